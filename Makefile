@@ -1,0 +1,38 @@
+# Every target sets up what it needs, in a virtual environment of the project's own.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+C_SOURCES := $(shell find src tests -name '*.[ch]')
+
+.PHONY: demo test lint format build clean
+
+demo: build
+	$(BIN)/fastload demo $(if $(DATA),"$$DATA")
+
+test: build
+	$(BIN)/python -m pytest
+
+lint: build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+
+format: $(VENV)/installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	$(BIN)/clang-format -i $(C_SOURCES)
+
+build: $(VENV)/built
+
+$(VENV)/built: $(VENV)/installed setup.py $(shell find src -type f)
+	CPPFLAGS="-Werror $$CPPFLAGS" $(BIN)/python setup.py --quiet build_ext --inplace --force
+	touch $@
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@
+
+clean:
+	rm -rf build out fastload/*.so $(VENV)/built

@@ -1,0 +1,115 @@
+"""The memory that batches are written into, and its reuse once nobody holds it."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastload import _torch
+
+Output: TypeAlias = Literal["torch", "numpy"]
+Bytes: TypeAlias = NDArray[np.uint8]
+
+_ALIGNMENT = 64
+
+
+class Buffer(NamedTuple):
+    value: Any  # what the user gets
+    memory: Bytes  # the same bytes
+
+
+def _carrier(dtype: str) -> np.dtype[Any]:
+    """NumPy has no bfloat16, so int16 carries its bits."""
+    return np.dtype("int16" if dtype == "bfloat16" else dtype)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The kind of arrays that the user asked for."""
+
+    output: Output = "torch"
+    pinned: bool = False
+
+    def __post_init__(self) -> None:
+        if self.output not in ("torch", "numpy"):
+            raise ValueError(f"output must be 'torch' or 'numpy', not {self.output!r}")
+
+    def draw_seed(self) -> int:
+        if self.output == "torch":
+            return _torch.draw_seed()
+        return int(np.random.randint(2**63 - 1, dtype=np.int64))
+
+    def check_dtype(self, dtype: str) -> None:
+        if dtype == "bfloat16" and self.output == "numpy":
+            raise ValueError("NumPy has no bfloat16: use output='torch' or another dtype")
+
+    def wrap(self, array: NDArray[Any], dtype: str) -> Any:
+        """The array's own memory, unpinned."""
+        self.check_dtype(dtype)
+        return _torch.from_array(array, dtype) if self.output == "torch" else array
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        """For small fields such as labels, which get memory of their own."""
+        dtype = array.dtype.name
+        if not self.pinned or not array.size:
+            return self.wrap(array, dtype)
+        tensor, memory = _torch.empty_pinned(array.nbytes)
+        memory.view(array.dtype).reshape(array.shape)[...] = array
+        return _torch.view_bytes(tensor, array.shape, dtype)
+
+
+class _Lease:
+    """The base of every view of a batch, so it dies, and gives its block back, after the last."""
+
+    def __init__(self, block: Bytes, size: int, spare: collections.deque[Bytes]) -> None:
+        self._block, self._spare = block, spare
+        address = block.__array_interface__["data"][0]
+        self.__array_interface__ = {
+            "data": (address + -address % _ALIGNMENT, False),
+            "shape": (size,),
+            "typestr": "|u1",
+            "version": 3,
+        }
+
+    def __del__(self) -> None:
+        self._spare.append(self._block)
+
+
+class BufferPool:
+    """The buffers of one field. Up to `depth` wait for reuse; if none does, a new one is made."""
+
+    def __init__(self, delivery: Delivery, depth: int) -> None:
+        self._delivery, self._depth = delivery, depth
+        self._spare: collections.deque[Bytes] = collections.deque(maxlen=depth)
+        self._size = 0
+        self._warm = False
+
+    def take(self, shape: tuple[int, ...], dtype: str) -> Buffer:
+        size = math.prod(shape) * _carrier(dtype).itemsize
+        if self._delivery.pinned:
+            return self._take_pinned(size, shape, dtype)
+        memory = np.asarray(_Lease(self._block(size + _ALIGNMENT), size, self._spare))
+        return Buffer(self._delivery.wrap(memory.view(_carrier(dtype)).reshape(shape), dtype), memory)
+
+    def _block(self, size: int) -> Bytes:
+        with contextlib.suppress(IndexError):
+            while (block := self._spare.pop()).size < size:
+                pass
+            return block
+        # An epoch's short last batch gets a block that the next epoch can use.
+        self._size = max(size, min(self._size, 64 * size))
+        return np.empty(self._size, np.uint8)
+
+    def _take_pinned(self, size: int, shape: tuple[int, ...], dtype: str) -> Buffer:
+        # Only torch's allocator knows when a non-blocking copy has finished, so it does the reuse.
+        if not self._warm:
+            self._warm = True
+            [_torch.empty_pinned(size) for _ in range(self._depth)]
+        tensor, memory = _torch.empty_pinned(size)
+        return Buffer(_torch.view_bytes(tensor, shape, dtype), memory)

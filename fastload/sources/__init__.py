@@ -1,0 +1,1 @@
+"""Datasets whose samples the core reads by itself, a file a kind."""

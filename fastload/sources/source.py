@@ -1,0 +1,31 @@
+"""What a loader needs of a source."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastload.fields import FieldSpec
+
+
+@dataclass(frozen=True)
+class Table:
+    """A source as it stands at the start of a pass."""
+
+    fields: tuple[FieldSpec, ...]
+    columns: tuple[Sequence[Any], ...]  # one a field
+    labels: NDArray[Any] | list[Any] | None
+    root: str | None  # of relative paths
+    with_paths: bool
+
+
+class Source(abc.ABC):
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def table(self) -> Table: ...

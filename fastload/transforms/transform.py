@@ -1,0 +1,48 @@
+"""What every transform is: an immutable description, checked when it is made."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from typing import Any
+
+from fastload.buffers import Output
+from fastload.direct import DirectCall
+from fastload.op import Op
+
+
+class Transform(abc.ABC):
+    """Subclasses are frozen dataclasses whose fields are torchvision's arguments."""
+
+    op: Op
+
+    @abc.abstractmethod
+    def _describe(self) -> Op:
+        """Checks the arguments, and puts them in the order that the C op reads."""
+
+    def __post_init__(self) -> None:
+        try:
+            vars(self)["op"] = self._describe()
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{type(self).__name__}: {error}") from None
+
+    def __call__(self, image: Any, *, output: Output = "torch") -> Any:
+        """Transforms one image, and returns it as a loader would: (channels, height, width).
+
+        The image is a path, encoded bytes, a PIL image, a NumPy array with its channels last, or a
+        tensor with its channels first. Draws come from the generator of `output`'s library.
+        """
+        return self._direct(image, output)
+
+    @functools.cached_property
+    def _direct(self) -> DirectCall:
+        return DirectCall(self.op)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_direct"}
+
+
+def op_of(transform: object) -> Op:
+    if not isinstance(transform, Transform):
+        raise TypeError(f"expected a transform from fastload.transforms, not {transform!r:.80}")
+    return transform.op

@@ -1,0 +1,78 @@
+"""Builds the C core. Everything else about the package is in pyproject.toml."""
+
+import os
+import sysconfig
+import tempfile
+from glob import glob
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+# No contraction into fused multiply-adds, so that every build gives the same bytes.
+FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+FLAGS += ["-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread"]
+
+KERNELS = "src/kernels/variant.c"
+AVX2 = ["-mavx2", "-mf16c", "-mbmi2"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512vbmi", "-mavx512vnni"]
+VARIANTS = {
+    "x86_64": {"avx2": AVX2, "avx512": AVX512},
+    "aarch64": {"neon": []},
+    "arm64": {"neon": []},
+}
+
+# A program that compiles if the need is met, then its packages: apt, dnf, Homebrew.
+NEEDS = {
+    "a C compiler": ("#include <stdio.h>\n", ("build-essential", "gcc", "llvm")),
+    "libjpeg-turbo (jpeglib.h)": (
+        "#include <stdio.h>\n#include <jpeglib.h>\nvoid *crop = (void *)jpeg_crop_scanline;\n",
+        ("libjpeg-dev", "libjpeg-turbo-devel", "jpeg-turbo"),
+    ),
+    "libpng (png.h)": ("#include <png.h>\n", ("libpng-dev", "libpng-devel", "libpng")),
+    "zlib (zlib.h)": ("#include <zlib.h>\n", ("zlib1g-dev", "zlib-devel", "zlib")),
+}
+
+
+class BuildCore(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        self.check_headers()
+        machine = sysconfig.get_platform().rpartition("-")[2]
+        for name, flags in {"baseline": [], **VARIANTS.get(machine, {})}.items():
+            ext.extra_objects += self.compiler.compile(
+                [KERNELS],
+                output_dir=os.path.join(self.build_temp, name),
+                macros=[("FL_SIMD", f'"kernels/simd/{name}.h"')],
+                extra_postargs=[*ext.extra_compile_args, *flags],
+            )
+        super().build_extension(ext)
+
+    def check_headers(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            probe = Path(folder, "probe.c")
+            for library, (program, (apt, dnf, brew)) in NEEDS.items():
+                probe.write_text(program)
+                try:
+                    self.compiler.compile([str(probe)], output_dir=folder)
+                except CompileError:
+                    raise SystemExit(
+                        f"\nfastload needs {library} to build. Install it with one of:\n"
+                        f"    apt install {apt}\n    dnf install {dnf}\n    brew install {brew}\n"
+                    ) from None
+
+
+core = Extension(
+    "fastload._core",
+    ["src/binding/core.pyx", *sorted(set(glob("src/**/*.c", recursive=True)) - {KERNELS})],
+    depends=[KERNELS, *glob("src/**/*.h", recursive=True)],
+    libraries=["jpeg", "png", "z", "m"],
+    extra_compile_args=[*FLAGS, "-iquote", "src"],
+    extra_link_args=["-pthread"],
+)
+
+setup(
+    ext_modules=cythonize([core], build_dir="build/cython", include_path=["src/binding"]),
+    cmdclass={"build_ext": BuildCore},
+)

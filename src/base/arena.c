@@ -1,0 +1,58 @@
+#include "base/arena.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+enum {
+    SMALLEST_BLOCK = 256 << 10,
+    LARGE_BLOCK = 16 << 20,
+    SPARING_RESETS = 256, // after which one huge image is no longer worth its memory
+};
+
+struct fl_block {
+    struct fl_block *previous;
+    size_t capacity, used;
+    _Alignas(FL_SLACK) uint8_t bytes[];
+};
+
+static size_t aligned(size_t bytes) { return (bytes + FL_SLACK - 1) / FL_SLACK * FL_SLACK; }
+
+static struct fl_block *add_block(fl_arena *arena, size_t capacity) {
+    capacity = aligned(capacity < SMALLEST_BLOCK ? SMALLEST_BLOCK : capacity);
+    struct fl_block *block = aligned_alloc(FL_SLACK, sizeof *block + capacity);
+    if (!block) return NULL;
+    *block = (struct fl_block){.previous = arena->block, .capacity = capacity};
+    return arena->block = block;
+}
+
+void *fl_arena_take(fl_arena *arena, size_t bytes) {
+    if (bytes > SIZE_MAX / 4) return NULL;
+    bytes = aligned(bytes) + FL_SLACK;
+    struct fl_block *block = arena->block;
+    if (!block || block->capacity - block->used < bytes) block = add_block(arena, bytes);
+    if (!block) return NULL;
+    block->used += bytes;
+    arena->taken += bytes;
+    return block->bytes + block->used - bytes;
+}
+
+void fl_arena_reset(fl_arena *arena) {
+    struct fl_block *block = arena->block;
+    if (!block) return;
+    size_t taken = arena->taken;
+    int spared = block->capacity > LARGE_BLOCK && taken < block->capacity / 4;
+    arena->sparing = spared ? arena->sparing + 1 : 0;
+    arena->taken = block->used = 0;
+    if (block->previous || arena->sparing > SPARING_RESETS) {
+        fl_arena_free(arena);
+        add_block(arena, taken + taken / 4); // if this fails, so will the next take
+    }
+}
+
+void fl_arena_free(fl_arena *arena) {
+    for (struct fl_block *block = arena->block, *previous; block; block = previous) {
+        previous = block->previous;
+        free(block);
+    }
+    *arena = (fl_arena){0};
+}

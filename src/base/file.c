@@ -1,0 +1,44 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_FILE_BYTES = 1 << 30 };
+
+static fl_status os_failure(fl_error *error, int code) {
+    error->os_error = code;
+    return FL_OS_ERROR;
+}
+
+static fl_status read_open_file(int file, fl_arena *arena, fl_bytes *bytes, fl_error *error) {
+    struct stat facts;
+    if (fstat(file, &facts)) return os_failure(error, errno);
+    if (S_ISDIR(facts.st_mode)) return os_failure(error, EISDIR);
+    if (!S_ISREG(facts.st_mode)) return fl_fail(error, FL_BAD_FILE, "not a regular file");
+    if (facts.st_size > MAX_FILE_BYTES)
+        return fl_fail(error, FL_BAD_FILE, "the file is past the limit of 1 GiB");
+
+    size_t size = (size_t)facts.st_size, done = 0;
+    uint8_t *data = fl_arena_take(arena, size);
+    if (!data) return FL_NO_MEMORY;
+    while (done < size) {
+        ssize_t got = read(file, data + done, size - done);
+        if (got == 0) break;
+        if (got < 0 && errno != EINTR) return os_failure(error, errno);
+        if (got > 0) done += (size_t)got;
+    }
+    *bytes = (fl_bytes){data, done};
+    return FL_OK;
+}
+
+fl_status fl_read_file(const char *path, fl_arena *arena, fl_bytes *bytes, fl_error *error) {
+    int file;
+    do file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block the open
+    while (file < 0 && errno == EINTR);
+    if (file < 0) return os_failure(error, errno);
+    fl_status status = read_open_file(file, arena, bytes, error);
+    close(file);
+    return status;
+}

@@ -1,0 +1,69 @@
+// A view of pixels, and the sizes and rectangles that go with it.
+#pragma once
+
+#include "base/arena.h"
+#include "base/dtype.h"
+#include "base/status.h"
+
+// Pillow's limit too, so that neither accepts a file that the other refuses for its size.
+#define FL_MAX_PIXELS 178956970
+
+typedef struct {
+    int width, height;
+} fl_size;
+
+typedef struct {
+    int x, y, width, height;
+} fl_rect;
+
+typedef struct {
+    int width, height, channels;
+    fl_dtype dtype;
+} fl_shape;
+
+// Strides are in bytes, and may be negative or zero. Steps work on planar images, whose rows are
+// runs of one channel; only a user's array and a channels-last batch are laid out otherwise.
+typedef struct {
+    uint8_t *data;
+    int width, height, channels;
+    fl_dtype dtype;
+    ptrdiff_t pixel_stride, row_stride, plane_stride;
+    const uint8_t *limit; // a kernel may read past a row's end, but not past this
+} fl_image;
+
+static inline int fl_min(int a, int b) { return a < b ? a : b; }
+static inline int fl_max(int a, int b) { return a > b ? a : b; }
+static inline int fl_clamp(int value, int low, int high) {
+    return fl_min(fl_max(value, low), high);
+}
+
+static inline fl_rect fl_whole(fl_size size) { return (fl_rect){0, 0, size.width, size.height}; }
+static inline bool fl_same_size(fl_size a, fl_size b) {
+    return a.width == b.width && a.height == b.height;
+}
+
+static inline uint8_t *fl_row(const fl_image *image, int channel, int y) {
+    return image->data + channel * image->plane_stride + y * image->row_stride;
+}
+
+static inline bool fl_is_planar(const fl_image *image) {
+    return image->pixel_stride == fl_dtype_size(image->dtype);
+}
+
+static inline fl_shape fl_shape_of(const fl_image *image) {
+    return (fl_shape){image->width, image->height, image->channels, image->dtype};
+}
+
+static inline size_t fl_shape_bytes(fl_shape shape) {
+    return (size_t)shape.width * shape.height * shape.channels * fl_dtype_size(shape.dtype);
+}
+
+bool fl_same_shape(fl_shape a, fl_shape b);
+
+// A dense image over `data`, planar or with its channels interleaved.
+fl_image fl_image_over(void *data, fl_shape shape, bool interleaved);
+fl_status fl_image_take(fl_arena *arena, fl_shape shape, fl_image *image);
+fl_image fl_image_part(const fl_image *image, fl_rect part);
+
+// Fails with `status` unless the size is within FL_MAX_PIXELS and not empty.
+fl_status fl_check_size(double width, double height, fl_status status, fl_error *error);

@@ -1,0 +1,26 @@
+// How a failure is reported: a status that picks the exception, and a message for the user.
+#pragma once
+
+typedef enum {
+    FL_OK = 0,
+    FL_NO_MEMORY,
+    FL_OS_ERROR,    // a system call failed: see os_error
+    FL_BAD_FILE,    // damaged, or past a limit
+    FL_UNSUPPORTED, // the native decoder gave up, but the fallback may not
+    FL_INVALID,     // the sample and the transform do not fit together
+} fl_status;
+
+typedef struct {
+    int os_error;
+    char message[500];
+} fl_error;
+
+// Writes the message and returns `status`.
+fl_status fl_fail(fl_error *error, fl_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#define FL_TRY(call)                                                                               \
+    do {                                                                                           \
+        fl_status tried = (call);                                                                  \
+        if (tried != FL_OK) return tried;                                                          \
+    } while (0)

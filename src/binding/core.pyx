@@ -1,0 +1,93 @@
+# cython: language_level=3, auto_pickle=False
+"""The C core for Python: arguments in, the GIL released, statuses out as exceptions."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from cpython.ref cimport Py_INCREF
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, strlen
+
+from native cimport *
+
+import os
+
+import numpy as np
+
+from fastload import _pillow
+from fastload.errors import DecodeError
+
+cdef extern from "Python.h":
+    int PyBUF_READ
+    bytes PyUnicode_EncodeFSDefault(object)
+
+
+cdef class Memory:
+    """Owns malloc's bytes, and shows them as a buffer."""
+
+    cdef void *data
+    cdef size_t size
+
+    def __getbuffer__(self, Py_buffer *view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.size, 0, flags)
+
+    def __dealloc__(self):
+        free(self.data)
+
+
+cdef void *zeroed(list owner, size_t count, size_t size) except NULL:
+    cdef Memory memory = Memory.__new__(Memory)
+    owner.append(memory)
+    memory.data = calloc(count or 1, size)
+    if not memory.data:
+        raise MemoryError
+    return memory.data
+
+
+include "images.pxi"
+include "recipe.pxi"
+include "batch.pxi"
+include "pool.pxi"
+
+
+def branch_key(uint64_t key, uint64_t branch):
+    return fl_key(key, branch)
+
+
+def permutation(uint64_t key, int64_t count):
+    order = np.empty(count, np.int64)
+    cdef int64_t[::1] view = order
+    cdef fl_rng rng = fl_rng(key)
+    if count:
+        fl_permute(&rng, &view[0], count)
+    return order
+
+
+def usable_kernels():
+    names = []
+    while fl_usable_kernels(len(names)):
+        names.append(fl_usable_kernels(len(names)).name.decode())
+    return names
+
+
+def kernels_in_use():
+    return fl_kernels.name.decode()
+
+
+def use_kernels(name):
+    global fl_kernels
+    names = usable_kernels()
+    if name not in names:
+        raise ValueError(f"no {name!r} kernels on this CPU, which runs {', '.join(names)}")
+    fl_kernels = fl_usable_kernels(names.index(name))
+
+
+def library_versions():
+    return {
+        "libjpeg-turbo": fl_jpeg_version().decode(),
+        "libpng": fl_png_version().decode(),
+        "zlib": fl_zlib_version().decode(),
+    }
+
+
+use_kernels(os.environ.get("FASTLOAD_KERNELS") or usable_kernels()[0])

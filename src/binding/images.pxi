@@ -1,0 +1,98 @@
+# Between Python's arrays, paths and bytes and the core's images.
+
+DTYPES = tuple([fl_dtypes[code].name.decode() for code in range(<int>FL_DTYPES)])
+
+# NumPy has no bfloat16, so int16 carries its bits.
+cdef tuple CARRIERS = tuple([np.dtype(name.replace("bfloat16", "int16")) for name in DTYPES])
+cdef dict READABLE = {
+    np.dtype(name): code for code, name in enumerate(DTYPES) if "float16" not in name
+}
+cdef object ndarray = np.ndarray
+
+
+cdef fl_shape shape_from(shape) except *:
+    channels, height, width, dtype = shape
+    return fl_shape(width, height, channels, DTYPES.index(dtype))
+
+
+cdef tuple shape_to_tuple(fl_shape shape):
+    return shape.channels, shape.height, shape.width, DTYPES[<int>shape.dtype]
+
+
+cdef int view_array(array, fl_image *image) except -1:
+    """Points `image` at an array of (channels, height, width), which must outlive it."""
+    code = READABLE.get(array.dtype)
+    if code is None:
+        raise TypeError(f"an image cannot be an array of {array.dtype}")
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    try:
+        if view.ndim != 3 or not view.len or max(view.shape[1], view.shape[2]) >> 31:
+            raise ValueError(f"an image cannot have the shape {array.shape}")
+        image[0] = fl_image(
+            <uint8_t *>view.buf, view.shape[2], view.shape[1], view.shape[0], code,
+            view.strides[2], view.strides[1], view.strides[0], <uint8_t *>view.buf + view.itemsize,
+        )
+        for axis in range(3):
+            image.limit += max(view.strides[axis], 0) * (view.shape[axis] - 1)
+    finally:
+        PyBuffer_Release(&view)
+    return 0
+
+
+cdef object fill_input(item, fl_input *input):
+    """Returns the object that must stay alive for as long as `input` is in use."""
+    if type(item) is tuple:
+        array, input.orientation = <tuple>item
+        view_array(array, &input.pixels)
+        return array
+    if isinstance(item, bytes):
+        input.bytes = fl_bytes(<const uint8_t *><const char *>item, len(item))
+        return item
+    path = PyUnicode_EncodeFSDefault(item)
+    input.path = path
+    if strlen(input.path) != <size_t>len(path):
+        raise ValueError(f"the path {item!r} has a null character")
+    return path
+
+
+cdef object take_spill(fl_output *output):
+    """The spilled result as an array of (channels, height, width), which now owns its memory."""
+    cdef fl_image image = output.image
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.data, memory.size = image.data, fl_shape_bytes(fl_shape_of(&image))
+    output.spilled = False
+    return ndarray(
+        (image.channels, image.height, image.width), CARRIERS[<int>image.dtype], memory, 0,
+        (image.plane_stride, image.row_stride, image.pixel_stride),
+    )
+
+
+cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
+    cdef fl_image decoded
+    try:
+        encoded = PyMemoryView_FromMemory(<char *>picture.bytes.data, picture.bytes.size, PyBUF_READ)
+        array, picture.orientation = _pillow.decode(encoded)
+        view_array(array, &decoded)
+    except MemoryError:
+        return FL_NO_MEMORY
+    except BaseException as error:
+        native = picture.error.message.decode(errors="replace")
+        message = f"{native}; Pillow: {error}" if native else str(error)
+        message = message.encode(errors="replace")
+        return fl_fail(picture.error, FL_BAD_FILE, "%s", <const char *>message)
+    if fl_image_take(picture.arena, fl_shape_of(&decoded), &picture.pixels) != FL_OK:
+        return FL_NO_MEMORY
+    with nogil:
+        fl_copy_image(&decoded, &picture.pixels)
+    return FL_OK
+
+
+cdef object exception_for(const fl_failure *failure):
+    """The one place where a status becomes an exception."""
+    if failure.status == FL_NO_MEMORY:
+        return MemoryError("out of memory")
+    if failure.status == FL_OS_ERROR:
+        return OSError(failure.error.os_error, os.strerror(failure.error.os_error))
+    message = (<const char *>failure.error.message).decode(errors="replace")
+    return ValueError(message) if failure.status == FL_INVALID else DecodeError(message)

@@ -1,0 +1,131 @@
+# The C core's declarations.
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+cdef extern from "<stdbool.h>":
+    ctypedef bint bool
+
+cdef extern from "base/status.h" nogil:
+    ctypedef enum fl_status:
+        FL_OK, FL_NO_MEMORY, FL_OS_ERROR, FL_BAD_FILE, FL_UNSUPPORTED, FL_INVALID
+    ctypedef struct fl_error:
+        int os_error
+        char message[500]
+    fl_status fl_fail(fl_error *error, fl_status status, const char *format, ...)
+
+cdef extern from "base/rng.h" nogil:
+    ctypedef struct fl_rng:
+        uint64_t state
+    uint64_t fl_key(uint64_t key, uint64_t branch)
+    void fl_permute(fl_rng *rng, int64_t *order, int64_t count)
+
+cdef extern from "base/image.h" nogil:
+    ctypedef struct fl_arena:
+        pass
+    ctypedef enum fl_dtype:
+        FL_DTYPES
+    ctypedef struct fl_dtype_facts:
+        const char *name
+    const fl_dtype_facts fl_dtypes[]
+    ctypedef struct fl_shape:
+        int width, height, channels
+        fl_dtype dtype
+    ctypedef struct fl_image:
+        uint8_t *data
+        int width, height, channels
+        fl_dtype dtype
+        Py_ssize_t pixel_stride, row_stride, plane_stride
+        const uint8_t *limit
+    int fl_dtype_size(fl_dtype dtype)
+    fl_shape fl_shape_of(const fl_image *image)
+    size_t fl_shape_bytes(fl_shape shape)
+    fl_image fl_image_over(void *data, fl_shape shape, bint interleaved)
+    fl_status fl_image_take(fl_arena *arena, fl_shape shape, fl_image *image)
+
+cdef extern from "kernels/kernels.h" nogil:
+    ctypedef struct fl_kernel_table:
+        const char *name
+    const fl_kernel_table *fl_kernels
+    const fl_kernel_table *fl_usable_kernels(int rank)
+
+cdef extern from "ops/op.h" nogil:
+    ctypedef struct fl_fill:
+        int count
+        double values[4]
+    ctypedef struct fl_op_kind:
+        pass
+    ctypedef struct fl_op:
+        const fl_op_kind *kind
+        const double *args
+        int arg_count
+        const fl_op *children
+        int child_count
+        fl_fill fill
+        int number
+    const fl_op_kind *fl_find_op(const char *name)
+
+cdef extern from "ops/copy.h" nogil:
+    void fl_copy_image(const fl_image *source, const fl_image *target)
+
+cdef extern from "codecs/codec.h" nogil:
+    ctypedef struct fl_bytes:
+        const uint8_t *data
+        size_t size
+    ctypedef struct fl_picture:
+        fl_bytes bytes
+        fl_image pixels
+        fl_arena *arena
+        fl_error *error
+        int orientation
+    ctypedef fl_status (*fl_fallback)(fl_picture *picture) noexcept
+
+cdef extern from "codecs/jpeg/jpeg.h":
+    const char *fl_jpeg_version()
+
+cdef extern from "codecs/png.h":
+    const char *fl_png_version()
+    const char *fl_zlib_version()
+
+cdef extern from "engine/sample.h" nogil:
+    ctypedef struct fl_input:
+        const char *path
+        fl_bytes bytes
+        fl_image pixels
+        int orientation
+    ctypedef struct fl_output:
+        fl_image image
+        bool spilled
+    ctypedef struct fl_field:
+        bool ignores_orientation
+    ctypedef struct fl_recipe:
+        const fl_op *transform
+        const fl_field *fields
+        int field_count
+        const char *root
+        bool exact_decode, channels_last
+        fl_fallback fallback
+    ctypedef struct fl_sample:
+        uint64_t key
+        const fl_input *inputs
+        fl_output *outputs
+    ctypedef struct fl_failure:
+        fl_status status
+        int field
+        fl_error error
+    fl_status fl_load_sample_here(const fl_recipe *, const fl_sample *, fl_failure *)
+    fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, fl_shape *, fl_failure *)
+
+cdef extern from "engine/pool.h" nogil:
+    ctypedef struct fl_pool:
+        pass
+    ctypedef struct fl_batch:
+        const fl_recipe *recipe
+        const fl_sample *samples
+        int count, failed
+        fl_failure failure
+    int fl_pool_start(int threads, fl_pool **pool)
+    void fl_pool_submit(fl_pool *pool, fl_batch *batch)
+    bint fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds)
+    void fl_pool_cancel(fl_pool *pool, fl_batch *batch)
+    void fl_pool_stop(fl_pool *pool, double seconds)
+    void fl_pool_release(fl_pool *pool)
+    bint fl_batch_is_done(const fl_batch *batch)

@@ -1,0 +1,94 @@
+# Batches that a thread may still touch. The extra reference keeps them through interpreter exit.
+cdef set in_flight = set()
+cdef set left_behind = set()  # of those, the ones that nobody waits for
+Py_INCREF(in_flight)
+
+cdef int forks = 0
+
+cdef double BRIEF_WAIT = 0.05  # seconds; Ctrl-C is noticed between waits
+cdef double STOP_WAIT = 0.5
+
+
+def _after_fork():
+    global forks
+    forks += 1
+    in_flight.clear()
+    left_behind.clear()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+cdef sweep():
+    for batch in tuple(left_behind):
+        if fl_batch_is_done(&(<Batch>batch).native):
+            left_behind.discard(batch)
+            in_flight.discard(batch)
+
+
+cdef class Pool:
+    """The native threads. A forked child inherits none, and leaves the parent's state alone."""
+
+    cdef fl_pool *native
+    cdef int forks
+    cdef bint stopped
+
+    def __cinit__(self, int threads):
+        self.forks = forks
+        cdef int code = fl_pool_start(threads, &self.native)
+        if code:
+            raise OSError(code, f"cannot start {threads} threads: {os.strerror(code)}")
+
+    def __dealloc__(self):
+        self.stop()
+        if self.native and self.forks == forks:
+            fl_pool_release(self.native)
+
+    @property
+    def is_running(self):
+        return not self.stopped and self.forks == forks
+
+    cpdef check_running(self):
+        if self.forks != forks:
+            raise RuntimeError("this iterator was made before a fork; iterate the loader anew")
+        if self.stopped:
+            raise RuntimeError("the loader was closed while this iterator was in use")
+
+    def submit(self, Batch batch not None):
+        sweep()
+        self.check_running()
+        in_flight.add(batch)
+        fl_pool_submit(self.native, &batch.native)
+
+    def wait(self, Batch batch not None):
+        self.check_running()
+        cdef bint done = fl_batch_is_done(&batch.native)
+        if not done:  # giving up the GIL for nothing could cost a switch interval
+            with nogil:
+                done = fl_pool_wait(self.native, &batch.native, BRIEF_WAIT)
+        self.check_running()
+        if batch.cancelled:
+            raise RuntimeError("the iterator was closed while it was in use")
+        if done:
+            in_flight.discard(batch)
+        return done
+
+    def cancel(self, list batches):
+        if self.forks != forks:
+            return
+        cdef Batch batch
+        for batch in batches:
+            batch.cancelled = True
+            fl_pool_cancel(self.native, &batch.native)
+            left_behind.add(batch)
+        for batch in batches:
+            with nogil:
+                fl_pool_wait(self.native, &batch.native, BRIEF_WAIT)
+        sweep()
+
+    cpdef stop(self):
+        if self.stopped or not self.native or self.forks != forks:
+            return
+        self.stopped = True
+        with nogil:
+            fl_pool_stop(self.native, STOP_WAIT)

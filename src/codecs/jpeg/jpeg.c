@@ -1,0 +1,153 @@
+// JPEG through libjpeg-turbo, decoding only the rows and columns that are wanted.
+#include "codecs/jpeg/jpeg.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <jpeglib.h>
+#include <jerror.h>
+
+#include "codecs/exif.h"
+#include "kernels/kernels.h"
+
+typedef struct {
+    struct jpeg_decompress_struct info; // first, so that callbacks can find the rest
+    struct jpeg_error_mgr errors;
+    jmp_buf escape;
+    fl_status status;
+    fl_error *error;
+} decoder;
+
+static fl_status truncated(fl_error *error) {
+    return fl_fail(error, FL_BAD_FILE, "the JPEG is truncated: its data ends with no end marker");
+}
+
+static void give_up(j_common_ptr info) {
+    decoder *self = (decoder *)info;
+    char message[JMSG_LENGTH_MAX];
+    info->err->format_message(info, message);
+    fl_status status = info->err->msg_code == JERR_OUT_OF_MEMORY ? FL_NO_MEMORY : FL_UNSUPPORTED;
+    self->status = fl_fail(self->error, status, "libjpeg: %s", message);
+    longjmp(self->escape, 1);
+}
+
+// Warnings are tolerated, as Pillow tolerates them, except that the data ran out.
+static void take_note(j_common_ptr info, int level) {
+    decoder *self = (decoder *)info;
+    if (level >= 0 || info->err->msg_code != JWRN_JPEG_EOF) return;
+    self->status = truncated(self->error);
+    longjmp(self->escape, 1);
+}
+
+// A crop may stop short of the damage, so look for the marker. Coded data never contains one.
+static bool has_end_marker(const uint8_t *scan, size_t size) {
+    if (size >= 2 && !memcmp(scan + size - 2, "\xff\xd9", 2)) return true;
+    return memmem(scan, size, "\xff\xd9", 2) != NULL;
+}
+
+static int orientation_of(const struct jpeg_decompress_struct *info) {
+    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next)
+        if (marker->data_length >= 6 && !memcmp(marker->data, "Exif\0", 6))
+            return fl_exif_orientation((fl_bytes){marker->data, marker->data_length});
+    return 1;
+}
+
+static fl_status read_header(decoder *self, fl_picture *picture) {
+    struct jpeg_decompress_struct *info = &self->info;
+    jpeg_create_decompress(info);
+    jpeg_mem_src(info, picture->bytes.data, picture->bytes.size);
+    jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
+    jpeg_read_header(info, TRUE);
+    if (!has_end_marker(info->src->next_input_byte, info->src->bytes_in_buffer))
+        return truncated(picture->error);
+    picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, 3, FL_U8};
+    picture->orientation = orientation_of(info);
+    picture->reducible = true;
+    return fl_check_size(info->image_width, info->image_height, FL_BAD_FILE, picture->error);
+}
+
+static fl_status open_jpeg(fl_picture *picture) {
+    // A new decoder each time: libjpeg would carry one file's tables over to the next.
+    decoder *self = picture->state = FL_TAKE(picture->arena, decoder, 1);
+    if (!self) return FL_NO_MEMORY;
+    *self = (decoder){.error = picture->error};
+    self->info.err = jpeg_std_error(&self->errors);
+    self->errors.error_exit = give_up;
+    self->errors.emit_message = take_note;
+    if (setjmp(self->escape)) return self->status;
+    return read_header(self, picture);
+}
+
+// Adobe's files store ink inverted, and Pillow takes every CMYK JPEG for one of those.
+static void cmyk_to_rgb(uint8_t *pixels, int count) {
+    for (int x = 0; x < count; x++, pixels += 4)
+        for (int c = 0; c < 3; c++)
+            pixels[c] = (uint8_t)(pixels[3] - ((255 - pixels[c]) * pixels[3] + 127) / 255);
+}
+
+// Narrows the decode to the part's columns, and returns where they start in a decoded row.
+static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
+    // Chroma is smoothed across neighbours, but not across the crop's edge: keep that edge away.
+    int margin = info->max_h_samp_factor > 1 ? 2 * info->max_h_samp_factor : 0;
+    JDIMENSION left = (JDIMENSION)fl_max(part.x - margin, 0);
+    JDIMENSION width = (JDIMENSION)fl_min(part.x + part.width + margin, (int)info->output_width) - left;
+    jpeg_crop_scanline(info, &left, &width);
+    return part.x - (int)left;
+}
+
+static void keep_row(const struct jpeg_decompress_struct *info, uint8_t *row, const fl_image *image,
+                     int y) {
+    if (image->channels == 1) {
+        memcpy(fl_row(image, 0, y), row, (size_t)image->width);
+        return;
+    }
+    if (info->out_color_space == JCS_CMYK) cmyk_to_rgb(row, image->width);
+    uint8_t *planes[] = {fl_row(image, 0, y), fl_row(image, 1, y), fl_row(image, 2, y)};
+    fl_kernels->split(row, 4, planes, (size_t)image->width);
+}
+
+static fl_status read_part(struct jpeg_decompress_struct *info, fl_rect part, int reduction,
+                           fl_arena *arena, fl_image *image) {
+    enum { ROWS = 4 };
+    if (info->num_components == 3) info->out_color_space = JCS_EXT_RGBX;
+    if (info->num_components == 4) info->out_color_space = JCS_CMYK;
+    if (info->out_color_space == JCS_UNKNOWN) ERREXIT(info, JERR_CONVERSION_NOTIMPL);
+    info->scale_denom = (unsigned)reduction;
+    jpeg_start_decompress(info);
+    int step = info->output_components, left = crop_columns(info, part);
+    if (part.y) jpeg_skip_scanlines(info, (JDIMENSION)part.y);
+
+    FL_TRY(fl_image_take(arena, (fl_shape){part.width, part.height, step == 1 ? 1 : 3, FL_U8}, image));
+    uint8_t *rows[ROWS];
+    for (int r = 0; r < ROWS; r++) {
+        if (!(rows[r] = fl_arena_take(arena, (size_t)info->output_width * step))) return FL_NO_MEMORY;
+        rows[r] += 4; // libjpeg-turbo writes an aligned row past the cache, and we read it at once
+    }
+    for (int y = 0; y < part.height;) {
+        int got = (int)jpeg_read_scanlines(info, rows, (JDIMENSION)fl_min(ROWS, part.height - y));
+        if (!got) ERREXIT(info, JERR_TOO_LITTLE_DATA);
+        for (int r = 0; r < got; r++) keep_row(info, rows[r] + left * step, image, y++);
+    }
+    if (step == 1) fl_show_as_rgb(image);
+    return FL_OK;
+}
+
+static fl_status decode_jpeg(fl_picture *picture, fl_rect part, int reduction, fl_arena *arena,
+                             fl_image *image) {
+    decoder *self = picture->state;
+    if (setjmp(self->escape)) return self->status;
+    return read_part(&self->info, part, reduction, arena, image);
+}
+
+static void close_jpeg(fl_picture *picture) {
+    decoder *self = picture->state;
+    if (self) jpeg_destroy_decompress(&self->info);
+}
+
+const fl_codec fl_jpeg_codec = {open_jpeg, decode_jpeg, close_jpeg};
+
+#define SPELL(text) #text
+#define SPELL_VALUE(macro) SPELL(macro)
+
+const char *fl_jpeg_version(void) { return SPELL_VALUE(LIBJPEG_TURBO_VERSION); }

@@ -1,0 +1,107 @@
+// Moving bytes without changing them.
+#pragma once
+
+// Byte `channel` of each of 4 * LANES four-byte pixels.
+INLINE vu8 one_channel(const vi32 pixels[4], int channel) {
+    byte_sums parts;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) parts.part[i] = pixels[i] >> 8 * channel & 0xff;
+    return in_order(pack_sums(parts, 0));
+}
+
+// The compiler vectorises this well for three-byte pixels.
+INLINE void split_plainly(const uint8_t *restrict from, int step, uint8_t *restrict red,
+                          uint8_t *restrict green, uint8_t *restrict blue, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        red[i] = from[i * step];
+        green[i] = from[i * step + 1];
+        blue[i] = from[i * step + 2];
+    }
+}
+
+static void split(const uint8_t *from, int step, uint8_t *const to[3], size_t count) {
+    uint8_t *const out[] = {to[0], to[1], to[2]};
+    if (step == 3) {
+        FOR_VECTORS(count, VEC,
+                    split_plainly(from + 3 * at, 3, out[0] + at, out[1] + at, out[2] + at, some));
+    } else if (count < VEC) {
+        split_plainly(from, 4, out[0], out[1], out[2], count);
+    } else {
+        FOR_VECTORS(count, VEC, {
+            const uint8_t *in = from + 4 * at;
+            const vi32 pixels[] = {(vi32)load(in, VEC), (vi32)load(in + VEC, VEC),
+                                   (vi32)load(in + 2 * VEC, VEC), (vi32)load(in + 3 * VEC, VEC)};
+            for (int c = 0; c < 3; c++) store(out[c] + at, one_channel(pixels, c), some);
+        });
+    }
+}
+
+#define MERGE_AS(type)                                                                             \
+    do {                                                                                           \
+        const type *red = (const void *)from[0], *green = (const void *)from[1],                   \
+                   *blue = (const void *)from[2];                                                  \
+        type *restrict pixels = (void *)to;                                                        \
+        for (size_t i = 0; i < count; i++) {                                                       \
+            pixels[3 * i] = red[i];                                                                \
+            pixels[3 * i + 1] = green[i];                                                          \
+            pixels[3 * i + 2] = blue[i];                                                           \
+        }                                                                                          \
+    } while (0)
+
+static void merge(const uint8_t *const from[3], int size, uint8_t *restrict to, size_t count) {
+    if (size == 1)
+        MERGE_AS(uint8_t);
+    else if (size == 2)
+        MERGE_AS(uint16_t);
+    else
+        MERGE_AS(uint32_t);
+}
+
+static void mirror(const fl_image *from, const fl_image *to) {
+    const size_t width = (size_t)to->width;
+    for (int y = 0, height = to->height; y < height; y++) {
+        const uint8_t *end = fl_row(from, 0, y) + width;
+        uint8_t *out = fl_row(to, 0, y);
+        if (width < VEC)
+            for (size_t x = 0; x < width; x++) out[x] = *(end - 1 - x);
+        else
+            FOR_VECTORS(width, VEC, store(out + at, reversed(load(end - at - VEC, VEC)), some));
+    }
+}
+
+enum { TILE = 16 };
+
+// TILE rows of `columns` <= VEC bytes. Four perfect shuffles transpose each 16x16 square.
+INLINE void transpose_tiles(const uint8_t *from, ptrdiff_t from_stride, uint8_t *to,
+                            ptrdiff_t to_stride, size_t columns) {
+    vu8 rows[TILE], next[TILE];
+#pragma GCC unroll 16
+    for (int y = 0; y < TILE; y++) rows[y] = load(from + y * from_stride, columns);
+#pragma GCC unroll 4
+    for (int round = 0; round < 4; round++) {
+#pragma GCC unroll 8
+        for (int y = 0; y < TILE / 2; y++) {
+            next[2 * y] = zip8_low(rows[y], rows[y + TILE / 2]);
+            next[2 * y + 1] = zip8_high(rows[y], rows[y + TILE / 2]);
+        }
+        memcpy(rows, next, sizeof rows);
+    }
+#pragma GCC unroll 64
+    for (size_t x = 0; x < columns; x++)
+        memcpy(to + (ptrdiff_t)x * to_stride, (uint8_t *)&rows[x % TILE] + x / TILE * TILE, TILE);
+}
+
+static void transpose(const fl_image *from, const fl_image *to) {
+    if (from->height < TILE) {
+        for (int y = 0; y < to->height; y++)
+            for (int x = 0; x < to->width; x++) fl_row(to, 0, y)[x] = fl_row(from, 0, x)[y];
+        return;
+    }
+    FOR_VECTORS((size_t)from->width, VEC, {
+        for (int top = 0; top < from->height; top += TILE) {
+            int y = fl_min(top, from->height - TILE);
+            transpose_tiles(fl_row(from, 0, y) + at, from->row_stride, fl_row(to, 0, (int)at) + y,
+                            to->row_stride, some);
+        }
+    });
+}

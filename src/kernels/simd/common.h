@@ -1,0 +1,82 @@
+// Helpers that are the same for every instruction set.
+#pragma once
+
+#ifndef HAS_MASKED_ACCESS
+INLINE vu8 load_some(const void *from, size_t bytes) {
+    vu8 vector = {0};
+    memcpy(&vector, from, bytes);
+    return vector;
+}
+INLINE void store_some(void *to, vu8 vector, size_t bytes) { memcpy(to, &vector, bytes); }
+#endif
+
+#ifndef HAS_GATHER
+INLINE vi32 gather32(const uint8_t *base, vi32 offsets) {
+    int32_t words[LANES];
+    for (int i = 0; i < LANES; i++) memcpy(&words[i], base + offsets[i], 4);
+    vi32 vector;
+    memcpy(&vector, words, VEC);
+    return vector;
+}
+#endif
+
+// The first `bytes` of a vector, with zeros after them. A constant size is one instruction.
+INLINE vu8 load(const void *from, size_t bytes) {
+    if (!__builtin_constant_p(bytes) || bytes != VEC) return load_some(from, bytes);
+    vu8 vector;
+    memcpy(&vector, from, VEC);
+    return vector;
+}
+
+INLINE void store(void *to, vu8 vector, size_t bytes) {
+    if (__builtin_constant_p(bytes))
+        memcpy(to, &vector, bytes);
+    else
+        store_some(to, vector, bytes);
+}
+
+INLINE vi32 splat32(int32_t value) { return (vi32){0} + value; }
+INLINE vi16 weight_pair(int low, int high) {
+    return (vi16)splat32((int32_t)((uint16_t)low | (uint32_t)high << 16));
+}
+
+// Four vectors of sums from a vector of bytes, in the order that pack_sums undoes.
+typedef struct {
+    vi32 part[4];
+} byte_sums;
+
+INLINE byte_sums start_sums(int32_t value) {
+    vi32 start = splat32(value);
+    return (byte_sums){{start, start, start, start}};
+}
+
+INLINE byte_sums add_weighted(byte_sums sums, vu8 a, vu8 b, vi16 weights) {
+    vu8 low = zip8_low(a, b), high = zip8_high(a, b), zero = {0};
+    return (byte_sums){{
+        madd(sums.part[0], (vi16)zip8_low(low, zero), weights),
+        madd(sums.part[1], (vi16)zip8_high(low, zero), weights),
+        madd(sums.part[2], (vi16)zip8_low(high, zero), weights),
+        madd(sums.part[3], (vi16)zip8_high(high, zero), weights),
+    }};
+}
+
+INLINE vu8 pack_sums(byte_sums sums, int shift) {
+    return pack8(pack16(sums.part[0] >> shift, sums.part[1] >> shift),
+                 pack16(sums.part[2] >> shift, sums.part[3] >> shift));
+}
+
+// Runs the body over `total` elements, `step` at a time, with `at` and `some` saying which. The
+// last run overlaps the one before, so `some` is less than `step` only for a very short row.
+#define FOR_VECTORS(total, step, ...)                                                              \
+    do {                                                                                           \
+        if ((total) < (size_t)(step)) {                                                            \
+            const size_t at = 0, some = (total);                                                   \
+            __VA_ARGS__;                                                                           \
+            break;                                                                                 \
+        }                                                                                          \
+        const size_t some = (step), last = (total) - some;                                         \
+        for (size_t at = 0;; at = at + some < last ? at + some : last) {                           \
+            __VA_ARGS__;                                                                           \
+            if (at == last) break;                                                                 \
+        }                                                                                          \
+    } while (0)

@@ -1,0 +1,67 @@
+#include "ops/copy.h"
+
+#include <string.h>
+
+#include "kernels/kernels.h"
+
+void fl_join_rows(fl_image *a, fl_image *b) {
+    if (a->row_stride != a->width * a->pixel_stride || b->row_stride != b->width * b->pixel_stride)
+        return;
+    a->width = b->width = a->width * a->height;
+    a->height = b->height = 1;
+}
+
+static inline __attribute__((always_inline)) void
+copy_elements(const uint8_t *from, ptrdiff_t from_step, uint8_t *to, ptrdiff_t to_step, size_t size,
+              int count) {
+    for (int x = 0; x < count; x++) memcpy(to + x * to_step, from + x * from_step, size);
+}
+
+static void copy_row(const fl_image *from, const fl_image *to, int channel, int y) {
+    const uint8_t *in = fl_row(from, channel, y);
+    uint8_t *out = fl_row(to, channel, y);
+    size_t size = (size_t)fl_dtype_size(to->dtype);
+    if (fl_is_planar(from) && fl_is_planar(to))
+        memcpy(out, in, size * to->width);
+    else if (size == 1)
+        copy_elements(in, from->pixel_stride, out, to->pixel_stride, 1, to->width);
+    else if (size == 2)
+        copy_elements(in, from->pixel_stride, out, to->pixel_stride, 2, to->width);
+    else if (size == 4)
+        copy_elements(in, from->pixel_stride, out, to->pixel_stride, 4, to->width);
+    else
+        copy_elements(in, from->pixel_stride, out, to->pixel_stride, 8, to->width);
+}
+
+static bool is_packed_rgb(const fl_image *image) {
+    int size = fl_dtype_size(image->dtype);
+    return image->channels == 3 && image->plane_stride == size && image->pixel_stride == 3 * size;
+}
+
+void fl_copy_image(const fl_image *source, const fl_image *target) {
+    fl_image from = *source, to = *target;
+    fl_join_rows(&from, &to);
+    int size = fl_dtype_size(to.dtype);
+    if (is_packed_rgb(&from) && fl_is_planar(&to) && size == 1) {
+        for (int y = 0; y < to.height; y++) {
+            uint8_t *rows[] = {fl_row(&to, 0, y), fl_row(&to, 1, y), fl_row(&to, 2, y)};
+            fl_kernels->split(fl_row(&from, 0, y), 3, rows, (size_t)to.width);
+        }
+    } else if (fl_is_planar(&from) && is_packed_rgb(&to) && size <= 4) {
+        for (int y = 0; y < to.height; y++) {
+            const uint8_t *rows[] = {fl_row(&from, 0, y), fl_row(&from, 1, y), fl_row(&from, 2, y)};
+            fl_kernels->merge(rows, size, fl_row(&to, 0, y), (size_t)to.width);
+        }
+    } else {
+        for (int channel = 0; channel < to.channels; channel++)
+            for (int y = 0; y < to.height; y++) copy_row(&from, &to, channel, y);
+    }
+}
+
+static fl_status run(const fl_step *step, const fl_pass *pass) {
+    (void)step;
+    fl_copy_image(&pass->from, &pass->to);
+    return FL_OK;
+}
+
+const fl_step_kind fl_copy_step = {.name = "copy", .effect = FL_MOVES, .rowwise = true, .run = run};

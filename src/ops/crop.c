@@ -1,0 +1,84 @@
+// Crops. They cost nothing to run: the steps before them make only the part that is kept.
+#include <math.h>
+
+#include "ops/geometry.h"
+
+static fl_rect needs(const fl_step *step, fl_rect wanted) {
+    wanted.x += step->window.x;
+    wanted.y += step->window.y;
+    return wanted;
+}
+
+const fl_step_kind fl_crop_step = {.name = "crop", .effect = FL_MOVES, .needs = needs};
+
+fl_status fl_add_crop(fl_draft *draft, fl_rect part) {
+    fl_size size = {part.width, part.height};
+    if (fl_same_size(size, draft->size)) return FL_OK;
+    return fl_add_step(draft,
+                       (fl_step){.kind = &fl_crop_step, .out = size, .window = {part.x, part.y}});
+}
+
+// height, width
+static fl_status draw_center_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    int height = (int)op->args[0], width = (int)op->args[1];
+    int across = fl_max(width - draft->size.width, 0);
+    int down = fl_max(height - draft->size.height, 0);
+    fl_margins margins = {across / 2, down / 2, (across + 1) / 2, (down + 1) / 2};
+    FL_TRY(fl_add_pad(draft, margins, FL_CONSTANT, op->fill));
+    // rint takes ties to even, as torchvision's Python does.
+    int x = (int)rint((draft->size.width - width) / 2.0);
+    int y = (int)rint((draft->size.height - height) / 2.0);
+    return fl_add_crop(draft, (fl_rect){x, y, width, height});
+}
+
+static fl_status add_crop_anywhere(fl_draft *draft, fl_rng *rng, int width, int height) {
+    int y = (int)fl_below(rng, draft->size.height - height + 1);
+    int x = (int)fl_below(rng, draft->size.width - width + 1);
+    return fl_add_crop(draft, (fl_rect){x, y, width, height});
+}
+
+// height, width, padding left, top, right, bottom, pad if needed, border
+static fl_status draw_random_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    const double *args = op->args;
+    int height = (int)args[0], width = (int)args[1];
+    fl_margins margins = {(int)args[2], (int)args[3], (int)args[4], (int)args[5]};
+    int across = fl_max(width - (draft->size.width + margins.left + margins.right), 0);
+    int down = fl_max(height - (draft->size.height + margins.top + margins.bottom), 0);
+    if ((across || down) && !args[6])
+        return fl_fail(draft->error, FL_INVALID,
+                       "RandomCrop wants %dx%d (width x height) of an image of %dx%d; resize it "
+                       "first, or pass pad_if_needed=True",
+                       width, height, draft->size.width, draft->size.height);
+    margins = (fl_margins){margins.left + across, margins.top + down, margins.right + across,
+                           margins.bottom + down};
+    FL_TRY(fl_add_pad(draft, margins, (fl_border)args[7], op->fill));
+    return add_crop_anywhere(draft, rng, width, height);
+}
+
+static fl_status add_crop_by_area(fl_draft *draft, fl_rng *rng, const double scale[2],
+                                  const double ratio[2]) {
+    fl_size size = draft->size;
+    for (int attempt = 0; attempt < 10; attempt++) {
+        double area = (double)size.width * size.height * fl_uniform(rng, scale[0], scale[1]);
+        double aspect = exp(fl_uniform(rng, log(ratio[0]), log(ratio[1])));
+        double width = rint(sqrt(area * aspect)), height = rint(sqrt(area / aspect));
+        if (width >= 1 && width <= size.width && height >= 1 && height <= size.height)
+            return add_crop_anywhere(draft, rng, (int)width, (int)height);
+    }
+    // No draw fitted: take the largest central part whose aspect is allowed.
+    int width = (int)fmax(1, fmin(size.width, rint(size.height * ratio[1])));
+    int height = (int)fmax(1, fmin(size.height, rint(size.width / ratio[0])));
+    return fl_add_crop(
+        draft, (fl_rect){(size.width - width) / 2, (size.height - height) / 2, width, height});
+}
+
+// height, width, filter, scale low, high, ratio low, high
+static fl_status draw_random_resized_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    FL_TRY(add_crop_by_area(draft, rng, op->args + 3, op->args + 5));
+    return fl_add_resize(draft, op->args[1], op->args[0], (fl_filter)op->args[2]);
+}
+
+const fl_op_kind fl_op_center_crop = {"center_crop", .draw = draw_center_crop};
+const fl_op_kind fl_op_random_crop = {"random_crop", .draw = draw_random_crop};
+const fl_op_kind fl_op_random_resized_crop = {"random_resized_crop", .draw = draw_random_resized_crop};

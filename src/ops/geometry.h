@@ -1,0 +1,23 @@
+// The geometric steps that several ops, and the plan, build on.
+#pragma once
+
+#include "ops/op.h"
+
+extern const fl_step_kind fl_crop_step, fl_mirror_step, fl_upend_step, fl_transpose_step,
+    fl_resize_step;
+
+typedef struct {
+    int left, top, right, bottom;
+} fl_margins;
+
+// Each adds nothing where it would change nothing.
+fl_status fl_add_crop(fl_draft *draft, fl_rect part);
+fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_fill fill);
+fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter filter);
+// Turns upright an image stored under this EXIF orientation (1 to 8).
+fl_status fl_add_orientation(fl_draft *draft, int orientation);
+
+// Where position `at` falls in a line of `length`, or -1 where FL_CONSTANT shows the fill.
+int fl_border_index(int at, int length, fl_border border);
+// The smallest range of such a line that covers positions [at, at + count). Never empty.
+void fl_border_range(int at, int count, int length, fl_border border, int *start, int *covered);

@@ -1,0 +1,27 @@
+#include "ops/op.h"
+
+#include <string.h>
+
+#define OPS(X)                                                                                     \
+    X(fl_op_sequence) X(fl_op_resize) X(fl_op_resize_shorter) X(fl_op_random_resized_crop)         \
+    X(fl_op_center_crop) X(fl_op_random_crop) X(fl_op_pad) X(fl_op_flip) X(fl_op_grey)             \
+    X(fl_op_normalize) X(fl_op_to_dtype) X(fl_op_to_tensor)
+
+#define DECLARE(kind) extern const fl_op_kind kind;
+#define LIST(kind) &kind,
+
+OPS(DECLARE)
+
+const fl_op_kind *fl_find_op(const char *name) {
+    static const fl_op_kind *const kinds[] = {OPS(LIST)};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (!strcmp(kinds[i]->name, name)) return kinds[i];
+    return NULL;
+}
+
+fl_status fl_draw(const fl_op *op, fl_draft *draft) {
+    if (op->kind->step)
+        return fl_add_step(draft, (fl_step){op->kind->step, .given = {op->args, op->arg_count}});
+    fl_rng rng = {fl_key(draft->key, (uint64_t)op->number)};
+    return op->kind->draw(op, &rng, draft);
+}

@@ -1,0 +1,86 @@
+// Antialiased resizing.
+#include <math.h>
+
+#include "ops/geometry.h"
+#include "ops/separable.h"
+
+static fl_axis across(const fl_step *step) {
+    return (fl_axis){step->filter, step->resize.x, step->in.width, step->out.width};
+}
+
+static fl_axis down(const fl_step *step) {
+    return (fl_axis){step->filter, step->resize.y, step->in.height, step->out.height};
+}
+
+static bool is_unchanged(const fl_axis *axis) { return axis->span.length == axis->out; }
+
+static fl_rect needs(const fl_step *step, fl_rect wanted) {
+    fl_axis x = across(step), y = down(step);
+    fl_rect needed = wanted;
+    if (!is_unchanged(&x)) fl_axis_range(&x, wanted.x, wanted.width, &needed.x, &needed.width);
+    fl_axis_range(&y, wanted.y, wanted.height, &needed.y, &needed.height);
+    return needed;
+}
+
+static fl_status run(const fl_step *step, const fl_pass *pass) {
+    fl_axis x = across(step), y = down(step);
+    fl_rect from = pass->from_rect, to = pass->to_rect;
+    fl_weights x_weights, y_weights;
+    int lost_rows = y.in - y.out;
+    fl_separable filter = {
+        .down = &y_weights,
+        // Pillow's order, which shows where a sharp filter overshoots. With one tap it cannot.
+        .down_first = lost_rows > 0 && (step->filter == FL_NEAREST || lost_rows > 2 * (x.in - x.out)),
+    };
+    FL_TRY(fl_axis_weights(&y, to.y, to.height, from.y, pass->scratch, &y_weights));
+    if (!is_unchanged(&x)) {
+        FL_TRY(fl_axis_weights(&x, to.x, to.width, from.x, pass->scratch, &x_weights));
+        filter.across = &x_weights;
+    }
+    return fl_run_separable(&filter, pass);
+}
+
+const fl_step_kind fl_resize_step = {
+    .name = "resize", .effect = FL_RESAMPLES, .needs = needs, .run = run};
+
+fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter filter) {
+    width = fmax(floor(width), 1);
+    height = fmax(floor(height), 1);
+    FL_TRY(fl_check_size(width, height, FL_INVALID, draft->error));
+    fl_size in = draft->size, out = {(int)width, (int)height};
+    if (fl_same_size(in, out)) return FL_OK;
+    return fl_add_step(draft, (fl_step){
+        .kind = &fl_resize_step,
+        .out = out,
+        .filter = filter,
+        .resize = {{0, in.width}, {0, in.height}},
+    });
+}
+
+// height, width, filter
+static fl_status draw_resize(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    return fl_add_resize(draft, op->args[1], op->args[0], (fl_filter)op->args[2]);
+}
+
+// shorter side or 0, most for the longer side or 0, filter
+static fl_status draw_resize_shorter(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    fl_size size = draft->size;
+    double shorter = fl_min(size.width, size.height), longer = fl_max(size.width, size.height);
+    double wanted = op->args[0], most = op->args[1];
+    if (wanted) {
+        longer = floor(wanted * longer / shorter);
+        shorter = wanted;
+    }
+    if (most && (longer > most || !wanted)) {
+        shorter = most * shorter / longer;
+        longer = most;
+    }
+    bool tall = size.width <= size.height;
+    return fl_add_resize(draft, tall ? shorter : longer, tall ? longer : shorter,
+                         (fl_filter)op->args[2]);
+}
+
+const fl_op_kind fl_op_resize = {"resize", .draw = draw_resize};
+const fl_op_kind fl_op_resize_shorter = {"resize_shorter", .draw = draw_resize_shorter};

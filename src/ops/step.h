@@ -1,0 +1,96 @@
+// A step is one thing done to one sample, with every random choice already made.
+#pragma once
+
+#include "base/image.h"
+
+typedef enum { FL_NEAREST, FL_BILINEAR, FL_BICUBIC, FL_LANCZOS } fl_filter;
+typedef enum { FL_CONSTANT, FL_EDGE, FL_REFLECT, FL_SYMMETRIC } fl_border;
+
+// What shows where a step looks outside its input.
+typedef struct {
+    int count; // 1 for every channel alike, else the channels; 0 where the step shows nothing
+    double values[4];
+    bool has_mask_value;
+    double mask_value;
+} fl_fill;
+
+static inline double fl_fill_of(const fl_fill *fill, int channel) {
+    return fill->values[fill->count > 1 ? channel : 0];
+}
+
+// Where along one axis of its input a resize looks.
+typedef struct {
+    double start, length;
+} fl_span;
+
+typedef struct fl_step fl_step;
+typedef struct fl_values fl_values;
+
+// One run of a step. The images hold just the rectangles, which are in the step's own frames.
+typedef struct {
+    fl_image from, to;
+    fl_rect from_rect, to_rect;
+    fl_arena *scratch;
+} fl_pass;
+
+typedef enum {
+    FL_MOVES,     // every field; only moves pixels, so their values do not matter
+    FL_RESAMPLES, // every field; mixes pixels or fills some in
+    FL_RECOLOURS, // 8-bit photos
+    FL_REVALUES,  // photos; changes what the values mean (see values.h)
+} fl_effect;
+
+typedef struct {
+    const char *name;
+    fl_effect effect;
+    // An output row depends on the same input row alone, so such steps can share one pass.
+    bool rowwise;
+
+    // The part of the input that `wanted` depends on. NULL: the same rectangle.
+    fl_rect (*needs)(const fl_step *step, fl_rect wanted);
+    // Checks the input's channels, which `step` holds, and puts the output's there. Optional.
+    fl_status (*fit)(fl_step *step, fl_error *error);
+
+    // A kind has one of these three, or none if `needs` says it all.
+    fl_status (*run)(const fl_step *step, const fl_pass *pass);
+    void (*view)(fl_image *image); // touches no pixel
+    fl_status (*revalue)(const fl_step *step, fl_values *values, fl_error *error);
+} fl_step_kind;
+
+struct fl_step {
+    const fl_step_kind *kind;
+    fl_size in, out;
+    fl_filter filter;
+    fl_fill fill;
+    int channels; // of the output, like dtype; both are set for each field in turn
+    fl_dtype dtype;
+    union {
+        struct {
+            int x, y; // of the output's corner in the input
+            fl_border border;
+        } window;
+        struct {
+            fl_span x, y;
+        } resize;
+        struct {
+            const double *scale, *bias; // a channel; NULL to keep the values
+        } convert;
+        struct {
+            const double *args;
+            int count;
+        } given;
+    };
+};
+
+// The steps of one sample, as its ops draw them.
+typedef struct {
+    fl_step *steps;
+    int count, capacity;
+    fl_size size; // after the last step
+    uint64_t key;
+    fl_arena *arena;
+    fl_error *error;
+} fl_draft;
+
+// Sets `step.in`, and `step.out` too if that is left zero.
+fl_status fl_add_step(fl_draft *draft, fl_step step);

@@ -1,0 +1,117 @@
+#include "ops/taps.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double SUPPORT[] = {[FL_BILINEAR] = 1, [FL_BICUBIC] = 2, [FL_LANCZOS] = 3};
+
+static inline double filter_at(fl_filter filter, double x) {
+    x = fabs(x);
+    if (x >= SUPPORT[filter]) return 0;
+    if (filter == FL_BILINEAR) return 1 - x;
+    if (filter == FL_BICUBIC) // Catmull-Rom
+        return x < 1 ? 1 + x * x * (1.5 * x - 2.5) : 2 + x * (x * (2.5 - 0.5 * x) - 4);
+    return x == 0 ? 1 : 3 * sin(M_PI * x) * sin(M_PI * x / 3) / (M_PI * M_PI * x * x);
+}
+
+// What every output along an axis has in common.
+typedef struct {
+    double step;    // inputs an output
+    double stretch; // a shrink widens the filter, which is what antialiases it
+    double support;
+} spacing;
+
+static spacing spacing_of(const fl_axis *axis) {
+    double step = axis->span.length / axis->out, stretch = step > 1 ? step : 1;
+    return (spacing){step, stretch, SUPPORT[axis->filter] * stretch};
+}
+
+// Pillow finds the nearest input by repeated addition, and the rounding of that settles ties.
+static double nearest_position(double step, int output) {
+    double position = step * 0.5;
+    for (int i = 0; i < output; i++) position += step;
+    return position;
+}
+
+typedef struct {
+    int first, end;
+} reach;
+
+static inline reach reach_of(const fl_axis *axis, double centre, double support) {
+    if (axis->filter == FL_NEAREST) {
+        int index = fl_min((int)centre, axis->in - 1);
+        return (reach){index, index + 1};
+    }
+    return (reach){fl_max((int)(centre - support + 0.5), 0),
+                   fl_min((int)(centre + support + 0.5), axis->in)};
+}
+
+static double centre_of(const fl_axis *axis, double step, int output) {
+    if (axis->filter == FL_NEAREST) return nearest_position(step, output);
+    return axis->span.start + (output + 0.5) * step;
+}
+
+void fl_axis_range(const fl_axis *axis, int at, int count, int *start, int *covered) {
+    spacing space = spacing_of(axis);
+    *start = reach_of(axis, centre_of(axis, space.step, at), space.support).first;
+    *covered = reach_of(axis, centre_of(axis, space.step, at + count - 1), space.support).end - *start;
+}
+
+void fl_fix_weights(const double *exact, int length, int shift, int16_t *fixed) {
+    // Rounding the running total, not each weight, keeps the errors from adding up.
+    double total = 0, one = 1 << shift;
+    int given = 0;
+    for (int k = 0; k < length; k++) {
+        total += exact[k];
+        int due = (int)(total * one + (one + 0.5)) - (1 << shift); // no total is below -1
+        fixed[k] = (int16_t)(due - given);
+        given = due;
+    }
+}
+
+// Fills `weights`, and narrows `inputs` to those whose weight is not zero.
+static inline reach weigh(fl_filter filter, reach inputs, double centre, double per_stretch,
+                          double *weights) {
+    if (filter == FL_NEAREST) return weights[0] = 1, inputs;
+    double total = 0;
+    int length = 0, end = inputs.end;
+    for (int i = inputs.first; i < end; i++) {
+        double weight = filter_at(filter, (i + 0.5 - centre) * per_stretch);
+        if (weight == 0 && length == 0 && i + 1 < end) {
+            inputs.first++;
+            continue;
+        }
+        total += weights[length++] = weight;
+    }
+    while (length > 1 && weights[length - 1] == 0) length--;
+    double share = 1 / total;
+    for (int k = 0; k < length; k++) weights[k] *= share;
+    return (reach){inputs.first, inputs.first + length};
+}
+
+fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
+                          fl_weights *weights) {
+    spacing space = spacing_of(axis);
+    int most = (int)fmin(fmax(ceil(2 * space.support + 1e-9), 1), axis->in);
+    int stride = most + most % 2;
+    // Weights shrink as the filter widens, so they can take more bits of an int16.
+    int shift = axis->filter == FL_NEAREST ? 14 : fl_clamp(13 + ilogb(space.stretch), 14, 22);
+    fl_taps taps = {count, stride, 0, shift, FL_TAKE(arena, int32_t, count),
+                    FL_TAKE(arena, int32_t, count), FL_TAKE(arena, int16_t, (size_t)count * stride)};
+    double *exact = FL_TAKE(arena, double, (size_t)count * stride);
+    if (!taps.first || !taps.length || !taps.weights || !exact) return FL_NO_MEMORY;
+    memset(taps.weights, 0, sizeof *taps.weights * count * stride);
+
+    double centre = centre_of(axis, space.step, at), per_stretch = 1 / space.stretch;
+    for (int i = 0; i < count; i++) {
+        double *own = exact + (size_t)i * stride;
+        reach inputs = weigh(axis->filter, reach_of(axis, centre, space.support), centre, per_stretch, own);
+        taps.first[i] = inputs.first - origin;
+        taps.length[i] = inputs.end - inputs.first;
+        taps.longest = fl_max(taps.longest, taps.length[i]);
+        fl_fix_weights(own, taps.length[i], shift, taps.weights + (size_t)i * stride);
+        centre = axis->filter == FL_NEAREST ? centre + space.step : centre_of(axis, space.step, at + i + 1);
+    }
+    *weights = (fl_weights){taps, exact};
+    return FL_OK;
+}

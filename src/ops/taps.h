@@ -1,0 +1,27 @@
+// Resampling weights along one axis, as Pillow defines them.
+#pragma once
+
+#include "kernels/kernels.h"
+#include "ops/step.h"
+
+typedef struct {
+    fl_filter filter;
+    fl_span span; // of the input, which the whole output covers
+    int in, out;  // lengths
+} fl_axis;
+
+// The inputs that outputs [at, at + count) read.
+void fl_axis_range(const fl_axis *axis, int at, int count, int *start, int *covered);
+
+// Taps in both precisions: `fixed` for 8-bit kernels, and `exact` laid out like its weights.
+typedef struct {
+    fl_taps fixed;
+    double *exact;
+} fl_weights;
+
+// Weights for outputs [at, at + count), over an input that starts at `origin`.
+fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
+                          fl_weights *weights);
+
+// Scales `length` weights that add up to one so that they add up to exactly 1 << shift.
+void fl_fix_weights(const double *exact, int length, int shift, int16_t *fixed);

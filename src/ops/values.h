@@ -1,0 +1,23 @@
+// What a photo's stored numbers stand for. ToTensor, ToDtype and Normalize only change this note;
+// the arithmetic is put off until a step needs it, usually the one that writes the batch.
+#pragma once
+
+#include "ops/step.h"
+
+struct fl_values {
+    fl_dtype stored, meant;
+    int channels;
+    double level;         // meant = stored * level, unless normalised
+    double *scale, *bias; // once normalised: meant = stored * scale + bias, by channel
+    bool was_normalised;  // stays set once the arithmetic is done
+    fl_arena *arena;
+};
+
+fl_values fl_plain_values(fl_dtype dtype, int channels, fl_arena *arena);
+
+static inline bool fl_values_pending(const fl_values *values) {
+    return values->scale || values->level != 1 || values->stored != values->meant;
+}
+
+// Adds the step that does the arithmetic and leaves `dtype`.
+fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype);
