@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_SOURCES := $(shell find src tests -name '*.[ch]')
 
-.PHONY: demo test lint format build clean
+.PHONY: demo test lint format build pillow-simd clean
 
 demo: build
 	$(BIN)/fastload demo $(if $(DATA),"$$DATA")
@@ -33,6 +33,10 @@ $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable '.[dev]'
 	touch $@
+
+# For benchmarks/compare.py. It gets a folder of its own, since it would overwrite Pillow.
+pillow-simd: $(VENV)/installed
+	CC="cc -mavx2" $(BIN)/pip install --no-deps --upgrade --target build/pillow-simd pillow-simd
 
 clean:
 	rm -rf build out fastload/*.so $(VENV)/built

@@ -72,7 +72,8 @@ core = Extension(
     extra_link_args=["-pthread"],
 )
 
-setup(
-    ext_modules=cythonize([core], build_dir="build/cython", include_path=["src/binding"]),
-    cmdclass={"build_ext": BuildCore},
-)
+if __name__ == "__main__":  # tests read the flags above
+    setup(
+        ext_modules=cythonize([core], build_dir="build/cython", include_path=["src/binding"]),
+        cmdclass={"build_ext": BuildCore},
+    )

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 _ORIENTATION = 0x0112
 _BITS_PER_SAMPLE = 0x0102
@@ -39,8 +39,10 @@ def recognises(path: str) -> bool:
 def decode(encoded: memoryview) -> tuple[NDArray[Any], int]:
     try:
         image = Image.open(io.BytesIO(encoded), formats=_formats())
-    except Image.UnidentifiedImageError:
-        raise ValueError(f"not an image that can be read; it starts {bytes(encoded[:16])!r}") from None
+    except UnidentifiedImageError:
+        raise ValueError(
+            f"not an image that can be read; it starts {bytes(encoded[:16])!r}"
+        ) from None
     with image:
         return pixels_of(image)
 

@@ -95,7 +95,9 @@ class BufferPool:
         if self._delivery.pinned:
             return self._take_pinned(size, shape, dtype)
         memory = np.asarray(_Lease(self._block(size + _ALIGNMENT), size, self._spare))
-        return Buffer(self._delivery.wrap(memory.view(_carrier(dtype)).reshape(shape), dtype), memory)
+        return Buffer(
+            self._delivery.wrap(memory.view(_carrier(dtype)).reshape(shape), dtype), memory
+        )
 
     def _block(self, size: int) -> Bytes:
         with contextlib.suppress(IndexError):

@@ -48,7 +48,7 @@ def as_item(value: object) -> Item:
     if _pillow.is_image(value):
         return _pillow.pixels_of(value)
     raise TypeError(
-        f"an image must be a path, encoded bytes, an array, a tensor or a PIL image, not {value!r:.60}"
+        f"an image must be a path, bytes, an array, a tensor or a PIL image, not {value!r:.60}"
     )
 
 

@@ -83,7 +83,9 @@ class Loader:
         self.seed = delivery.draw_seed() if seed is None else operator.index(seed)
 
         op = IDENTITY if transform is None else op_of(transform)
-        self._settings = Settings(op, delivery, exact_decode, channels_last, self.prefetch_factor + 2)
+        self._settings = Settings(
+            op, delivery, exact_decode, channels_last, self.prefetch_factor + 2
+        )
         self._order = Order(dataset, self.batch_size, bool(shuffle), drop_last, sampler, self.seed)
         self._running: _Running | None = None
 
@@ -126,7 +128,9 @@ class Loader:
         running.iterators.add(batches)
         return batches
 
-    def _jobs(self, running: _Running, owner: object, endless: bool) -> Iterator[Callable[[], Pending]]:
+    def _jobs(
+        self, running: _Running, owner: object, endless: bool
+    ) -> Iterator[Callable[[], Pending]]:
         while True:
             table = self.dataset.table()
             running.feed = running.feed or Feed(self._settings, table)
@@ -136,7 +140,9 @@ class Loader:
             if not endless:
                 return
             if request is None:
-                raise ValueError("forever() would never yield: an epoch of this loader has no batch")
+                raise ValueError(
+                    "forever() would never yield: an epoch of this loader has no batch"
+                )
             self._order.epochs.confirm(owner)
 
 

@@ -6,10 +6,10 @@ import os
 
 from fastload import _pillow
 
-_SUFFIXES = frozenset(
-    "jpg jpeg jpe jfif mpo png apng gif webp avif heic heif jxl bmp dib tif tiff jp2 j2k "
-    "ppm pgm pbm pnm tga pcx qoi".split()
-)
+_SUFFIXES = {
+    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "gif", "webp", "avif", "heic", "heif"),
+    *("jxl", "bmp", "dib", "tif", "tiff", "jp2", "j2k", "ppm", "pgm", "pbm", "pnm", "tga", "qoi"),
+}
 # Made by archivers, file servers and Windows, never by the data's author.
 _LITTER = frozenset(["__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"])
 
@@ -20,14 +20,24 @@ def is_hidden(name: str) -> bool:
 
 def subfolders(folder: str) -> list[str]:
     with os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries if not is_hidden(entry.name) and entry.is_dir())
+        return sorted(
+            entry.name for entry in entries if not is_hidden(entry.name) and entry.is_dir()
+        )
 
 
 def images_under(root: str, folder: str) -> list[str]:
     """The images at any depth of `root/folder`, relative to `root`, in torchvision's order."""
     found: dict[str, list[str]] = {}
-    _walk(root, folder, found, frozenset([os.path.realpath(root)]))
-    return [prefix + name for path in sorted(found) for prefix in [path + os.sep] for name in found[path]]
+    _walk(root, folder, found, frozenset([os.path.realpath(root)] if folder else []))
+    prefixes = {os.path.join(path, ""): found[path] for path in sorted(found)}
+    return [prefix + name for prefix, names in prefixes.items() for name in names]
+
+
+def all_images(root: str) -> list[str]:
+    paths = [os.path.join(root, path) for path in images_under(root, "")]
+    if not paths:
+        raise FileNotFoundError(f"no images in {root}")
+    return paths
 
 
 def _walk(root: str, folder: str, found: dict[str, list[str]], above: frozenset[str]) -> None:

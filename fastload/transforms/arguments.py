@@ -50,10 +50,14 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     return only
 
 
-def pixels(name: str, value: Any, counts: Sequence[int] | None, least: int = 1) -> tuple[float, ...]:
+def pixels(
+    name: str, value: Any, counts: Sequence[int] | None, least: int = 1
+) -> tuple[float, ...]:
     values = numbers(name, value, counts)
     if not all(one.is_integer() and least <= one <= _LONGEST_SIDE for one in values):
-        raise ValueError(f"{name} must be whole pixels from {least} to {_LONGEST_SIDE}, not {value!r}")
+        raise ValueError(
+            f"{name} must be whole pixels from {least} to {_LONGEST_SIDE}, not {value!r}"
+        )
     return values
 
 
@@ -62,7 +66,9 @@ def height_and_width(size: Size, name: str = "size") -> tuple[float, float]:
     return sides[0], sides[-1]
 
 
-def interval(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> tuple[float, float]:
+def interval(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, float]:
     start, end = numbers(name, value, [2])
     if not low <= start <= end <= high:
         raise ValueError(f"{name} must be (min, max) within {low} and {high}, not {value!r}")

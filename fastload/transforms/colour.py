@@ -16,5 +16,7 @@ class Grayscale(Transform):
 
     def _describe(self) -> Op:
         if self.num_output_channels not in (1, 3):
-            raise ValueError(f"num_output_channels must be 1 or 3, not {self.num_output_channels!r}")
+            raise ValueError(
+                f"num_output_channels must be 1 or 3, not {self.num_output_channels!r}"
+            )
         return Op("grey", (self.num_output_channels,))

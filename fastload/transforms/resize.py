@@ -12,7 +12,7 @@ from fastload.transforms.transform import Transform
 
 @dataclass(frozen=True)
 class Resize(Transform):
-    """Resizes to `(height, width)`, or the shorter side to `size` with the longer at most `max_size`.
+    """Resizes to `(height, width)`, or the shorter side to `size`, the longer within `max_size`.
 
     With `size=None` the longer side becomes `max_size`.
     """

@@ -23,7 +23,8 @@ static void give_up(png_structp png, const char *message) {
     // Pillow checks less, and would turn these into wrong pixels.
     bool damaged = strstr(message, "truncated") || !strncmp(message, "IDAT", 4) ||
                    strstr(message, "CRC") || strstr(message, "Not enough image data");
-    self->status = fl_fail(self->error, damaged ? FL_BAD_FILE : FL_UNSUPPORTED, "libpng: %s", message);
+    self->status =
+        fl_fail(self->error, damaged ? FL_BAD_FILE : FL_UNSUPPORTED, "libpng: %s", message);
     png_longjmp(png, 1);
 }
 
@@ -61,7 +62,7 @@ static void ask_for_photo(decoder *self) {
 
 static fl_status read_header(decoder *self, fl_picture *picture) {
     png_set_read_fn(self->png, &self->unread, feed);
-    png_set_user_limits(self->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); // ours is on the area
+    png_set_user_limits(self->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         // ours is on the area
     png_set_keep_unknown_chunks(self->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); // text, profiles
     png_read_info(self->png, self->info);
     png_uint_32 width = png_get_image_width(self->png, self->info);

@@ -88,7 +88,8 @@ static int start_threads(fl_pool *pool, int threads) {
     for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int code = 0;
-    while (pool->started < threads && !(code = pthread_create(&pool->threads[pool->started], NULL, work, pool))) {
+    while (pool->started < threads &&
+           !(code = pthread_create(&pool->threads[pool->started], NULL, work, pool))) {
 #ifdef __linux__
         pthread_setname_np(pool->threads[pool->started], "fastload");
 #endif
@@ -136,7 +137,8 @@ static struct timespec after(double seconds) {
 bool fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds) {
     struct timespec deadline = after(seconds);
     pthread_mutex_lock(&pool->lock);
-    while (!batch->done && !pthread_cond_timedwait(&pool->has_news, &pool->lock, &deadline)) {}
+    while (!batch->done && !pthread_cond_timedwait(&pool->has_news, &pool->lock, &deadline)) {
+    }
     pthread_mutex_unlock(&pool->lock);
     return fl_batch_is_done(batch);
 }
@@ -153,7 +155,8 @@ void fl_pool_stop(fl_pool *pool, double seconds) {
     __atomic_store_n(&pool->stopping, true, __ATOMIC_RELAXED);
     while (pool->oldest) retire(pool, pool->oldest);
     pthread_cond_broadcast(&pool->has_work);
-    while (pool->live && !pthread_cond_timedwait(&pool->has_news, &pool->lock, &deadline)) {}
+    while (pool->live && !pthread_cond_timedwait(&pool->has_news, &pool->lock, &deadline)) {
+    }
     bool all_ended = pool->live == 0;
     pthread_mutex_unlock(&pool->lock);
     for (int i = 0; i < pool->started; i++)

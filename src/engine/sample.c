@@ -45,7 +45,8 @@ static fl_origin origin_of(const context *self, const fl_field *field, const fl_
 }
 
 static fl_status draw(context *self, uint64_t key, fl_size size) {
-    self->drawn = (fl_draft){.size = size, .key = key, .arena = &self->scratch->sample, .error = self->error};
+    self->drawn =
+        (fl_draft){.size = size, .key = key, .arena = &self->scratch->sample, .error = self->error};
     return fl_draw(self->recipe->transform, &self->drawn);
 }
 
@@ -64,7 +65,8 @@ static fl_status load_picture(context *self, const fl_sample *sample, fl_picture
     FL_TRY(fl_make_plan(&self->drawn, &origin, &plan));
     fl_image source;
     fl_arena_reset(&self->scratch->passes[0]);
-    FL_TRY(picture->codec->decode(picture, plan.needed[0], plan.reduction, &self->scratch->passes[0], &source));
+    FL_TRY(picture->codec->decode(picture, plan.needed[0], plan.reduction,
+                                  &self->scratch->passes[0], &source));
     FL_TRY(find_room(self, plan.result, &sample->outputs[0]));
     return fl_run_plan(&plan, source, &sample->outputs[0].image, self->scratch);
 }
@@ -94,7 +96,8 @@ __attribute__((constructor)) static void make_key(void) {
     pthread_key_create(&own_scratch, free_own_scratch);
 }
 
-fl_status fl_load_sample_here(const fl_recipe *recipe, const fl_sample *sample, fl_failure *failure) {
+fl_status fl_load_sample_here(const fl_recipe *recipe, const fl_sample *sample,
+                              fl_failure *failure) {
     fl_scratch *scratch = pthread_getspecific(own_scratch);
     if (!scratch && !(scratch = calloc(1, sizeof *scratch))) return failure->status = FL_NO_MEMORY;
     // Out of the slot while in use: the fallback runs Python, which may call back in.

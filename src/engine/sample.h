@@ -34,7 +34,7 @@ typedef struct {
 } fl_recipe;
 
 typedef struct {
-    uint64_t key; // of its random draws
+    uint64_t key;           // of its random draws
     const fl_input *inputs; // one a field, like outputs
     fl_output *outputs;
 } fl_sample;
@@ -48,7 +48,8 @@ typedef struct {
 fl_status fl_load_sample(const fl_recipe *recipe, const fl_sample *sample, fl_scratch *scratch,
                          fl_failure *failure);
 // The same, with scratch memory that the calling thread keeps until it ends.
-fl_status fl_load_sample_here(const fl_recipe *recipe, const fl_sample *sample, fl_failure *failure);
+fl_status fl_load_sample_here(const fl_recipe *recipe, const fl_sample *sample,
+                              fl_failure *failure);
 
 // The shapes that the fields of a sample would come out in, without touching a pixel.
 fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, fl_shape *shapes,

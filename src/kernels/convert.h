@@ -16,7 +16,9 @@ INLINE void to_float_as(const uint8_t *from, uint8_t *to, fl_dtype dtype, float 
     const size_t size = dtype == FL_F32 ? 4 : 2;
     FOR_VECTORS(count, LANES, {
         vf32 values = __builtin_convertvector(widen(load(from + at, some)), vf32) * scale + bias;
-        vu8 bytes = dtype == FL_F32 ? (vu8)values : dtype == FL_F16 ? to_f16(values) : to_bf16(values);
+        vu8 bytes = dtype == FL_F32   ? (vu8)values
+                    : dtype == FL_F16 ? to_f16(values)
+                                      : to_bf16(values);
         store(to + at * size, bytes, some * size);
     });
 }
@@ -45,6 +47,7 @@ INLINE vu8 luma(vu8 red, vu8 green, vu8 blue) {
 static void grey(const uint8_t *const from[3], uint8_t *to, size_t count) {
     const uint8_t *red = from[0], *green = from[1], *blue = from[2];
     FOR_VECTORS(count, VEC, {
-        store(to + at, luma(load(red + at, some), load(green + at, some), load(blue + at, some)), some);
+        store(to + at, luma(load(red + at, some), load(green + at, some), load(blue + at, some)),
+              some);
     });
 }

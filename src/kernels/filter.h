@@ -12,10 +12,10 @@ typedef struct {
 } output_group;
 
 struct fl_row_filter {
-    int groups, pairs, shift;
+    int groups, pairs;
     bool windowed;
     output_group *group;
-    vi16 *weights; // [group][pair]
+    vi16 *weights, *low; // [group][pair]
 };
 
 // Returns whether every lane's first pair lies within its window.
@@ -40,96 +40,123 @@ static bool locate_group(const fl_taps *taps, int start, output_group *group) {
     return fits;
 }
 
-static fl_row_filter *prepare_filter(const fl_taps *taps, fl_arena *arena) {
-    int groups = (taps->count + LANES - 1) / LANES, pairs = (taps->longest + 1) / 2;
-    fl_row_filter *filter = FL_TAKE(arena, fl_row_filter, 1);
-    output_group *group = FL_TAKE(arena, output_group, groups);
-    vi16 *weights = FL_TAKE(arena, vi16, (size_t)groups * pairs);
-    if (!filter || !group || !weights) return NULL;
-    *filter = (fl_row_filter){groups, pairs, taps->shift, true, group, weights};
-
-    for (int g = 0; g < groups; g++) filter->windowed &= locate_group(taps, g * LANES, &group[g]);
-    memset(weights + (size_t)(groups - 1) * pairs, 0, sizeof *weights * pairs);
-    for (int i = 0; i < taps->count; i++) {
-        uint8_t *lane = (uint8_t *)(weights + (size_t)(i / LANES) * pairs) + i % LANES * 4;
-        const int16_t *own = taps->weights + (size_t)i * taps->stride;
-        for (int pair = 0; pair < pairs; pair++) memcpy(lane + (size_t)pair * VEC, own + 2 * pair, 4);
+static vi16 *lay_out(const fl_row_filter *filter, const fl_taps *taps, const int16_t *weights,
+                     fl_arena *arena) {
+    size_t pairs = (size_t)filter->pairs;
+    vi16 *vectors = FL_TAKE(arena, vi16, filter->groups * pairs);
+    if (!vectors) return NULL;
+    memset(vectors + (filter->groups - 1) * pairs, 0, sizeof *vectors * pairs);
+    for (int i = 0; i < taps->count; i++, weights += taps->stride) {
+        uint8_t *lane = (uint8_t *)(vectors + i / LANES * pairs) + i % LANES * 4;
+        for (size_t pair = 0; pair < pairs; pair++)
+            memcpy(lane + pair * VEC, weights + 2 * pair, 4);
     }
-    return filter;
+    return vectors;
 }
 
-INLINE vi32 add_gathered(vi32 sum, const uint8_t *row, vi32 first, const vi16 *weights, int pairs) {
-    for (int pair = 0; pair < pairs; pair += 2) {
-        vu32 four = (vu32)gather32(row + 2 * pair, first); // bytes a b c d
-        sum = madd(sum, (vi16)((four & 0xff) | (four << 8 & 0xff0000)), weights[pair]); // a b
-        if (pair + 1 == pairs) break;
-        sum = madd(sum, (vi16)((four >> 16 & 0xff) | (four >> 8 & 0xff0000)), weights[pair + 1]);
-    }
-    return sum;
+static fl_row_filter *prepare_filter(const fl_taps *taps, fl_arena *arena) {
+    int groups = (taps->count + LANES - 1) / LANES;
+    fl_row_filter *filter = FL_TAKE(arena, fl_row_filter, 1);
+    output_group *group = FL_TAKE(arena, output_group, groups);
+    if (!filter || !group) return NULL;
+    *filter = (fl_row_filter){groups, (taps->longest + 1) / 2, true, .group = group};
+    for (int g = 0; g < groups; g++) filter->windowed &= locate_group(taps, g * LANES, &group[g]);
+    if (taps->low && !(filter->low = lay_out(filter, taps, taps->low, arena))) return NULL;
+    return (filter->weights = lay_out(filter, taps, taps->weights, arena)) ? filter : NULL;
+}
+
+// Sums under the weights' high and low parts.
+typedef struct {
+    byte_sums high, low;
+} split_sums;
+
+INLINE split_sums start_split(void) {
+    return (split_sums){start_sums(1 << (FL_WEIGHT_BITS - 1)), start_sums(0)};
+}
+
+INLINE vu8 pack_split(split_sums sums) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) sums.high.part[i] += sums.low.part[i] >> 8;
+    return pack_sums(sums.high, FL_WEIGHT_BITS);
+}
+
+INLINE vi16 pair_of_inputs(const uint8_t *row, const output_group *group, bool windowed) {
+    if (windowed) return pick(row, group->origins, group->control);
+    vu32 four = (vu32)gather32(row, group->first);
+    return (vi16)((four & 0xff) | (four << 8 & 0xff0000));
 }
 
 INLINE void filter_rows_by(const fl_row_filter *filter, const uint8_t *const from[FL_FILTER_ROWS],
-                           uint8_t *const to[FL_FILTER_ROWS], bool windowed, int pairs) {
+                           uint8_t *const to[FL_FILTER_ROWS], bool windowed, bool fine, int pairs) {
     const uint8_t *const in[] = {from[0], from[1], from[2], from[3]};
     uint8_t *const out[] = {to[0], to[1], to[2], to[3]};
-    const int shift = filter->shift, groups = filter->groups;
-    const output_group *group = filter->group;
-    const vi16 *weights = filter->weights;
-    for (int g = 0; g < groups; g++, group++, weights += pairs) {
-        byte_sums sums = start_sums(1 << (shift - 1));
-        for (int pair = 0; windowed && pair < pairs; pair++) {
+    const fl_row_filter own = *filter;
+    for (size_t g = 0; g < (size_t)own.groups; g++) {
+        split_sums sums = start_split();
+        for (int pair = 0; pair < pairs; pair++) {
 #pragma GCC unroll 4
             for (int r = 0; r < FL_FILTER_ROWS; r++) {
-                vi16 values = pick(in[r] + 2 * pair, group->origins, group->control);
-                sums.part[r] = madd(sums.part[r], values, weights[pair]);
+                vi16 inputs = pair_of_inputs(in[r] + 2 * pair, &own.group[g], windowed);
+                sums.high.part[r] = madd(sums.high.part[r], inputs, own.weights[g * pairs + pair]);
+                if (fine)
+                    sums.low.part[r] = madd(sums.low.part[r], inputs, own.low[g * pairs + pair]);
             }
         }
-#pragma GCC unroll 4
-        for (int r = 0; r < FL_FILTER_ROWS; r++)
-            if (!windowed) sums.part[r] = add_gathered(sums.part[r], in[r], group->first, weights, pairs);
-
-        vu8 rows = in_order(pack_sums(sums, shift));
+        vu8 rows = in_order(pack_split(sums));
 #pragma GCC unroll 4
         for (int r = 0; r < FL_FILTER_ROWS; r++)
             memcpy(out[r] + g * LANES, (uint8_t *)&rows + r * LANES, LANES);
     }
 }
 
+// Constant arguments let the compiler make a tight loop of each common case.
 static void filter_rows(const fl_row_filter *filter, const uint8_t *const from[FL_FILTER_ROWS],
                         uint8_t *const to[FL_FILTER_ROWS]) {
     if (!filter->windowed)
-        filter_rows_by(filter, from, to, false, filter->pairs);
+        filter_rows_by(filter, from, to, false, filter->low, filter->pairs);
+    else if (!filter->low)
+        filter_rows_by(filter, from, to, true, false, filter->pairs);
     else if (filter->pairs == 1)
-        filter_rows_by(filter, from, to, true, 1);
+        filter_rows_by(filter, from, to, true, true, 1);
     else if (filter->pairs == 2)
-        filter_rows_by(filter, from, to, true, 2);
+        filter_rows_by(filter, from, to, true, true, 2);
     else
-        filter_rows_by(filter, from, to, true, filter->pairs);
+        filter_rows_by(filter, from, to, true, true, filter->pairs);
+}
+
+INLINE vi16 splat_pair(const int16_t *weights) {
+    int32_t pair;
+    memcpy(&pair, weights, sizeof pair);
+    return (vi16)splat32(pair);
 }
 
 INLINE void blend_rows_by(const uint8_t *const *restrict from, const int16_t *restrict weights,
-                          int length, int shift, uint8_t *restrict to, size_t count) {
+                          const int16_t *restrict low, bool fine, int length, uint8_t *restrict to,
+                          size_t count) {
     FOR_VECTORS(count, VEC, {
-        byte_sums sums = start_sums(1 << (shift - 1));
+        split_sums sums = start_split();
         for (int k = 0; k < length; k += 2) {
-            int32_t pair;
-            memcpy(&pair, weights + k, sizeof pair);
             vu8 upper = load(from[k] + at, some);
             vu8 lower = load(from[fl_min(k + 1, length - 1)] + at, some);
-            sums = add_weighted(sums, upper, lower, (vi16)splat32(pair));
+            sums.high = add_weighted(sums.high, upper, lower, splat_pair(weights + k));
+            if (fine) sums.low = add_weighted(sums.low, upper, lower, splat_pair(low + k));
         }
-        store(to + at, pack_sums(sums, shift), some);
+        store(to + at, pack_split(sums), some);
     });
 }
 
-static void blend_rows(const uint8_t *const *from, const int16_t *weights, int length, int shift,
-                       uint8_t *to, size_t count) {
+static void blend_rows(const fl_taps *taps, int index, const uint8_t *const *from, uint8_t *to,
+                       size_t count) {
+    size_t own = (size_t)index * taps->stride;
+    int length = taps->length[index];
     if (length == 1)
         memcpy(to, from[0], count); // weights add up to one
+    else if (!taps->low)
+        blend_rows_by(from, taps->weights + own, NULL, false, length, to, count);
     else if (length == 2)
-        blend_rows_by(from, weights, 2, shift, to, count);
+        blend_rows_by(from, taps->weights + own, taps->low + own, true, 2, to, count);
     else if (length == 3)
-        blend_rows_by(from, weights, 3, shift, to, count);
+        blend_rows_by(from, taps->weights + own, taps->low + own, true, 3, to, count);
     else
-        blend_rows_by(from, weights, length, shift, to, count);
+        blend_rows_by(from, taps->weights + own, taps->low + own, true, length, to, count);
 }

@@ -5,12 +5,15 @@
 #include "base/image.h"
 
 // A filter along one axis: output i is the sum over k < length[i] of
-// weights[i * stride + k] * input[first[i] + k], rounded and shifted right by `shift`.
+// weights[i * stride + k] * input[first[i] + k], rounded, with weights in FL_WEIGHT_BITS fixed
+// point. `low`, if not NULL, holds 8 more bits of each weight, which makes Pillow's 22.
 typedef struct {
-    int count, stride, longest, shift; // `stride` is even, and weights past a length are zero
+    int count, stride, longest; // `stride` is even, and weights past a length are zero
     int32_t *first, *length;
-    int16_t *weights;
+    int16_t *weights, *low;
 } fl_taps;
+
+enum { FL_WEIGHT_BITS = 14 };
 
 typedef struct fl_row_filter fl_row_filter;
 
@@ -24,9 +27,9 @@ typedef struct {
     // Overruns the end of each row, `from` by up to FL_SLACK + the taps' stride, `to` by FL_SLACK.
     void (*filter_rows)(const fl_row_filter *filter, const uint8_t *const from[FL_FILTER_ROWS],
                         uint8_t *const to[FL_FILTER_ROWS]);
-    // The weighted sum of `length` rows. An odd length needs a zero weight after the last.
-    void (*blend_rows)(const uint8_t *const *from, const int16_t *weights, int length, int shift,
-                       uint8_t *to, size_t count);
+    // Output `index` of the taps, with a row in `from` for each of its inputs.
+    void (*blend_rows)(const fl_taps *taps, int index, const uint8_t *const *from, uint8_t *to,
+                       size_t count);
 
     // from * scale + bias, as float32, float16 or bfloat16.
     void (*to_float)(const uint8_t *from, void *to, fl_dtype dtype, float scale, float bias,

@@ -11,9 +11,10 @@ void fl_join_rows(fl_image *a, fl_image *b) {
     a->height = b->height = 1;
 }
 
-static inline __attribute__((always_inline)) void
-copy_elements(const uint8_t *from, ptrdiff_t from_step, uint8_t *to, ptrdiff_t to_step, size_t size,
-              int count) {
+static inline __attribute__((always_inline)) void copy_elements(const uint8_t *from,
+                                                                ptrdiff_t from_step, uint8_t *to,
+                                                                ptrdiff_t to_step, size_t size,
+                                                                int count) {
     for (int x = 0; x < count; x++) memcpy(to + x * to_step, from + x * from_step, size);
 }
 

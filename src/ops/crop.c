@@ -81,4 +81,5 @@ static fl_status draw_random_resized_crop(const fl_op *op, fl_rng *rng, fl_draft
 
 const fl_op_kind fl_op_center_crop = {"center_crop", .draw = draw_center_crop};
 const fl_op_kind fl_op_random_crop = {"random_crop", .draw = draw_random_crop};
-const fl_op_kind fl_op_random_resized_crop = {"random_resized_crop", .draw = draw_random_resized_crop};
+const fl_op_kind fl_op_random_resized_crop = {"random_resized_crop",
+                                              .draw = draw_random_resized_crop};

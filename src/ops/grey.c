@@ -8,7 +8,8 @@
 // output channels
 static fl_status fit(fl_step *step, fl_error *error) {
     if (step->channels != 1 && step->channels != 3)
-        return fl_fail(error, FL_INVALID, "Grayscale needs 1 or 3 channels, not %d", step->channels);
+        return fl_fail(error, FL_INVALID, "Grayscale needs 1 or 3 channels, not %d",
+                       step->channels);
     step->channels = (int)step->given.args[0];
     return FL_OK;
 }

@@ -2,10 +2,13 @@
 
 #include <string.h>
 
+// clang-format off
 #define OPS(X)                                                                                     \
     X(fl_op_sequence) X(fl_op_resize) X(fl_op_resize_shorter) X(fl_op_random_resized_crop)         \
     X(fl_op_center_crop) X(fl_op_random_crop) X(fl_op_pad) X(fl_op_flip) X(fl_op_grey)             \
     X(fl_op_normalize) X(fl_op_to_dtype) X(fl_op_to_tensor)
+
+// clang-format on
 
 #define DECLARE(kind) extern const fl_op_kind kind;
 #define LIST(kind) &kind,

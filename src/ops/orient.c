@@ -71,7 +71,10 @@ const fl_step_kind fl_transpose_step = {
     .name = "turn", .effect = FL_MOVES, .needs = transpose_needs, .run = run_transpose};
 
 fl_status fl_add_orientation(fl_draft *draft, int orientation) {
-    enum { UPENDS = 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7, MIRRORS = 1 << 2 | 1 << 3 | 1 << 7 | 1 << 8 };
+    enum {
+        UPENDS = 1 << 3 | 1 << 4 | 1 << 6 | 1 << 7,
+        MIRRORS = 1 << 2 | 1 << 3 | 1 << 7 | 1 << 8
+    };
     fl_size turned = {draft->size.height, draft->size.width};
     if (UPENDS >> orientation & 1) FL_TRY(fl_add_step(draft, (fl_step){.kind = &fl_upend_step}));
     if (MIRRORS >> orientation & 1) FL_TRY(fl_add_step(draft, (fl_step){.kind = &fl_mirror_step}));

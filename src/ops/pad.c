@@ -112,12 +112,13 @@ fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_f
     FL_TRY(fl_check_size(out.width, out.height, FL_INVALID, draft->error));
     FL_TRY(fl_add_crop(draft, kept));
     if (fl_same_size(out, draft->size)) return FL_OK;
-    return fl_add_step(draft, (fl_step){
-        .kind = &pad_step,
-        .out = out,
-        .fill = border == FL_CONSTANT ? fill : (fl_fill){0},
-        .window = {-fl_max(margins.left, 0), -fl_max(margins.top, 0), border},
-    });
+    return fl_add_step(draft,
+                       (fl_step){
+                           .kind = &pad_step,
+                           .out = out,
+                           .fill = border == FL_CONSTANT ? fill : (fl_fill){0},
+                           .window = {-fl_max(margins.left, 0), -fl_max(margins.top, 0), border},
+                       });
 }
 
 // left, top, right, bottom, border

@@ -30,7 +30,8 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     fl_separable filter = {
         .down = &y_weights,
         // Pillow's order, which shows where a sharp filter overshoots. With one tap it cannot.
-        .down_first = lost_rows > 0 && (step->filter == FL_NEAREST || lost_rows > 2 * (x.in - x.out)),
+        .down_first =
+            lost_rows > 0 && (step->filter == FL_NEAREST || lost_rows > 2 * (x.in - x.out)),
     };
     FL_TRY(fl_axis_weights(&y, to.y, to.height, from.y, pass->scratch, &y_weights));
     if (!is_unchanged(&x)) {
@@ -50,11 +51,11 @@ fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter 
     fl_size in = draft->size, out = {(int)width, (int)height};
     if (fl_same_size(in, out)) return FL_OK;
     return fl_add_step(draft, (fl_step){
-        .kind = &fl_resize_step,
-        .out = out,
-        .filter = filter,
-        .resize = {{0, in.width}, {0, in.height}},
-    });
+                                  .kind = &fl_resize_step,
+                                  .out = out,
+                                  .filter = filter,
+                                  .resize = {{0, in.width}, {0, in.height}},
+                              });
 }
 
 // height, width, filter

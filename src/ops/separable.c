@@ -6,8 +6,8 @@
 typedef struct {
     const fl_taps *down;
     const fl_row_filter *across;
-    const uint8_t **inputs; // of one output row
-    size_t overrun;         // of filter_rows, past a row's end
+    const uint8_t **inputs;        // of one output row
+    size_t overrun;                // of filter_rows, past a row's end
     uint8_t *wide[FL_FILTER_ROWS]; // as wide as the input, with room for that overrun
     uint8_t *ring;                 // rows as wide as the output
     size_t ring_stride;
@@ -18,16 +18,10 @@ static uint8_t *ring_row(const workspace *work, int row) {
     return work->ring + (size_t)(row & work->ring_mask) * work->ring_stride;
 }
 
-static void blend(const workspace *work, int y, uint8_t *to, int width) {
-    const fl_taps *down = work->down;
-    fl_kernels->blend_rows(work->inputs, down->weights + (size_t)y * down->stride, down->length[y],
-                           down->shift, to, (size_t)width);
-}
-
 static void blend_from_plane(const workspace *work, const fl_image *from, int y, uint8_t *to) {
     for (int k = 0; k < work->down->length[y]; k++)
         work->inputs[k] = fl_row(from, 0, work->down->first[y] + k);
-    blend(work, y, to, from->width);
+    fl_kernels->blend_rows(work->down, y, work->inputs, to, (size_t)from->width);
 }
 
 static void filter_into_ring(const workspace *work, const fl_image *from, int first) {
@@ -49,7 +43,7 @@ static void across_then_down(const workspace *work, const fl_image *from, const 
         if (first > end || first < fl_max(begin, end - work->ring_mask - 1)) begin = end = first;
         for (; end < first + length; end += FL_FILTER_ROWS) filter_into_ring(work, from, end);
         for (int k = 0; k < length; k++) work->inputs[k] = ring_row(work, first + k);
-        blend(work, y, fl_row(to, 0, y), to->width);
+        fl_kernels->blend_rows(work->down, y, work->inputs, fl_row(to, 0, y), (size_t)to->width);
     }
 }
 
@@ -66,7 +60,8 @@ static void down_then_across(const workspace *work, const fl_image *from, const 
 
 static fl_status prepare(const fl_separable *filter, const fl_pass *pass, workspace *work) {
     const fl_taps *down = &filter->down->fixed;
-    *work = (workspace){.down = down, .inputs = FL_TAKE(pass->scratch, const uint8_t *, down->stride)};
+    *work =
+        (workspace){.down = down, .inputs = FL_TAKE(pass->scratch, const uint8_t *, down->stride)};
     if (!work->inputs) return FL_NO_MEMORY;
     if (!filter->across) return FL_OK;
 
@@ -92,7 +87,8 @@ static fl_status run_on_bytes(const fl_separable *filter, const fl_pass *pass) {
         from.data = fl_row(&pass->from, channel, 0);
         to.data = fl_row(&pass->to, channel, 0);
         if (!filter->across)
-            for (int y = 0; y < to.height; y++) blend_from_plane(&work, &from, y, fl_row(&to, 0, y));
+            for (int y = 0; y < to.height; y++)
+                blend_from_plane(&work, &from, y, fl_row(&to, 0, y));
         else if (filter->down_first)
             down_then_across(&work, &from, &to);
         else
@@ -104,7 +100,8 @@ static fl_status run_on_bytes(const fl_separable *filter, const fl_pass *pass) {
 static void filter_doubles(const fl_weights *across, const double *from, double *to) {
     const fl_taps *taps = &across->fixed;
     for (int x = 0; x < taps->count; x++) {
-        const double *weights = across->exact + (size_t)x * taps->stride, *in = from + taps->first[x];
+        const double *weights = across->exact + (size_t)x * taps->stride,
+                     *in = from + taps->first[x];
         double sum = 0;
         for (int k = 0; k < taps->length[x]; k++) sum += weights[k] * in[k];
         to[x] = sum;
@@ -123,7 +120,8 @@ static fl_status run_on_doubles(const fl_separable *filter, const fl_pass *pass)
             memset(sums, 0, sizeof *sums * width);
             for (int k = 0; k < down->length[y]; k++) {
                 double weight = filter->down->exact[(size_t)y * down->stride + k];
-                fl_read_doubles(fl_row(&pass->from, channel, down->first[y] + k), pass->from.dtype, row, width);
+                fl_read_doubles(fl_row(&pass->from, channel, down->first[y] + k), pass->from.dtype,
+                                row, width);
                 for (size_t x = 0; x < width; x++) sums[x] += weight * row[x];
             }
             if (filter->across) filter_doubles(filter->across, sums, row);

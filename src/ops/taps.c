@@ -54,29 +54,27 @@ static double centre_of(const fl_axis *axis, double step, int output) {
 void fl_axis_range(const fl_axis *axis, int at, int count, int *start, int *covered) {
     spacing space = spacing_of(axis);
     *start = reach_of(axis, centre_of(axis, space.step, at), space.support).first;
-    *covered = reach_of(axis, centre_of(axis, space.step, at + count - 1), space.support).end - *start;
+    *covered =
+        reach_of(axis, centre_of(axis, space.step, at + count - 1), space.support).end - *start;
 }
 
-void fl_fix_weights(const double *exact, int length, int shift, int16_t *fixed) {
-    // Rounding the running total, not each weight, keeps the errors from adding up.
-    double total = 0, one = 1 << shift;
-    int given = 0;
-    for (int k = 0; k < length; k++) {
-        total += exact[k];
-        int due = (int)(total * one + (one + 0.5)) - (1 << shift); // no total is below -1
-        fixed[k] = (int16_t)(due - given);
-        given = due;
-    }
+static inline void fix_weight(double exact, int16_t *high, int16_t *low) {
+    int fixed = (int)(exact * (1 << (FL_WEIGHT_BITS + 8)) + copysign(0.5, exact));
+    *high = (int16_t)(fixed >> 8);
+    *low = (int16_t)(fixed & 0xff);
 }
 
 // Fills `weights`, and narrows `inputs` to those whose weight is not zero.
-static inline reach weigh(fl_filter filter, reach inputs, double centre, double per_stretch,
+static inline reach weigh(const fl_axis *axis, reach inputs, double centre, double per_stretch,
                           double *weights) {
-    if (filter == FL_NEAREST) return weights[0] = 1, inputs;
-    double total = 0;
+    if (axis->filter == FL_NEAREST) return weights[0] = 1, inputs;
+    double total = 0, low = axis->span.start, high = low + axis->span.length;
     int length = 0, end = inputs.end;
     for (int i = inputs.first; i < end; i++) {
-        double weight = filter_at(filter, (i + 0.5 - centre) * per_stretch);
+        // After a reduced decode the span may end inside a pixel, which counts for that part.
+        double from = i > low ? i : low, to = i + 1 < high ? i + 1 : high;
+        double weight =
+            (to - from) * filter_at(axis->filter, ((from + to) / 2 - centre) * per_stretch);
         if (weight == 0 && length == 0 && i + 1 < end) {
             inputs.first++;
             continue;
@@ -94,24 +92,30 @@ fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl
     spacing space = spacing_of(axis);
     int most = (int)fmin(fmax(ceil(2 * space.support + 1e-9), 1), axis->in);
     int stride = most + most % 2;
-    // Weights shrink as the filter widens, so they can take more bits of an int16.
-    int shift = axis->filter == FL_NEAREST ? 14 : fl_clamp(13 + ilogb(space.stretch), 14, 22);
-    fl_taps taps = {count, stride, 0, shift, FL_TAKE(arena, int32_t, count),
-                    FL_TAKE(arena, int32_t, count), FL_TAKE(arena, int16_t, (size_t)count * stride)};
-    double *exact = FL_TAKE(arena, double, (size_t)count * stride);
-    if (!taps.first || !taps.length || !taps.weights || !exact) return FL_NO_MEMORY;
-    memset(taps.weights, 0, sizeof *taps.weights * count * stride);
+    size_t all = (size_t)count * stride;
+    fl_taps taps = {count,
+                    stride,
+                    0,
+                    FL_TAKE(arena, int32_t, count),
+                    FL_TAKE(arena, int32_t, count),
+                    FL_TAKE(arena, int16_t, all),
+                    FL_TAKE(arena, int16_t, all)};
+    double *exact = FL_TAKE(arena, double, all);
+    if (!taps.first || !taps.length || !taps.weights || !taps.low || !exact) return FL_NO_MEMORY;
+    memset(exact, 0, sizeof *exact * all);
 
     double centre = centre_of(axis, space.step, at), per_stretch = 1 / space.stretch;
     for (int i = 0; i < count; i++) {
-        double *own = exact + (size_t)i * stride;
-        reach inputs = weigh(axis->filter, reach_of(axis, centre, space.support), centre, per_stretch, own);
+        reach inputs = reach_of(axis, centre, space.support);
+        inputs = weigh(axis, inputs, centre, per_stretch, exact + (size_t)i * stride);
         taps.first[i] = inputs.first - origin;
         taps.length[i] = inputs.end - inputs.first;
         taps.longest = fl_max(taps.longest, taps.length[i]);
-        fl_fix_weights(own, taps.length[i], shift, taps.weights + (size_t)i * stride);
-        centre = axis->filter == FL_NEAREST ? centre + space.step : centre_of(axis, space.step, at + i + 1);
+        centre = axis->filter == FL_NEAREST ? centre + space.step
+                                            : centre_of(axis, space.step, at + i + 1);
     }
+    for (size_t i = 0; i < all; i++) fix_weight(exact[i], &taps.weights[i], &taps.low[i]);
+    if (axis->filter == FL_NEAREST) taps.low = NULL;
     *weights = (fl_weights){taps, exact};
     return FL_OK;
 }

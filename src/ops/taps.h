@@ -22,6 +22,3 @@ typedef struct {
 // Weights for outputs [at, at + count), over an input that starts at `origin`.
 fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
                           fl_weights *weights);
-
-// Scales `length` weights that add up to one so that they add up to exactly 1 << shift.
-void fl_fix_weights(const double *exact, int length, int shift, int16_t *fixed);

@@ -7,7 +7,8 @@
 #include "ops/op.h"
 
 fl_values fl_plain_values(fl_dtype dtype, int channels, fl_arena *arena) {
-    return (fl_values){.stored = dtype, .meant = dtype, .channels = channels, .level = 1, .arena = arena};
+    return (fl_values){
+        .stored = dtype, .meant = dtype, .channels = channels, .level = 1, .arena = arena};
 }
 
 static fl_status spell_out(fl_values *values) {
@@ -15,7 +16,8 @@ static fl_status spell_out(fl_values *values) {
     values->scale = FL_TAKE(values->arena, double, 2 * values->channels);
     if (!values->scale) return FL_NO_MEMORY;
     values->bias = values->scale + values->channels;
-    for (int c = 0; c < values->channels; c++) values->scale[c] = values->level, values->bias[c] = 0;
+    for (int c = 0; c < values->channels; c++)
+        values->scale[c] = values->level, values->bias[c] = 0;
     return FL_OK;
 }
 
@@ -52,11 +54,11 @@ fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype) 
     if (!values->scale && values->level == 1 && values->stored == dtype) return FL_OK;
     FL_TRY(spell_out(values));
     FL_TRY(fl_add_step(draft, (fl_step){
-        .kind = &convert_step,
-        .channels = values->channels,
-        .dtype = dtype,
-        .convert = {values->scale, values->bias},
-    }));
+                                  .kind = &convert_step,
+                                  .channels = values->channels,
+                                  .dtype = dtype,
+                                  .convert = {values->scale, values->bias},
+                              }));
     values->stored = dtype;
     values->level = 1;
     values->scale = values->bias = NULL;

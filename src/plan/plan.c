@@ -68,7 +68,8 @@ static fl_status work_backwards(fl_plan *plan, fl_arena *arena) {
 
 fl_status fl_make_plan(const fl_draft *drawn, const fl_origin *origin, fl_plan *plan) {
     fl_shape shape = origin->shape;
-    fl_draft draft = {.size = {shape.width, shape.height}, .arena = drawn->arena, .error = drawn->error};
+    fl_draft draft = {
+        .size = {shape.width, shape.height}, .arena = drawn->arena, .error = drawn->error};
     FL_TRY(fl_add_orientation(&draft, origin->orientation));
     for (int i = 0; i < draft.count; i++)
         draft.steps[i].channels = shape.channels, draft.steps[i].dtype = shape.dtype;

@@ -4,27 +4,32 @@
 
 #include "ops/geometry.h"
 
-// The decoder's shrink is a poor filter. With this much left for ours, its aliasing is filtered
-// out.
-enum { SHRINK_LEFT = 2, MOST_REDUCTION = 8 };
+// The decoder's shrink is a poor filter, so it leaves ours a shrink of two or more. It is least
+// true at the edges, so it also leaves enough pixels for those to be a small share.
+enum { SHRINK_LEFT = 2, SIDE_LEFT = 256, MOST_REDUCTION = 8 };
 
-// One axis of the reduced image: its whole pixels, and where the true image lies among them.
-// Reduced pixels that straddle an edge are left out, so nothing outside a crop is read.
+// One axis of the reduced image: its pixels, and where the true image lies among them.
 typedef struct {
     int pixels;
     fl_span span;
 } reduced_axis;
 
 static reduced_axis reduce_axis(int length, int reduction) {
-    return (reduced_axis){length / reduction, {0, (double)length / reduction}};
+    return (reduced_axis){(length + reduction - 1) / reduction, {0, (double)length / reduction}};
 }
 
+// A reduced pixel that the cut runs through is left out, so nothing outside a crop is read.
 static void crop_axis(reduced_axis *axis, int *offset, int length, int reduction) {
     double start = axis->span.start + (double)*offset / reduction;
-    axis->span.length = (double)length / reduction;
-    *offset = fl_max((int)ceil(start), 0);
-    axis->pixels = fl_min((int)floor(start + axis->span.length), axis->pixels) - *offset;
-    axis->span.start = start - *offset;
+    double end = start + (double)length / reduction;
+    bool cuts_end = end < axis->span.start + axis->span.length;
+    *offset = *offset ? (int)ceil(start) : 0;
+    axis->pixels = (cuts_end ? (int)floor(end) : axis->pixels) - *offset;
+    axis->span = (fl_span){start - *offset, end - start};
+}
+
+static bool leaves_enough(int in, int out, int reduction) {
+    return in / reduction >= fl_max(SHRINK_LEFT * out, SIDE_LEFT);
 }
 
 static void flip_axis(reduced_axis *axis) {
@@ -53,9 +58,10 @@ int fl_reduce_source(fl_step *steps, int count) {
     fl_step *resize = &steps[moves];
     if (resize->kind != &fl_resize_step || resize->filter == FL_NEAREST) return 1;
 
-    int shrink = fl_min(resize->in.width / resize->out.width, resize->in.height / resize->out.height);
-    int reduction = 1;
-    while (reduction < MOST_REDUCTION && 2 * reduction * SHRINK_LEFT <= shrink) reduction *= 2;
+    int reduction = MOST_REDUCTION;
+    while (reduction > 1 && !(leaves_enough(resize->in.width, resize->out.width, reduction) &&
+                              leaves_enough(resize->in.height, resize->out.height, reduction)))
+        reduction /= 2;
     if (reduction == 1) return 1;
 
     reduced_axis x = reduce_axis(steps[0].in.width, reduction);

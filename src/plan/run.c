@@ -67,7 +67,8 @@ static fl_status run_waiting(runner *self, const fl_image *result) {
     int rows = self->waiting_count == 1 ? height : fl_max(STRIP_PIXELS / whole.to.width, 1);
     size_t most = 0;
     for (const waiting_step *next = self->waiting; next < last; next++) {
-        size_t bytes = fl_shape_bytes(shape_after(next->step, (fl_rect){0, 0, whole.to.width, rows}));
+        size_t bytes =
+            fl_shape_bytes(shape_after(next->step, (fl_rect){0, 0, whole.to.width, rows}));
         if (bytes > most) most = bytes;
     }
     uint8_t *buffers[] = {fl_arena_take(whole.scratch, most), fl_arena_take(whole.scratch, most)};
@@ -109,7 +110,8 @@ fl_status fl_run_plan(const fl_plan *plan, fl_image source, const fl_image *resu
     while (last >= 0 && !plan->steps[last].kind->run && !plan->steps[last].kind->view) last--;
     for (int i = 0; i <= last; i++) {
         bool may_finish = i == last && fl_is_planar(result);
-        FL_TRY(run_step(&self, &plan->steps[i], needed[i], needed[i + 1], may_finish ? result : NULL));
+        FL_TRY(
+            run_step(&self, &plan->steps[i], needed[i], needed[i + 1], may_finish ? result : NULL));
     }
     if (self.image.data == result->data) return FL_OK;
     if (!self.waiting_count || !fl_is_planar(result))

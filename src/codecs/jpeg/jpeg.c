@@ -91,7 +91,8 @@ static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
     // Chroma is smoothed across neighbours, but not across the crop's edge: keep that edge away.
     int margin = info->max_h_samp_factor > 1 ? 2 * info->max_h_samp_factor : 0;
     JDIMENSION left = (JDIMENSION)fl_max(part.x - margin, 0);
-    JDIMENSION width = (JDIMENSION)fl_min(part.x + part.width + margin, (int)info->output_width) - left;
+    JDIMENSION width =
+        (JDIMENSION)fl_min(part.x + part.width + margin, (int)info->output_width) - left;
     jpeg_crop_scanline(info, &left, &width);
     return part.x - (int)left;
 }
@@ -118,10 +119,12 @@ static fl_status read_part(struct jpeg_decompress_struct *info, fl_rect part, in
     int step = info->output_components, left = crop_columns(info, part);
     if (part.y) jpeg_skip_scanlines(info, (JDIMENSION)part.y);
 
-    FL_TRY(fl_image_take(arena, (fl_shape){part.width, part.height, step == 1 ? 1 : 3, FL_U8}, image));
+    FL_TRY(
+        fl_image_take(arena, (fl_shape){part.width, part.height, step == 1 ? 1 : 3, FL_U8}, image));
     uint8_t *rows[ROWS];
     for (int r = 0; r < ROWS; r++) {
-        if (!(rows[r] = fl_arena_take(arena, (size_t)info->output_width * step))) return FL_NO_MEMORY;
+        if (!(rows[r] = fl_arena_take(arena, (size_t)info->output_width * step)))
+            return FL_NO_MEMORY;
         rows[r] += 4; // libjpeg-turbo writes an aligned row past the cache, and we read it at once
     }
     for (int y = 0; y < part.height;) {

@@ -1,0 +1,101 @@
+"""Generated images, and the comparisons that the tests share."""
+
+import io
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+ROOT = Path(__file__).parent.parent
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+def noise(width, height, channels=3, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, channels), dtype=np.uint8)
+
+
+def photo(width, height, seed=0):
+    """Smooth colours with some grain and a hard edge, as a photo has."""
+    smooth = Image.fromarray(noise(7, 6, seed=seed)).resize((width, height), Image.BICUBIC)
+    pixels = np.asarray(smooth) * 0.9 + noise(width, height, seed=seed) * 0.1
+    pixels[height // 3 : height // 2, width // 4 : width // 2] *= 0.3
+    return Image.fromarray(pixels.astype(np.uint8))
+
+
+def encode(image, format="JPEG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def exif(orientation):
+    tags = Image.Exif()
+    tags[0x0112] = orientation
+    return tags
+
+
+def pillow(source):
+    """The upright RGB image that Pillow makes of a path or of bytes."""
+    with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
+        return ImageOps.exif_transpose(image).convert("RGB")
+
+
+def planes(image):
+    """Channels first, from a tensor or a PIL image."""
+    if isinstance(image, torch.Tensor):
+        return image.numpy()
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+def difference(ours, theirs):
+    ours, theirs = planes(ours), planes(theirs)
+    assert ours.shape == theirs.shape
+    return np.abs(ours.astype(float) - theirs)
+
+
+def same(ours, theirs):
+    return difference(ours, theirs).max() == 0
+
+
+def psnr(ours, theirs):
+    return 10 * np.log10(255**2 / max(np.mean(difference(ours, theirs) ** 2), 1e-9))
+
+
+def as_bytes(loader):
+    """One pass, as something that can be compared."""
+    return [[np.asarray(part).tobytes() for part in batch] for batch in loader]
+
+
+def python_command(script, *arguments):
+    prelude = "import os, sys\nimport fastload as fl\nfrom fastload import transforms as T\n"
+    return [sys.executable, "-c", prelude + textwrap.dedent(script), *map(str, arguments)]
+
+
+def run_python(script, *arguments, **environment):
+    """Runs a script in a new process, which must end cleanly, and returns what it printed."""
+    done = subprocess.run(
+        python_command(script, *arguments),
+        capture_output=True,
+        text=True,
+        timeout=200,
+        env={**os.environ, **environment},
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+def same_distribution(ours, theirs):
+    """A two-sample Kolmogorov-Smirnov test on each column, at about one false alarm in 10,000."""
+    ours, theirs = (np.array(draws, float).reshape(len(draws), -1) for draws in (ours, theirs))
+    bound = 2.2 * np.sqrt(1 / len(ours) + 1 / len(theirs))
+    for a, b in zip(np.sort(ours.T), np.sort(theirs.T), strict=True):
+        points = np.concatenate([a, b])
+        shares = [np.searchsorted(side, points, "right") / len(side) for side in (a, b)]
+        if np.abs(shares[0] - shares[1]).max() > bound:
+            return False
+    return True

@@ -1,0 +1,253 @@
+import io
+import itertools
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+from support import difference, encode, exif, noise, photo, pillow, psnr, same
+from torchvision.transforms import v2
+
+import fastload as fl
+from fastload import _pillow
+from fastload import transforms as T
+
+decode = T.Compose([])
+
+
+@pytest.fixture
+def natively(monkeypatch):
+    def refuse(encoded):
+        raise AssertionError("the file went to Pillow")
+
+    monkeypatch.setattr(_pillow, "decode", refuse)
+
+
+@pytest.fixture(scope="module")
+def large_photo():
+    return photo(2203, 2101)
+
+
+def crop_to(size, left, top, right, bottom):
+    return T.Pad((-left, -top, right - size[0], bottom - size[1]))
+
+
+def assert_crops_equal_pillows(source, count=12):
+    whole, rng = pillow(source), np.random.default_rng(0)
+    assert same(decode(source), whole)
+    for _ in range(count):
+        (left, right), (top, bottom) = (
+            sorted(rng.choice(side + 1, 2, replace=False).tolist()) for side in whole.size
+        )
+        box = left, top, right, bottom
+        assert same(crop_to(whole.size, *box)(source), whole.crop(box)), box
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize(
+    ("mode", "subsampling"),
+    [("RGB", 0), ("RGB", 1), ("RGB", 2), ("L", 0), ("CMYK", 0), ("CMYK", 2)],
+)
+def test_a_jpeg_crop_is_pillows(natively, mode, subsampling, progressive):
+    image = Image.frombytes(mode, (83, 61), noise(83, 61, len(mode)).tobytes())
+    assert_crops_equal_pillows(encode(image, subsampling=subsampling, progressive=progressive), 150)
+
+
+def test_a_ycck_jpeg_is_pillows(natively):
+    file = bytearray(encode(photo(64, 48).convert("CMYK")))
+    as_cmyk = pillow(bytes(file))
+    file[file.index(b"Adobe") + 11] = 2  # the marker's colour transform
+    assert not same(decode(bytes(file)), as_cmyk)
+    assert_crops_equal_pillows(bytes(file))
+
+
+def chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def png(values, colour_type, depth, interlaced=False, before=b"", after=b""):
+    """Pillow cannot write most of the colour types and depths."""
+    passes = [
+        (0, 0, 8, 8),
+        (4, 0, 8, 8),
+        (0, 4, 4, 8),
+        (2, 0, 4, 4),
+        (0, 2, 2, 4),
+        (1, 0, 2, 2),
+        (0, 1, 1, 2),
+    ]
+    rows = [
+        row
+        for x, y, across, down in (passes if interlaced else [(0, 0, 1, 1)])
+        for row in values[y::down, x::across]
+    ]
+    bits = [row.reshape(-1, 1) >> np.arange(depth)[::-1] & 1 for row in rows]
+    pixels = b"".join(b"\0" + np.packbits(row).tobytes() for row in bits)
+    header = struct.pack(">IIBBBBB", *values.shape[1::-1], depth, colour_type, 0, 0, interlaced)
+    chunks = [chunk(b"IHDR", header), before, chunk(b"IDAT", zlib.compress(pixels)), after]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunks) + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize("interlaced", [False, True])
+@pytest.mark.parametrize(
+    ("colour_type", "depth"),
+    [*itertools.product([0, 3], [1, 2, 4, 8]), *itertools.product([2, 4, 6], [8, 16])],
+)
+def test_every_kind_of_png_is_pillows(natively, colour_type, depth, interlaced):
+    channels = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}[colour_type]
+    values = np.random.default_rng(0).integers(0, 2**depth, (19, 70, channels))
+    palette = chunk(b"PLTE", noise(2**depth, 1).tobytes()) if colour_type == 3 else b""
+    gamma = chunk(b"gAMA", struct.pack(">I", 100000))
+    assert_crops_equal_pillows(png(values, colour_type, depth, interlaced, gamma + palette))
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM", "image"])
+def test_16_bit_grey_is_scaled_not_clipped(format):
+    values = np.linspace(0, 65535, 40 * 30).astype(np.uint16).reshape(30, 40)
+    image = Image.fromarray(values)
+    ours = decode(image if format == "image" else encode(image, format)).numpy()
+    assert ours.shape == (3, 30, 40)
+    assert np.abs(ours - values / 257).max() <= 0.51
+
+
+@pytest.mark.parametrize("format", ["GIF", "PNG", "BMP", "WEBP", "TIFF"])
+def test_the_first_bytes_pick_the_decoder(tmp_path, format):
+    path = tmp_path / "misnamed.jpg"
+    photo(50, 40).save(path, format)
+    ((images,),) = fl.Loader(fl.Files([path]))
+    assert same(images[0], pillow(path))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_photos_come_upright(format, orientation):
+    assert_crops_equal_pillows(encode(photo(90, 37), format, exif=exif(orientation)))
+
+
+def test_a_png_tag_after_the_pixels_counts():
+    file = png(noise(9, 5), 2, 8, after=chunk(b"eXIf", exif(6).tobytes()[6:]))
+    assert decode(file).shape == (3, 9, 5)
+
+
+def test_stored_orientation_ignores_the_tag():
+    file = encode(photo(90, 37), exif=exif(6))
+    ((images,),) = fl.Loader(fl.Files([file], orientation="stored"))
+    assert same(images[0], Image.open(io.BytesIO(file)))
+
+
+@given(st.binary(max_size=60), st.sampled_from([b"", b"II*\0\x08\0\0\0", b"MM\0*\0\0\0\x08"]))
+def test_damaged_exif_does_not_cost_the_photo(junk, start):
+    assert decode(encode(photo(8, 8), exif=b"Exif\0\0" + start + junk)).shape == (3, 8, 8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "JPEG"},
+        {"format": "JPEG", "progressive": True},
+        {"format": "JPEG", "comment": b"a thumbnail's end marker: \xff\xd9"},
+        {"format": "PNG"},
+        {"format": "GIF"},
+        {"format": "WEBP"},
+        {"format": "BMP"},
+    ],
+)
+def test_truncation_is_found_whatever_the_crop(tmp_path, options):
+    whole, top = encode(photo(200, 200), **options), crop_to((200, 200), 0, 0, 200, 8)
+    (tmp_path / "cut.jpg").write_bytes(whole[: len(whole) * 7 // 10])
+    cause = "" if options["format"] == "WEBP" else "truncated"
+    with pytest.raises(fl.DecodeError, match=rf"cut\.jpg.*{cause}"):
+        top(tmp_path / "cut.jpg")
+    assert same(top(whole + b"junk\xff" * 50), top(whole))
+
+
+def test_a_jpeg_whose_tail_is_zeros_is_truncated():
+    whole = encode(photo(200, 200))
+    with pytest.raises(fl.DecodeError, match="truncated"):
+        decode(whole[:2000].ljust(len(whole), b"\0"))
+
+
+def test_a_warning_alone_is_tolerated(capfd):
+    whole = encode(photo(60, 60))
+    assert same(decode(whole.replace(b"\xff\xc0", b"stray\xff\xc0", 1)), pillow(whole))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_png_with_damaged_pixels_is_refused():
+    file = bytearray(encode(Image.fromarray(noise(40, 40)), "PNG", compress_level=0))
+    file[-100] ^= 0xFF
+    with pytest.raises(fl.DecodeError, match="IDAT"):
+        crop_to((40, 40), 0, 0, 4, 4)(bytes(file))
+
+
+def test_a_huge_size_is_refused_before_any_memory_is_taken():
+    jpeg = bytearray(encode(photo(8, 8)))
+    struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc0") + 5, 60000, 60000)
+    small = png(noise(2, 2), 2, 8)
+    huge = small[:8] + chunk(b"IHDR", struct.pack(">II", 60000, 60000) + small[24:29]) + small[33:]
+    for file in (bytes(jpeg), huge):
+        with pytest.raises(fl.DecodeError, match="60000x60000 is past the limit"):
+            decode(file)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("size", [500, 200, 25])
+def test_dct_scaling_holds_40_db(large_photo, orientation, size):
+    file = encode(large_photo, quality=92, exif=exif(orientation))
+    upright = pillow(file)
+    box = 13, 21, upright.width - 35, upright.height - 3
+    ours = T.Compose([crop_to(upright.size, *box), T.RandomHorizontalFlip(1), T.Resize(size)])
+    theirs = v2.Compose([v2.RandomHorizontalFlip(1), v2.Resize(size)])(upright.crop(box))
+    ((exact,),) = fl.Loader(fl.Files([file]), transform=ours, exact_decode=True)
+    assert difference(exact[0], theirs).max() <= 1
+    assert same(ours(Image.open(io.BytesIO(file))), exact[0])
+    assert not same(ours(file), exact[0])
+    assert psnr(ours(file), theirs) >= 42
+
+
+def test_dct_scaling_reads_nothing_outside_the_crop():
+    pixels = np.full((2200, 2200), 255, np.uint8)
+    pixels[29:2171, 29:2171] = 0
+    file = encode(Image.fromarray(pixels), quality=100)
+    assert T.Compose([crop_to((2200, 2200), 29, 29, 2171, 2171), T.Resize(128)])(file).max() <= 2
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_dct_scaling_keeps_a_thin_frame(large_photo, orientation):
+    file = encode(ImageOps.expand(large_photo, 2, "white"), quality=95, exif=exif(orientation))
+    assert psnr(T.Resize(128)(file), v2.Resize(128)(pillow(file))) >= 45
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_real_photos_hold_40_db(data, interpolation):
+    paths = [
+        *sorted(data.glob("photos/*/*"))[:: 1 + (interpolation == "bicubic") * 4],
+        *data.glob("large/*"),
+    ]
+    assert len(paths) > 40
+    for path in paths:
+        upright = pillow(path)
+        for size in (224, 64, 32):
+            ours = T.Resize(size, interpolation)(path)
+            assert psnr(ours, v2.Resize(size, interpolation)(upright)) >= 40, (path, size)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_real_files_of_every_format_are_pillows(data):
+    compared = 0
+    for path in sorted((data / "formats").rglob("*.*")):
+        try:
+            mode, _ = Image.open(path).mode, pillow(path)
+        except Exception:
+            continue
+        if path.name.startswith("x") or mode.startswith("I"):  # broken on purpose; scaled instead
+            continue
+        try:
+            assert_crops_equal_pillows(path, 4)
+        except AssertionError as error:
+            raise AssertionError(path) from error
+        compared += 1
+    assert compared > 400
