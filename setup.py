@@ -1,6 +1,8 @@
 """Builds the C core. Everything else about the package is in pyproject.toml."""
 
 import os
+import shutil
+import subprocess
 import sysconfig
 import tempfile
 from glob import glob
@@ -9,15 +11,26 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError
 
 # No contraction into fused multiply-adds, so that every build gives the same bytes.
-FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"]
+FLAGS += [
+    "-fno-math-errno",
+    "-fno-trapping-math",
+]  # these let loops vectorise, and change no result
 FLAGS += ["-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread"]
 
 KERNELS = "src/kernels/variant.c"
 AVX2 = ["-mavx2", "-mf16c", "-mbmi2"]
-AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512vl", "-mavx512vbmi", "-mavx512vnni"]
+AVX512 = [
+    *AVX2,
+    "-mavx512f",
+    "-mavx512bw",
+    "-mavx512dq",
+    "-mavx512vl",
+    "-mavx512vbmi",
+    "-mavx512vnni",
+]
 VARIANTS = {
     "x86_64": {"avx2": AVX2, "avx512": AVX512},
     "aarch64": {"neon": []},
@@ -39,6 +52,9 @@ NEEDS = {
 class BuildCore(build_ext):
     def build_extension(self, ext: Extension) -> None:
         self.check_headers()
+        if self.compiles("#include <libdeflate.h>\n"):  # inflates PNGs twice as fast
+            ext.define_macros.append(("FL_HAS_LIBDEFLATE", None))
+            ext.libraries.append("deflate")
         machine = sysconfig.get_platform().rpartition("-")[2]
         for name, flags in {"baseline": [], **VARIANTS.get(machine, {})}.items():
             ext.extra_objects += self.compiler.compile(
@@ -50,17 +66,22 @@ class BuildCore(build_ext):
         super().build_extension(ext)
 
     def check_headers(self) -> None:
+        for need, (program, (apt, dnf, brew)) in NEEDS.items():
+            if not self.compiles(program):
+                raise SystemExit(
+                    f"\nfastload needs {need} to build. Install it with one of:\n"
+                    f"    apt install {apt}\n    dnf install {dnf}\n    brew install {brew}\n"
+                )
+
+    def compiles(self, program: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
-            probe = Path(folder, "probe.c")
-            for library, (program, (apt, dnf, brew)) in NEEDS.items():
-                probe.write_text(program)
-                try:
-                    self.compiler.compile([str(probe)], output_dir=folder)
-                except CompileError:
-                    raise SystemExit(
-                        f"\nfastload needs {library} to build. Install it with one of:\n"
-                        f"    apt install {apt}\n    dnf install {dnf}\n    brew install {brew}\n"
-                    ) from None
+            Path(folder, "probe.c").write_text(program)
+            command = [*self.compiler.compiler_so, "-fsyntax-only", os.path.join(folder, "probe.c")]
+            command += [f"-I{include}" for include in self.compiler.include_dirs]
+            return (
+                bool(shutil.which(command[0]))
+                and not subprocess.run(command, capture_output=True).returncode
+            )
 
 
 core = Extension(

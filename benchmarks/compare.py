@@ -13,14 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from harness import pipeline, rate, repeated, run_again
+from harness import PILLOW_SIMD, pipeline, rate, repeated, run_again
 from PIL import Image
 
 import fastload as fl
 from fastload.cpus import default_threads
 from fastload.sources.listing import all_images
-
-PILLOW_SIMD = Path(__file__).parents[1] / "build" / "pillow-simd"
 
 
 class PillowDataset:

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+PILLOW_SIMD = Path(__file__).parents[1] / "build" / "pillow-simd"
 DATA = Path(os.environ.get("FASTLOAD_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -2,8 +2,20 @@
 
 from fastload import transforms
 from fastload.errors import DecodeError, LoaderTimeout
+from fastload.fields import Image, Mask
 from fastload.loader import Loader
 from fastload.sources.files import Files
 from fastload.sources.image_folder import ImageFolder
+from fastload.sources.segmentation_folder import SegmentationFolder
 
-__all__ = ["DecodeError", "Files", "ImageFolder", "Loader", "LoaderTimeout", "transforms"]
+__all__ = [
+    "DecodeError",
+    "Files",
+    "Image",
+    "ImageFolder",
+    "Loader",
+    "LoaderTimeout",
+    "Mask",
+    "SegmentationFolder",
+    "transforms",
+]

@@ -11,6 +11,11 @@ _Array: TypeAlias = NDArray[Any]
 
 DTYPES: tuple[str, ...]
 
+class Cache:
+    def __init__(self, budget: int) -> None: ...
+    @property
+    def used(self) -> int: ...
+
 class Recipe:
     def __init__(
         self,
@@ -19,7 +24,10 @@ class Recipe:
         root: str | None = None,
         exact_decode: bool = False,
         channels_last: bool = False,
+        cache: Cache | None = None,
     ) -> None: ...
+    def load_one(self, item: Item, key: int) -> tuple[_Array, str]:
+        """For a recipe of one field: the result, and the name of its dtype."""
     def foresee(self, shapes: Sequence[Shape], key: int) -> list[Shape]:
         """The shapes that fields of these shapes come out in, under the draws of `key`."""
 
@@ -35,8 +43,8 @@ class Batch:
     def write_into(self, field: int, shape: Shape, memory: NDArray[np.uint8]) -> None:
         """Before loading, says where results of this shape go. After it, moves them there."""
     def run_here(self) -> None: ...
-    def failure(self) -> tuple[int, int, Exception] | None:
-        """The first sample that failed, its field, and why."""
+    def failure(self) -> tuple[int, list[int], Exception] | None:
+        """The first sample that failed, the fields at fault, and why."""
     def has_spills(self, field: int) -> bool:
         """Whether any result did not fit the memory given to `write_into`."""
     def shape(self, sample: int, field: int) -> Shape: ...

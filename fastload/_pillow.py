@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import functools
 import io
-from typing import Any, TypeGuard
+import os
+import threading
+import weakref
+from typing import Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
+
+Reading: TypeAlias = Literal["photo", "values", "colours"]  # as fl_reading
 
 _ORIENTATION = 0x0112
 _BITS_PER_SAMPLE = 0x0102
@@ -20,8 +25,16 @@ _NOT_PHOTOS = {"EPS", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
 
 @functools.cache
 def _formats() -> tuple[str, ...]:
-    Image.init()
+    with _importing:
+        Image.init()
     return tuple(name for name in Image.ID if name not in _NOT_PHOTOS)
+
+
+# A child forked while a pool thread imports the plugins would inherit half-made modules.
+_importing = threading.Lock()
+os.register_at_fork(
+    before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
+)
 
 
 def is_image(value: object) -> TypeGuard[Image.Image]:
@@ -36,7 +49,7 @@ def recognises(path: str) -> bool:
         return False
 
 
-def decode(encoded: memoryview) -> tuple[NDArray[Any], int]:
+def decode(encoded: memoryview, reading: Reading) -> tuple[NDArray[Any], int]:
     try:
         image = Image.open(io.BytesIO(encoded), formats=_formats())
     except UnidentifiedImageError:
@@ -44,21 +57,46 @@ def decode(encoded: memoryview) -> tuple[NDArray[Any], int]:
             f"not an image that can be read; it starts {bytes(encoded[:16])!r}"
         ) from None
     with image:
-        return pixels_of(image)
+        _refuse_truncation(image)
+        return pixels_of(image, reading)
 
 
-def pixels_of(image: Image.Image) -> tuple[NDArray[Any], int]:
-    """8-bit RGB as (channels, height, width), and the EXIF orientation."""
+def _refuse_truncation(image: Any) -> None:
+    """Under ImageFile.LOAD_TRUNCATED_IMAGES, which many scripts set, Pillow would fill in black."""
+    if not ImageFile.LOAD_TRUNCATED_IMAGES:
+        return
+    own_read, weak = getattr(type(image), "load_read", None), weakref.proxy(image)
+
+    def read(count: int) -> Any:
+        if data := own_read(weak, count) if own_read else weak.fp.read(count):
+            return data
+        raise OSError("the file is truncated")
+
+    image.load_read = read
+
+
+def pixels_of(image: Image.Image, reading: Reading) -> tuple[NDArray[Any], int]:
+    """The pixels as (channels, height, width), and the EXIF orientation."""
     image.load()  # TIFF turns itself upright here, and drops its tag
+    wants_colours = reading == "colours" and image.mode in ("1", "P", "PA")
+    pixels = _rgb(image) if reading == "photo" or wants_colours else _values(image)
+    return pixels, _orientation_of(image)
+
+
+def _values(image: Image.Image) -> NDArray[Any]:
+    values = np.atleast_3d(np.asarray(image))
+    dtype = np.uint8 if values.dtype == bool else values.dtype.newbyteorder("=")
+    return values.astype(dtype, copy=False).transpose(_PLANES_FIRST)
+
+
+def _rgb(image: Image.Image) -> NDArray[Any]:
     if _is_deep_grey(image):
         grey = (np.asarray(image).clip(0, 65535).astype(np.uint32) + 128) // 257
-        pixels = np.broadcast_to(grey.astype(np.uint8), (3, *grey.shape))
-    else:
-        # A palette with transparency converts to RGB with a warning, but to RGBA without.
-        mode = "RGBA" if "transparency" in image.info else "RGB"
-        converted = image if image.mode == mode else image.convert(mode)
-        pixels = np.asarray(converted).transpose(_PLANES_FIRST)[:3]
-    return pixels, _orientation_of(image)
+        return np.broadcast_to(grey.astype(np.uint8), (3, *grey.shape))
+    # A palette with transparency converts to RGB with a warning, but to RGBA without.
+    mode = "RGBA" if "transparency" in image.info else "RGB"
+    converted = image if image.mode == mode else image.convert(mode)
+    return np.asarray(converted).transpose(_PLANES_FIRST)[:3]
 
 
 def _is_deep_grey(image: Image.Image) -> bool:
@@ -70,8 +108,10 @@ def _is_deep_grey(image: Image.Image) -> bool:
 
 
 def _orientation_of(image: Image.Image) -> int:
+    tags = Image.Exif()  # getexif() would also take XMP's word, which the core does not
     try:
-        tag = image.getexif().get(_ORIENTATION)
+        tags.load(image.info.get("exif", b""))
+        tag = tags.get(_ORIENTATION)
     except Exception:  # damaged EXIF must not cost the photo
         return 1
     return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1

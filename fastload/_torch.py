@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -11,13 +12,17 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import torch
 
+_own = threading.local()
+
 
 def is_tensor(value: object) -> TypeGuard[torch.Tensor]:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def to_array(tensor: torch.Tensor) -> NDArray[Any]:
-    return tensor.numpy(force=True)
+    return (
+        tensor.numpy() if tensor.is_cpu and not tensor.requires_grad else tensor.numpy(force=True)
+    )
 
 
 def from_array(array: NDArray[Any], dtype: str) -> torch.Tensor:
@@ -28,9 +33,12 @@ def from_array(array: NDArray[Any], dtype: str) -> torch.Tensor:
 
 
 def draw_seed(generator: torch.Generator | None = None) -> int:
-    import torch
+    if not hasattr(_own, "seed"):  # making a tensor would cost more than a small transform
+        import torch
 
-    return int(torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator).item())
+        with torch.inference_mode(False):
+            _own.seed = torch.empty((), dtype=torch.int64, device="cpu")
+    return int(_own.seed.random_(generator=generator).item())
 
 
 def can_pin() -> bool:

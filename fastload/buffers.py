@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import math
+import mmap
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -15,8 +16,6 @@ from fastload import _torch
 
 Output: TypeAlias = Literal["torch", "numpy"]
 Bytes: TypeAlias = NDArray[np.uint8]
-
-_ALIGNMENT = 64
 
 
 class Buffer(NamedTuple):
@@ -45,14 +44,13 @@ class Delivery:
             return _torch.draw_seed()
         return int(np.random.randint(2**63 - 1, dtype=np.int64))
 
-    def check_dtype(self, dtype: str) -> None:
-        if dtype == "bfloat16" and self.output == "numpy":
-            raise ValueError("NumPy has no bfloat16: use output='torch' or another dtype")
-
     def wrap(self, array: NDArray[Any], dtype: str) -> Any:
         """The array's own memory, unpinned."""
-        self.check_dtype(dtype)
-        return _torch.from_array(array, dtype) if self.output == "torch" else array
+        if self.output == "torch":
+            return _torch.from_array(array, dtype)
+        if dtype == "bfloat16":
+            raise ValueError("NumPy has no bfloat16: use output='torch' or another dtype")
+        return array
 
     def adopt(self, array: NDArray[Any]) -> Any:
         """For small fields such as labels, which get memory of their own."""
@@ -69,9 +67,8 @@ class _Lease:
 
     def __init__(self, block: Bytes, size: int, spare: collections.deque[Bytes]) -> None:
         self._block, self._spare = block, spare
-        address = block.__array_interface__["data"][0]
         self.__array_interface__ = {
-            "data": (address + -address % _ALIGNMENT, False),
+            "data": block.__array_interface__["data"],
             "shape": (size,),
             "typestr": "|u1",
             "version": 3,
@@ -94,7 +91,7 @@ class BufferPool:
         size = math.prod(shape) * _carrier(dtype).itemsize
         if self._delivery.pinned:
             return self._take_pinned(size, shape, dtype)
-        memory = np.asarray(_Lease(self._block(size + _ALIGNMENT), size, self._spare))
+        memory = np.asarray(_Lease(self._block(size), size, self._spare))
         return Buffer(
             self._delivery.wrap(memory.view(_carrier(dtype)).reshape(shape), dtype), memory
         )
@@ -106,7 +103,8 @@ class BufferPool:
             return block
         # An epoch's short last batch gets a block that the next epoch can use.
         self._size = max(size, min(self._size, 64 * size))
-        return np.empty(self._size, np.uint8)
+        # NumPy's own memory asks for huge pages, whose first touch can stall a virtual machine.
+        return np.frombuffer(mmap.mmap(-1, self._size, flags=mmap.MAP_PRIVATE), np.uint8)
 
     def _take_pinned(self, size: int, shape: tuple[int, ...], dtype: str) -> Buffer:
         # Only torch's allocator knows when a non-blocking copy has finished, so it does the reuse.

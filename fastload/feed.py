@@ -10,13 +10,13 @@ import numpy as np
 from fastload import _core
 from fastload.buffers import BufferPool, Delivery
 from fastload.errors import blame, name_sample
-from fastload.fields import Item, Shape, as_item, path_of
+from fastload.fields import FieldSpec, Item, Shape, as_item, path_of
 from fastload.op import Op
 from fastload.order import Request
 from fastload.sources.source import Table
 
 # Two photos so unlike that a transform which gives them one shape is likely to give it to all.
-_PROBES: tuple[Shape, ...] = ((3, 2003, 3001, "uint8"), (3, 2999, 2011, "uint8"))
+_PROBES = ((2003, 3001), (2999, 2011))
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,17 @@ class Settings:
     delivery: Delivery
     exact_decode: bool
     channels_last: bool
+    cache_bytes: int
     depth: int  # the buffers that a steady loop needs
 
 
 class Stack:
     """One field's place in the batches: its buffers, and the shape that it is likely to have."""
 
-    def __init__(self, settings: Settings, field: int, likely: Shape | None) -> None:
+    def __init__(
+        self, settings: Settings, field: int, spec: FieldSpec, likely: Shape | None
+    ) -> None:
+        self._is_flat = spec.role == "mask"
         self._pool = BufferPool(settings.delivery, settings.depth)
         self._channels_last, self._field = settings.channels_last, field
         self._likely = self._last = likely
@@ -48,9 +52,13 @@ class Stack:
     def _place(self, batch: _core.Batch, count: int, shape: Shape) -> Any:
         channels, height, width, dtype = shape
         sizes = (height, width, channels) if self._channels_last else (channels, height, width)
-        value, memory = self._pool.take((count, *sizes), dtype)
+        value, memory = self._pool.take(
+            (count, *((height, width) if self._is_flat else sizes)), dtype
+        )
         batch.write_into(self._field, shape, memory)
-        return value.swapaxes(1, 3).swapaxes(2, 3) if self._channels_last else value
+        if self._channels_last and not self._is_flat:
+            return value.swapaxes(1, 3).swapaxes(2, 3)
+        return value
 
 
 class Feed:
@@ -58,15 +66,27 @@ class Feed:
 
     def __init__(self, settings: Settings, table: Table) -> None:
         self.delivery = settings.delivery
+        self.cache = _core.Cache(settings.cache_bytes) if settings.cache_bytes else None
         self.recipe = _core.Recipe(
-            settings.op, table.fields, table.root, settings.exact_decode, settings.channels_last
+            settings.op,
+            table.fields,
+            table.root,
+            settings.exact_decode,
+            settings.channels_last,
+            self.cache,
         )
         likely = self._foresee(table)
-        self.stacks = [Stack(settings, field, shape) for field, shape in enumerate(likely)]
+        self.stacks = [
+            Stack(settings, field, table.fields[field], shape) for field, shape in enumerate(likely)
+        ]
 
     def _foresee(self, table: Table) -> list[Shape | None]:
         try:
-            a, b = (self.recipe.foresee([probe], key) for key, probe in enumerate(_PROBES))
+            channels = [3 if spec.role == "photo" else 1 for spec in table.fields]
+            a, b = (
+                self.recipe.foresee([(count, *size, "uint8") for count in channels], key)
+                for key, size in enumerate(_PROBES)
+            )
         except ValueError:  # if real samples fail too, they will say so, and which they are
             return [None] * len(table.fields)
         return [one if one == other else None for one, other in zip(a, b, strict=True)]
@@ -84,18 +104,18 @@ class Pending:
         self._reserved = [stack.reserve(self.native, len(self._indices)) for stack in feed.stacks]
 
     def _as_item(self, at: int, value: object) -> Item:
+        sample, field = divmod(at, len(self._table.columns))
         try:
-            return as_item(value)
+            return as_item(value, self._table.fields[field])
         except (TypeError, ValueError, OSError) as error:
-            raise blame(error, self._indices[at // len(self._table.columns)], None) from None
+            raise blame(error, self._indices[sample]) from None
 
     def _path(self, sample: int, field: int = 0) -> str | None:
         return path_of(self._items[sample * len(self._table.columns) + field], self._table.root)
 
     def finish(self) -> tuple[Any, ...]:
-        if failure := self.native.failure():
-            sample, field, error = failure
-            raise blame(error, self._indices[sample], self._path(sample, field))
+        if self.native.failure():
+            raise self._error(*self.native.failure())  # type: ignore[misc]
         parts = [self._stacked(field) for field in range(len(self._reserved))]
         labels = self._table.labels
         if isinstance(labels, np.ndarray):
@@ -105,6 +125,11 @@ class Pending:
         if self._table.with_paths:
             parts.append([self._path(sample) for sample in range(len(self._indices))])
         return tuple(parts)
+
+    def _error(self, sample: int, fields: list[int], error: Exception) -> Exception:
+        if isinstance(error, FileNotFoundError):  # say whose partner is missing
+            fields = sorted({0, *fields})
+        return blame(error, self._indices[sample], *(self._path(sample, field) for field in fields))
 
     def _stacked(self, field: int) -> Any:
         if not self.native.has_spills(field):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _pillow, _torch
 
-Orientation: TypeAlias = Literal["auto", "stored"]
+Orientation: TypeAlias = Literal["auto", "stored", "upright"]
+Remap: TypeAlias = Mapping[Any, int]
 # Channels, height, width and the dtype's name.
 Shape: TypeAlias = tuple[int, int, int, str]
 # What the core reads: a path, encoded bytes, or channels-first pixels with their EXIF orientation.
@@ -23,19 +25,126 @@ _READABLE = {
 }
 
 
-@dataclass(frozen=True)
-class FieldSpec:
+_MASK_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float32", "float64")
+
+
+class FieldSpec(NamedTuple):
     """How one field is treated in every sample."""
 
+    role: Literal["photo", "mask", "map"] = "photo"
     orientation: Orientation = "auto"
+    fill: float | None = None
+    dtype: str | None = None
+    remap: tuple[tuple[int, int], ...] = ()  # sorted; a colour is 0xRRGGBB
+    by_colour: bool = False
 
-    def __post_init__(self) -> None:
-        if self.orientation not in ("auto", "stored"):
-            raise ValueError(f"orientation must be 'auto' or 'stored', not {self.orientation!r}")
+    @property
+    def reading(self) -> _pillow.Reading:
+        return "photo" if self.role == "photo" else "colours" if self.by_colour else "values"
 
 
-def as_item(value: object) -> Item:
-    if isinstance(value, str | bytes):
+def _checked(orientation: Orientation) -> Orientation:
+    if orientation not in ("auto", "stored", "upright"):
+        raise ValueError(f"orientation must be 'auto', 'stored' or 'upright', not {orientation!r}")
+    return orientation
+
+
+def photo_spec(orientation: Orientation) -> FieldSpec:
+    return FieldSpec("photo", _checked(orientation))
+
+
+def mask_spec(
+    fill: int | None, remap: Remap | None, dtype: Any, orientation: Orientation
+) -> FieldSpec:
+    if remap is not None and not isinstance(remap, Mapping):
+        raise TypeError(f"remap must be a dict of ids or colours to labels, not {remap!r:.80}")
+    return _mask_spec(fill, tuple(remap.items()) if remap else (), dtype, orientation)
+
+
+@functools.lru_cache(64)  # a dataset makes the same one for every sample
+def _mask_spec(
+    fill: int | None, remap: tuple[tuple[Any, int], ...], dtype: Any, orientation: Orientation
+) -> FieldSpec:
+    name = dtype_name("int64" if dtype is None else dtype)
+    if name not in _MASK_DTYPES:
+        raise ValueError(f"a mask's dtype must be one of {', '.join(_MASK_DTYPES)}, not {name}")
+    kinds = {isinstance(key, tuple) for key, _ in remap}
+    if len(kinds) > 1:
+        raise ValueError("remap's keys must be all ids or all (red, green, blue) colours")
+    pairs = sorted(
+        (_remap_key(key), _label("a label in remap", label, name)) for key, label in remap
+    )
+    fill = None if fill is None else _label("the mask's fill", fill, name)
+    return FieldSpec("mask", _checked(orientation), fill, name, tuple(pairs), True in kinds)
+
+
+def _remap_key(key: Any) -> int:
+    if not isinstance(key, tuple):
+        return _label("a key of remap", key, "int64")
+    if len(key) != 3:
+        raise ValueError(f"a colour in remap must be (red, green, blue), not {key!r}")
+    return int.from_bytes([_label("a colour in remap", part, "uint8") for part in key], "big")
+
+
+def _label(what: str, value: Any, dtype: str) -> int:
+    limits = np.iinfo(dtype if "int" in dtype else "int64")
+    if (
+        np.asarray(value).dtype.kind not in "biuf"
+        or not limits.min <= value <= limits.max
+        or value % 1
+    ):
+        raise ValueError(f"{what} must be a whole number that {dtype} can hold, not {value!r}")
+    return int(value)
+
+
+class Field:
+    """Marks a value as something to decode and transform."""
+
+    __slots__ = ("source", "spec")
+
+    def __init__(self, source: Any, spec: FieldSpec) -> None:
+        self.source, self.spec = source, spec
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.source!r:.80})"
+
+
+class Image(Field):
+    """A photo: a path, encoded bytes, a PIL image, an array (channels last) or a tensor (first)."""
+
+    __slots__ = ()
+
+    def __init__(self, source: Any, *, orientation: Orientation = "auto") -> None:
+        super().__init__(source, photo_spec(orientation))
+
+
+class Mask(Field):
+    """A label for each pixel. It moves with the photo, and is never interpolated or recoloured.
+
+    Args:
+        source: As for `Image`. Its palette indices or grey values are the labels.
+        fill: The label of pixels that a transform brings in from outside.
+        remap: From ids, or from `(red, green, blue)` colours, to labels.
+        dtype: Of the result; int64 by default.
+        orientation: "upright" says that it was drawn on the photo as shown, whatever its tag.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        source: Any,
+        fill: int | None = None,
+        remap: Remap | None = None,
+        dtype: Any = None,
+        *,
+        orientation: Orientation = "auto",
+    ) -> None:
+        super().__init__(source, mask_spec(fill, remap, dtype, orientation))
+
+
+def as_item(value: object, spec: FieldSpec) -> Item:
+    if isinstance(value, (str, bytes)):
         return value
     if isinstance(value, np.ndarray):
         return _planes(value, channels_first=False), 1
@@ -46,21 +155,27 @@ def as_item(value: object) -> Item:
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if _pillow.is_image(value):
-        return _pillow.pixels_of(value)
+        return _pillow.pixels_of(value, spec.reading)
     raise TypeError(
         f"an image must be a path, bytes, an array, a tensor or a PIL image, not {value!r:.60}"
     )
 
 
 def _planes(array: NDArray[Any], channels_first: bool) -> NDArray[Any]:
-    if array.ndim not in (2, 3) or not array.size:
-        layout = "(channels, height, width)" if channels_first else "(height, width, channels)"
+    shape = array.shape if channels_first else array.shape[::-1]
+    is_reversed = len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4 and shape[1] > 4
+    if is_reversed or len(shape) not in (2, 3) or 0 in shape:
+        layout = (
+            "a tensor (channels, height, width)"
+            if channels_first
+            else "an array (height, width, channels)"
+        )
         raise ValueError(f"an image must be {layout} or (height, width), not {array.shape}")
-    if array.dtype.itemsize > 1 and not (array.dtype.isnative and array.flags.aligned):
-        array = array.astype(array.dtype.newbyteorder("="))
-    if array.dtype not in _READABLE:
-        names = ", ".join(_READABLE.values())
-        raise TypeError(f"an image's dtype must be one of {names}, not {array.dtype}")
+    if array.dtype not in _READABLE or not array.flags.aligned:
+        array = array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="))
+        if array.dtype not in _READABLE:
+            names = ", ".join(_READABLE.values())
+            raise TypeError(f"an image's dtype must be one of {names}, not {array.dtype}")
     if array.ndim == 2:
         return array[np.newaxis]
     return array if channels_first else array.transpose(2, 0, 1)

@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any
 from fastload import _core, _torch
 from fastload.buffers import Delivery, Output
 from fastload.cpus import default_threads
+from fastload.direct import check_fills
 from fastload.epoch import Batches
 from fastload.feed import Feed, Pending, Settings
 from fastload.op import IDENTITY
 from fastload.order import Order
 from fastload.sources.source import Source
 from fastload.transforms.transform import Transform, op_of
+from fastload.units import parse_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -44,6 +46,8 @@ class Loader:
             samples than the pool has threads.
         timeout: Seconds to wait for a batch before `LoaderTimeout`; 0 waits for ever.
         channels_last: NHWC memory under the NCHW shape.
+        cache: Bytes of decoded images to keep, such as "8GB", as they are after the transform's
+            steps that are not random. What does not fit is decoded each time.
         exact_decode: Never let the JPEG decoder do part of a shrink.
     """
 
@@ -64,6 +68,7 @@ class Loader:
         prefetch_factor: int | None = None,
         timeout: float = 0,
         channels_last: bool = False,
+        cache: int | str | None = None,
         exact_decode: bool = False,
     ) -> None:
         if not isinstance(dataset, Source):
@@ -83,8 +88,14 @@ class Loader:
         self.seed = delivery.draw_seed() if seed is None else operator.index(seed)
 
         op = IDENTITY if transform is None else op_of(transform)
+        check_fills(op, dataset.fields)
         self._settings = Settings(
-            op, delivery, exact_decode, channels_last, self.prefetch_factor + 2
+            op,
+            delivery,
+            exact_decode,
+            channels_last,
+            parse_bytes("cache", cache),
+            self.prefetch_factor + 2,
         )
         self._order = Order(dataset, self.batch_size, bool(shuffle), drop_last, sampler, self.seed)
         self._running: _Running | None = None

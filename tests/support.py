@@ -10,6 +10,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image, ImageOps
+from torchvision.transforms import v2
+
+import fastload as fl
+from fastload import transforms as T
 
 ROOT = Path(__file__).parent.parent
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -99,3 +103,23 @@ def same_distribution(ours, theirs):
         if np.abs(shares[0] - shares[1]).max() > bound:
             return False
     return True
+
+
+def coordinates(width, height):
+    """An image whose first two channels say where each pixel came from, counting from 1."""
+    y, x = np.indices((height, width)) + 1
+    return np.dstack([x, y, x]).astype(np.uint8)
+
+
+def both(name, pixels, *args, **options):
+    """The results of our transform and of torchvision's on Pillow."""
+    theirs = getattr(v2, name)(*args, **options)(Image.fromarray(pixels))
+    return getattr(T, name)(*args, **options)(pixels), theirs
+
+
+def many_draws(name, pixels, count=1500, **options):
+    """The same, as two arrays of many results."""
+    torch.manual_seed(0)
+    ((ours,),) = fl.Loader(fl.Files([pixels] * count), count, transform=getattr(T, name)(**options))
+    reference, image = getattr(v2, name)(**options), Image.fromarray(pixels)
+    return ours.numpy().astype(int), np.array([planes(reference(image)) for _ in range(count)], int)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 from support import difference, encode, exif, noise, photo, pillow, psnr, same
 from torchvision.transforms import v2
 
@@ -20,7 +20,7 @@ decode = T.Compose([])
 
 @pytest.fixture
 def natively(monkeypatch):
-    def refuse(encoded):
+    def refuse(*arguments):
         raise AssertionError("the file went to Pillow")
 
     monkeypatch.setattr(_pillow, "decode", refuse)
@@ -104,6 +104,20 @@ def test_every_kind_of_png_is_pillows(natively, colour_type, depth, interlaced):
     assert_crops_equal_pillows(png(values, colour_type, depth, interlaced, gamma + palette))
 
 
+@pytest.mark.parametrize("colour_type", [0, 2, 4, 6])
+@pytest.mark.parametrize("density", [0.02, 1])
+def test_every_png_filter_is_undone(natively, each_build, colour_type, density):
+    rng, channels = np.random.default_rng(0), {0: 1, 2: 3, 4: 2, 6: 4}[colour_type]
+    shape = 200, 83 * channels
+    residuals = rng.integers(0, 256, shape) * (rng.random(shape) < density)
+    rows = np.c_[rng.integers(0, 5, 200), residuals].astype(np.uint8)
+    stream = zlib.compress(rows.tobytes())
+    start = png(np.zeros((200, 83, channels), int), colour_type, 8)[:33]
+    assert_crops_equal_pillows(
+        start + chunk(b"IDAT", stream[:99]) + chunk(b"IDAT", stream[99:]) + chunk(b"IEND", b"")
+    )
+
+
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM", "image"])
 def test_16_bit_grey_is_scaled_not_clipped(format):
     values = np.linspace(0, 65535, 40 * 30).astype(np.uint16).reshape(30, 40)
@@ -164,10 +178,43 @@ def test_truncation_is_found_whatever_the_crop(tmp_path, options):
     assert same(top(whole + b"junk\xff" * 50), top(whole))
 
 
-def test_a_jpeg_whose_tail_is_zeros_is_truncated():
-    whole = encode(photo(200, 200))
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_that_goes_on_with_something_else_is_refused(each_build, progressive):
+    whole = encode(photo(200, 200), progressive=progressive)
+    for tail in (bytes(5000), whole, b"\xff\x33" + whole[2002:]):
+        with pytest.raises(fl.DecodeError, match=r"truncated|stray marker"):
+            crop_to((200, 200), 0, 0, 8, 8)(whole[:2000] + tail)
+
+
+@pytest.mark.parametrize("format", ["BMP", "TIFF", "GIF"])
+def test_pillows_switch_for_truncated_files_lets_none_through(monkeypatch, format):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    whole = encode(photo(200, 200), format)
+    assert same(decode(whole), pillow(whole))
     with pytest.raises(fl.DecodeError, match="truncated"):
-        decode(whole[:2000].ljust(len(whole), b"\0"))
+        decode(whole[: len(whole) // 3])
+
+
+def test_a_progressive_jpeg_without_its_last_scans_crops_as_it_decodes():
+    whole = encode(photo(200, 120), progressive=True)
+    file = b"\xff\xda".join(whole.split(b"\xff\xda")[:3]) + b"\xff\xd9"
+    for left in range(30, 130, 7):
+        assert same(
+            crop_to((200, 120), left, 33, left + 35, 70)(file),
+            decode(file)[:, 33:70, left : left + 35],
+        )
+
+
+def test_a_png_that_understates_its_window_loads():
+    file = png(np.tile(noise(200, 1), (9, 1, 1)), 2, 8)
+    start = file.index(b"IDAT") + 4
+    file = file[: start - 8] + chunk(b"IDAT", b"\x08\x1d" + file[start + 2 : -16]) + file[-12:]
+    assert same(decode(file), pillow(file))
+
+
+def test_only_exif_turns_a_photo():
+    file = encode(photo(40, 20), xmp=b'<x tiff:Orientation="6"/>')
+    assert decode(file).shape == decode(Image.open(io.BytesIO(file))).shape == (3, 20, 40)
 
 
 def test_a_warning_alone_is_tolerated(capfd):

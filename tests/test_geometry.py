@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from support import difference, noise, same, same_distribution
+from support import both, coordinates, difference, many_draws, noise, same, same_distribution
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -13,11 +13,6 @@ from fastload import transforms as T
 sides = st.integers(1, 200)
 sizes = st.tuples(sides, sides)
 BORDERS = ["constant", "edge", "reflect", "symmetric"]
-
-
-def both(name, pixels, *args, **options):
-    theirs = getattr(v2, name)(*args, **options)(Image.fromarray(pixels))
-    return getattr(T, name)(*args, **options)(pixels), theirs
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic", "lanczos"])
@@ -84,6 +79,18 @@ def test_flips(each_build, name, size, p):
     assert same(*both(name, noise(*size), p))
 
 
+WARP_FILTERS = st.sampled_from(["nearest", "bilinear", "bicubic"])
+COLOUR_STEPS = st.sampled_from(
+    [
+        T.ColorJitter(contrast=(1.5, 1.5)),
+        T.ColorJitter(hue=(0.2, 0.2)),
+        T.RandomEqualize(1),
+        T.RandomAutocontrast(1),
+        T.RandomAdjustSharpness(3, 1),
+        T.RandomSolarize(99, 1),
+        T.Grayscale(),
+    ]
+)
 STEPS = st.one_of(
     st.builds(
         T.Resize,
@@ -92,7 +99,18 @@ STEPS = st.one_of(
     ),
     st.builds(T.CenterCrop, st.tuples(st.integers(1, 90), st.integers(1, 90))),
     st.builds(T.Pad, st.tuples(*[st.integers(0, 30)] * 4), st.just(9), st.sampled_from(BORDERS)),
-    st.sampled_from([T.RandomHorizontalFlip(1), T.RandomVerticalFlip(1)]),
+    st.sampled_from(
+        [T.RandomHorizontalFlip(1), T.RandomVerticalFlip(1), T.GaussianBlur((3, 7), 1.1)]
+    ),
+    st.builds(T.RandomRotation, st.sampled_from([(90, 90), (33, 33)]), WARP_FILTERS, st.booleans()),
+    st.builds(
+        T.RandomAffine,
+        st.sampled_from([0, (70, 70)]),
+        st.none(),
+        st.sampled_from([(0.4, 0.4), (3, 3)]),
+        st.none(),
+        WARP_FILTERS,
+    ),
 )
 
 
@@ -105,15 +123,51 @@ def test_a_chain_equals_its_steps_one_by_one(size, steps, dtype):
     assert same(T.Compose(steps)(pixels), expected)
 
 
+@settings(max_examples=400)
+@given(sizes, st.lists(STEPS | COLOUR_STEPS, max_size=7))
+def test_a_chain_with_colour_equals_its_steps_one_by_one(size, steps):
+    pixels = expected = T.ToImage()(noise(*size))
+    for step in steps:
+        expected = step(expected)
+    assert same(T.Compose(steps)(pixels), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("RandomResize", {"min_size": 5, "max_size": 9}),
+        ("ScaleJitter", {"target_size": (40, 20)}),
+        ("ScaleJitter", {"target_size": (30, 70), "scale_range": (1, 1)}),
+        ("RandomShortestSize", {"min_size": [10, 17, 40], "max_size": 45}),
+    ],
+)
+def test_random_sizes_are_torchvisions(name, options):
+    torch.manual_seed(0)
+    image = Image.fromarray(noise(37, 23))
+    ours = [getattr(T, name)(**options)(image) for _ in range(1000)]
+    theirs = [getattr(v2, name)(**options)(image) for _ in range(1000)]
+    assert same_distribution([one.shape[1:] for one in ours], [one.size[::-1] for one in theirs])
+    assert all(difference(one, v2.Resize(one.shape[1:])(image)).max() <= 1 for one in ours[:20])
+
+
+def test_pad_if_smaller_pads_right_and_bottom():
+    pixels = noise(20, 9)
+    for size, padding in [(12, ((0, 3), (0, 0), (0, 0))), ((5, 25), ((0, 0), (0, 5), (0, 0)))]:
+        assert same(T.PadIfSmaller(size, 7)(pixels), np.pad(pixels, padding, constant_values=7))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_rotate90_picks_evenly_among_the_four_turns(each_build, dtype):
+    torch.manual_seed(0)
+    pixels = noise(83, 21).astype(dtype)
+    turns = [np.rot90(pixels, k).transpose(2, 0, 1).tobytes() for k in range(4)]
+    drawn = [turns.index(T.RandomRotate90()(pixels).numpy().tobytes()) for _ in range(400)]
+    assert np.bincount(drawn, minlength=4).min() > 70
+
+
 def test_wide_types_resize_as_pillows_floats_do():
     depth = np.random.default_rng(0).normal(size=(50, 70)).astype(np.float32)
     assert difference(*both("Resize", depth, (31, 90), "bicubic")).max() < 1e-5
-
-
-def coordinates(width, height):
-    """An image whose first two channels say where each pixel came from, counting from 1."""
-    y, x = np.indices((height, width)) + 1
-    return np.dstack([x, y, x]).astype(np.uint8)
 
 
 def corners(images):
@@ -142,11 +196,9 @@ def corners(images):
     ],
 )
 def test_draws_are_distributed_as_torchvisions(name, size, options):
-    torch.manual_seed(0)
-    pixels, reference = coordinates(*size), getattr(v2, name)(**options)
-    ((ours,),) = fl.Loader(fl.Files([pixels] * 2000), 2000, transform=getattr(T, name)(**options))
-    theirs = [v2.functional.pil_to_tensor(reference(Image.fromarray(pixels))) for _ in range(2000)]
-    ours, theirs = np.array(corners(ours)), np.array(corners(theirs))
+    ours, theirs = (
+        np.array(corners(side)) for side in many_draws(name, coordinates(*size), **options)
+    )
     assert same_distribution(ours, theirs)
     assert same_distribution(ours[:, 2:] - ours[:, :2], theirs[:, 2:] - theirs[:, :2])
 

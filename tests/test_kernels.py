@@ -18,6 +18,21 @@ CHAINS = [
     [T.Normalize(MEAN, STD), T.ToDtype("float16")],
     [T.Normalize(MEAN, STD), T.ToDtype("bfloat16")],
     [T.ToDtype("int64")],
+    [T.Resize((64, 64)), T.Normalize(MEAN, STD)],
+    [T.ColorJitter(0.9, 0.9, 0.9, 0.5), T.CenterCrop(90)],
+    [T.RandomPhotometricDistort(), T.RandomSolarize(100), T.RandomPosterize(3), T.RandomInvert()],
+    [T.RandomEqualize(), T.RandomGamma(), T.RandomAutocontrast()],
+    [T.RandomAdjustSharpness(2.7, 1), T.CenterCrop(150)],
+    [T.GaussianBlur(9), T.GaussianBlur(41, 6), T.RandomRotate90()],
+    [T.GaussianNoise(), T.ToTensor(), T.GaussianNoise(), T.RandomGrayscale()],
+    [T.ElasticTransform()],
+    [T.RandomPerspective(1, 1)],
+    [T.RandomAffine(0, scale=(0.3, 3)), T.CenterCrop(33)],
+    [T.Normalize(MEAN, STD), T.RandomRotation(90, "bicubic", expand=True)],
+    *(
+        [T.RandomAffine(180, (0.5, 0.5), (0.3, 3), 40, mode), T.CenterCrop(70)]
+        for mode in ("nearest", "bilinear", "bicubic")
+    ),
     [T.Pad(9, padding_mode="reflect"), T.RandomCrop(70, pad_if_needed=True)],
     [T.ToTensor(), T.Normalize(0.5, 0.5), T.Resize((20, 31)), T.RandomHorizontalFlip()],
     *(
@@ -52,9 +67,12 @@ def checksums(folder, compiler, machine, flags, emulator=()):
     subprocess.check_call([*common, *objects, "-lm", "-o", folder / "every_build"])
 
     def spell(op):
-        return " ".join([op.name, str(len(op.args)), *(repr(float(arg)) for arg in op.args)])
+        args = (repr(float(arg)) for arg in op.args)
+        return " ".join(
+            [op.name, str(len(op.args)), str(len(op.children)), *args, *map(spell, op.children)]
+        )
 
-    script = "".join(" ".join(spell(step.op) for step in chain) + "\n" for chain in CHAINS)
+    script = "".join(spell(T.Compose(chain).op) + "\n" for chain in CHAINS)
     builds, *sums = subprocess.check_output(
         [*emulator, folder / "every_build"], input=script, text=True
     ).split("\n")

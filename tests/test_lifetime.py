@@ -1,3 +1,6 @@
+import concurrent.futures
+import contextlib
+import gc
 import signal
 import subprocess
 import threading
@@ -5,7 +8,7 @@ import time
 
 import psutil
 import pytest
-from support import encode, photo, python_command, run_python
+from support import as_bytes, encode, photo, python_command, run_python
 
 import fastload as fl
 from fastload import _pillow
@@ -29,9 +32,9 @@ def stall(monkeypatch):
     """Decoding through Pillow waits until this event is set."""
     release, decode = threading.Event(), _pillow.decode
 
-    def stalled(encoded):
+    def stalled(*arguments):
         release.wait()
-        return decode(encoded)
+        return decode(*arguments)
 
     monkeypatch.setattr(_pillow, "decode", stalled)
     yield release
@@ -103,7 +106,7 @@ def test_ctrl_c_during_a_stuck_decode_is_a_plain_keyboard_interrupt(tmp_path):
     script = """
         import signal, time
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        fl._pillow.decode = lambda encoded: print("stuck", flush=True) or time.sleep(1000)
+        fl._pillow.decode = lambda *_: print("stuck", flush=True) or time.sleep(1000)
         list(fl.Loader(fl.Files(sys.argv[1:]), output="numpy"))
     """
     command = python_command(script, tmp_path / "a.gif")
@@ -150,3 +153,36 @@ def test_after_a_fork_old_iterators_raise_and_new_ones_work(photos, tmp_path):
         print("done")
     """
     assert run_python(script, *photos, tmp_path / "a.gif", PYTHONWARNINGS="ignore") == "done"
+
+
+def test_errors_hold_on_to_no_batch_and_no_thread(photos):
+    before = pool_threads()
+    gc.disable()
+    try:
+        for bad in ("missing", None):
+            batches = iter(loader_of([bad, *photos]))
+            with contextlib.suppress(FileNotFoundError, TypeError):
+                next(batches)
+            del batches
+            assert pool_threads() == before
+    finally:
+        gc.enable()
+
+
+def test_threads_that_share_an_iterator_get_finished_batches(photos):
+    expected, batches = as_bytes(loader_of(photos * 20)), iter(loader_of(photos * 20))
+    with concurrent.futures.ThreadPoolExecutor(3) as threads:
+        shares = list(threads.map(as_bytes, [batches] * 3))
+    assert sorted(batch for share in shares for batch in share) == sorted(expected)
+
+
+def test_an_interrupted_iterator_never_ends_early_in_silence(photos):
+    def sampler():
+        yield from range(8)
+        raise KeyboardInterrupt
+
+    batches = iter(loader_of(photos, sampler=sampler()))
+    with pytest.raises(KeyboardInterrupt):
+        list(batches)
+    with pytest.raises(RuntimeError, match="interrupted"):
+        next(batches)

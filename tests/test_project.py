@@ -12,7 +12,7 @@ from support import ROOT
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
     __main__ cli __init__ loader epoch feed sources transforms order direct cpus buffers _core
-    fields op _torch _pillow errors
+    fields op units _torch _pillow errors
 """.split()
 
 
@@ -62,7 +62,7 @@ def output_of(*command):
     return subprocess.check_output([sys.executable, *map(str, command)], cwd=ROOT, text=True)
 
 
-@pytest.mark.parametrize("example", ["classifier"])
+@pytest.mark.parametrize("example", ["classifier", "segmentation"])
 def test_an_examples_loss_falls(example):
     losses = [
         float(loss) for loss in re.findall(r"loss ([\d.]+)", output_of(f"examples/{example}.py"))

@@ -150,3 +150,52 @@ def test_bad_sequences_are_refused(photos):
         fl.Files(set(photos))
     with pytest.raises(ValueError, match="orientation"):
         fl.Files(photos, orientation="sideways")
+
+
+@pytest.mark.parametrize(
+    ("images", "masks", "files"),
+    [
+        ("{id}/image.jpg", "{id}/labels.png", ["{}/image.jpg", "{}/labels.png", "{}/notes.txt"]),
+        ("{id}/{id}.jpg", "./{id}/{id}.png", ["{0}/{0}.JPG", "{0}/{0}.png", "{}/other.jpg"]),
+        (
+            "images/{id}.*",
+            "masks/{id}.*",
+            ["images/{}.jpeg", "masks/{}.png", "images/{}.json", "images/._{}.jpg"],
+        ),
+        ("{id}.png", "{id}_mask.png", ["{}.png", "{}_mask.png"]),
+        (
+            "in [1]/*/{id}_left.png",
+            "gt/*/{id}_ids.png",
+            ["in [1]/x/{}_left.png", "gt/y/{}_ids.png", "gt/y/{}_colour.png"],
+        ),
+    ],
+)
+def test_segmentation_layouts(tmp_path, images, masks, files):
+    ids = ["a (1)", "b.2", "é[3]"]
+    make(tmp_path, *(file.format(name) for file in files for name in ids))
+    source = fl.SegmentationFolder(tmp_path, images, masks)
+    assert source.ids == ids
+    assert [source.images, source.masks] == [
+        [file.format(name) for name in ids] for file in files[:2]
+    ]
+    assert source.subset([2]).ids == ids[2:]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (
+            ["images/a.jpg", "images/b.jpg", "masks/a.png"],
+            r"images/b\.jpg has no mask at .*masks/b\.",
+        ),
+        (
+            ["images/a.jpg", "masks/a.png", "masks/b.png"],
+            r"masks/b\.png has no photo at .*images/b\.",
+        ),
+        (["images/a.jpg", "images/a.png", "masks/a.png"], r"a\.jpg and .*a\.png both match"),
+        (["a.jpg"], "nothing in .* matches"),
+    ],
+)
+def test_a_missing_or_doubtful_partner_names_both_files(tmp_path, files, cause):
+    with pytest.raises((FileNotFoundError, ValueError), match=cause):
+        fl.SegmentationFolder(make(tmp_path, *files))

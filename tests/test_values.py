@@ -97,6 +97,7 @@ def test_grayscale_is_pillows(each_build, channels, width):
         ([T.Grayscale(), T.Normalize(MEAN, STD)], "3 values for an image of 1 channel"),
         ([T.Normalize(MEAN, STD), T.Grayscale()], "must come before Normalize"),
         ([T.Pad(1, (1, 2))], "fill has 2 values"),
+        ([T.ToDtype("int64"), T.ToTensor()], "what white is in int64"),
         ([T.Pad(-30)], "has no pixels"),
         ([T.Resize(100000)], "past the limit"),
     ],

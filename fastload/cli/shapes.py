@@ -24,6 +24,17 @@ def scene(shape: str, size: tuple[int, int], seed: int) -> tuple[Image.Image, Im
     return Image.fromarray((np.asarray(photo) + grain).clip(0, 255).astype(np.uint8)), mask
 
 
+def write_pairs(folder: str | Path, count: int, size: tuple[int, int] = (500, 375)) -> None:
+    """Writes `folder/<number>/image.jpg` and `labels.png`, which has 0 or the shape's number."""
+    for number in range(count):
+        label = number % len(CORNERS)
+        photo, mask = scene(list(CORNERS)[label], size, number)
+        sample = Path(folder, f"{number:05}")
+        sample.mkdir(parents=True, exist_ok=True)
+        photo.save(sample / "image.jpg", quality=92)
+        mask.point([0] + [label + 1] * 255).save(sample / "labels.png")
+
+
 def write_classes(folder: str | Path, count: int, size: tuple[int, int] = (500, 375)) -> None:
     """Writes `folder/<shape>/<number>.jpg`."""
     for number in range(count):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch
-from fastload.fields import FieldSpec, Orientation
+from fastload.fields import Orientation, Remap, mask_spec, photo_spec
 from fastload.sources.source import Source, Table
 
 if TYPE_CHECKING:
@@ -22,31 +22,43 @@ if TYPE_CHECKING:
 class Files(Source):
     """Images from any sequence: a list, an array, a pandas column (taken by position).
 
-    A batch is a tuple of the images, then the labels if there are any, then the paths if asked for.
+    A batch is a tuple of those given, in the order images, masks, labels, paths.
 
     Args:
         images: Paths, or in place of any path encoded bytes, an array or a PIL image.
         labels: One for each image. Numbers, and rows of numbers, come as one tensor a batch;
             anything else comes as a list.
+        masks: One for each image, given in the same ways. They come as (batch, height, width).
+        mask_fill: The label of pixels that a transform brings in from outside.
         root: The folder that relative paths start from.
+        remap: From a mask's ids, or from its `(red, green, blue)` colours, to labels.
+        mask_dtype: int64 by default.
         with_paths: Whether a batch ends with the list of its files' paths.
         orientation: "auto" turns photos upright by their EXIF tag; "stored" ignores the tag.
+            "upright" also says that masks were drawn on the photos as shown.
     """
 
     def __init__(
         self,
         images: Iterable[Any],
         labels: Iterable[Any] | None = None,
-        *,
+        masks: Iterable[Any] | None = None,
+        mask_fill: int | None = None,
         root: str | os.PathLike[str] | None = None,
+        *,
+        remap: Remap | None = None,
+        mask_dtype: Any = None,
         with_paths: bool = False,
         orientation: Orientation = "auto",
     ) -> None:
-        self.images = _by_position("images", images)
+        self.images: Any = _by_position("images", images)
         self.targets = None if labels is None else _by_position("labels", labels)
         self.root = None if root is None else os.path.abspath(os.path.expanduser(root))
         self._with_paths = with_paths
-        self._fields = (FieldSpec(orientation),)
+        self.masks = None if masks is None else _by_position("masks", masks)
+        self.fields = (photo_spec(orientation),)
+        if masks is not None:
+            self.fields += (mask_spec(mask_fill, remap, mask_dtype, orientation),)
         self._check_lengths()
 
     def __len__(self) -> int:
@@ -58,20 +70,28 @@ class Files(Source):
 
     def subset(self, indices: Iterable[Any]) -> Self:
         """A source of the samples at these indices, in this order, or where a mask is true."""
-        chosen = _positions(indices, len(self))
         part = copy.copy(self)
-        part.images = _pick(self.images, chosen)
-        part.targets = None if self.targets is None else _pick(self.targets, chosen)
+        part._keep(_positions(indices, len(self)))
         return part
+
+    def _keep(self, positions: list[int]) -> None:
+        self.images, self.targets, self.masks = (
+            None if column is None else _pick(column, positions)
+            for column in (self.images, self.targets, self.masks)
+        )
 
     def table(self) -> Table:
         self._check_lengths()
         labels = None if self.targets is None else _label_column(self.targets)
-        return Table(self._fields, (_frozen(self.images),), labels, self.root, self._with_paths)
+        columns = tuple(
+            _frozen(column) for column in (self.images, self.masks) if column is not None
+        )
+        return Table(self.fields, columns, labels, self.root, self._with_paths)
 
     def _check_lengths(self) -> None:
-        if self.targets is not None and len(self.targets) != len(self):
-            raise ValueError(f"there are {len(self)} images but {len(self.targets)} labels")
+        for name, column in (("labels", self.targets), ("masks", self.masks)):
+            if column is not None and len(column) != len(self):
+                raise ValueError(f"there are {len(self)} images but {len(column)} {name}")
 
 
 def _by_position(name: str, values: Any) -> Any:

@@ -18,6 +18,10 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _LITTER
 
 
+def has_image_suffix(name: str) -> bool:
+    return name.rpartition(".")[2].lower() in _SUFFIXES
+
+
 def subfolders(folder: str) -> list[str]:
     with os.scandir(folder) as entries:
         return sorted(
@@ -52,7 +56,7 @@ def _walk(root: str, folder: str, found: dict[str, list[str]], above: frozenset[
                 continue
             if entry.is_dir():
                 folders.append(name)
-            elif name.rpartition(".")[2].lower() in _SUFFIXES or _is_unnamed_image(entry):
+            elif has_image_suffix(name) or _is_unnamed_image(entry):
                 names.append(name)
     found[folder] = sorted(names)
     for name in folders:

@@ -24,6 +24,8 @@ class Table:
 
 
 class Source(abc.ABC):
+    fields: tuple[FieldSpec, ...]
+
     @abc.abstractmethod
     def __len__(self) -> int: ...
 

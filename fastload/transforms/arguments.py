@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from fastload.op import Fills
 
 
 class InterpolationMode(enum.Enum):
@@ -20,7 +22,7 @@ class InterpolationMode(enum.Enum):
 
 Size: TypeAlias = int | Sequence[int]
 Interpolation: TypeAlias = str | int | enum.Enum
-Fill: TypeAlias = float | Sequence[float] | None
+Fill: TypeAlias = float | Sequence[float] | Mapping[Any, Any] | None
 
 # In the order of fl_filter and fl_border.
 _FILTERS = ("nearest", "bilinear", "bicubic", "lanczos")
@@ -41,6 +43,12 @@ def numbers(name: str, value: Any, counts: Sequence[int] | None = None) -> tuple
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, not {value!r}")
     return tuple(array.astype(float).ravel().tolist())
+
+
+def pair(name: str, value: Any) -> tuple[float, float]:
+    """Two numbers, or one for both."""
+    values = numbers(name, value, [1, 2])
+    return values[0], values[-1]
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -102,5 +110,35 @@ def filter_of(interpolation: Interpolation, options: Sequence[str] = _FILTERS) -
     return choice("interpolation", "nearest" if name == "nearest-exact" else name, options)
 
 
-def fill_of(fill: Fill) -> tuple[float, ...]:
-    return numbers("fill", 0 if fill is None else fill, [1, 2, 3, 4])
+def warp_filter(interpolation: Interpolation) -> int:
+    return filter_of(interpolation, _FILTERS[:3])
+
+
+def symmetric(name: str, value: Any) -> tuple[float, float]:
+    """`(min, max)`, or one number for that much either way."""
+    if np.ndim(value) == 0:
+        most = number(name, value, low=0)
+        return -most, most
+    low, high = sorted(numbers(name, value, [2]))
+    return low, high
+
+
+def centre(center: Sequence[float] | None) -> tuple[float, ...]:
+    """Whether there is one, then its x and y."""
+    return (False, 0, 0) if center is None else (True, *numbers("center", center, [2]))
+
+
+def fill_of(fill: Fill) -> Fills:
+    """A plain fill is the photo's alone. A dict by type, as in torchvision, may have the mask's."""
+    photo: Any = fill
+    mask = None
+    if isinstance(fill, Mapping):
+        by_name = {getattr(kind, "__name__", kind): value for kind, value in fill.items()}
+        photo = next(
+            (by_name[name] for name in ("Image", "Tensor", "others") if name in by_name), 0
+        )
+        mask = by_name.get("Mask", by_name.get("others"))
+    return Fills(
+        numbers("fill", 0 if photo is None else photo, [1, 2, 3, 4]),
+        None if mask is None or np.size(mask) > 1 else number("fill", mask),
+    )

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fastload.op import Op
+from fastload.op import IDENTITY, Op, maybe
+from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform, op_of
 
 
@@ -27,3 +29,48 @@ class Compose(_Container):
 
     def _describe(self) -> Op:
         return Op("sequence", children=self._children())
+
+
+@dataclass(frozen=True)
+class RandomApply(_Container):
+    """With probability `p`, applies all of the transforms in order."""
+
+    p: float = 0.5
+
+    def _describe(self) -> Op:
+        return maybe(read.probability(self.p), *self._children())
+
+
+@dataclass(frozen=True)
+class RandomChoice(_Container):
+    """Applies one of the transforms, picked by the weights `p`, or evenly."""
+
+    p: Sequence[float] | None = None
+
+    def _describe(self) -> Op:
+        children = self._children()
+        if not children:
+            raise ValueError("there is no transform to choose")
+        weights = (
+            [1] * len(children) if self.p is None else read.numbers("p", self.p, [len(children)])
+        )
+        totals = list(itertools.accumulate(weights))
+        if min(weights) < 0 or not totals[-1]:
+            raise ValueError(f"p must be weights of 0 or more, not all 0, but is {self.p!r}")
+        return Op("choice", tuple(total / totals[-1] for total in totals), children, draws=True)
+
+
+@dataclass(frozen=True)
+class RandomOrder(_Container):
+    """Applies all of the transforms, in a random order."""
+
+    def _describe(self) -> Op:
+        return Op("shuffled", children=self._children(), draws=True)
+
+
+@dataclass(frozen=True)
+class Identity(Transform):
+    """Does nothing: the plain option of a `RandomChoice`."""
+
+    def _describe(self) -> Op:
+        return IDENTITY

@@ -19,7 +19,7 @@ class CenterCrop(Transform):
     size: Size
 
     def _describe(self) -> Op:
-        return Op("center_crop", read.height_and_width(self.size), fill=(0,))
+        return Op("center_crop", read.height_and_width(self.size), fill=read.fill_of(0))
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class RandomCrop(Transform):
             bool(self.pad_if_needed),
             read.border(self.padding_mode),
         )
-        return Op("random_crop", args, fill=read.fill_of(self.fill), draws=True)
+        fills = self.padding_mode == "constant" and max(args[2:7]) > 0
+        return Op("random_crop", args, fill=read.fill_of(self.fill), draws=True, fills=fills)
 
 
 @dataclass(frozen=True)
@@ -78,4 +79,20 @@ class Pad(Transform):
 
     def _describe(self) -> Op:
         args = (*read.margins(self.padding), read.border(self.padding_mode))
-        return Op("pad", args, fill=read.fill_of(self.fill))
+        fills = self.padding_mode == "constant" and max(args[:4]) > 0
+        return Op("pad", args, fill=read.fill_of(self.fill), fills=fills)
+
+
+@dataclass(frozen=True)
+class PadIfSmaller(Transform):
+    """Pads on the right and at the bottom, up to `(height, width)`.
+
+    This is the transform of torchvision's segmentation reference scripts.
+    """
+
+    size: Size
+    fill: Fill = 0
+
+    def _describe(self) -> Op:
+        size = read.height_and_width(self.size)
+        return Op("pad_if_smaller", size, fill=read.fill_of(self.fill), fills=True)

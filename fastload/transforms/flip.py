@@ -1,10 +1,10 @@
-"""Flips."""
+"""Flips and quarter turns."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fastload.op import Op
+from fastload.op import Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
 
@@ -16,7 +16,7 @@ class RandomHorizontalFlip(Transform):
     p: float = 0.5
 
     def _describe(self) -> Op:
-        return Op("flip", (read.probability(self.p), False), draws=True)
+        return maybe(read.probability(self.p), Op("flip", (False,)))
 
 
 @dataclass(frozen=True)
@@ -26,4 +26,14 @@ class RandomVerticalFlip(Transform):
     p: float = 0.5
 
     def _describe(self) -> Op:
-        return Op("flip", (read.probability(self.p), True), draws=True)
+        return maybe(read.probability(self.p), Op("flip", (True,)))
+
+
+@dataclass(frozen=True)
+class RandomRotate90(Transform):
+    """With probability `p`, turns by zero to three right angles, as in Albumentations."""
+
+    p: float = 1.0
+
+    def _describe(self) -> Op:
+        return maybe(read.probability(self.p), Op("rotate90", draws=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fastload.op import Op
@@ -33,3 +34,56 @@ class Resize(Transform):
         if len(size) == 2:
             return Op("resize", (*size, resampling))
         return Op("resize_shorter", (size[0], most, resampling))
+
+
+@dataclass(frozen=True)
+class RandomResize(Transform):
+    """Resizes the shorter side to a length from `min_size` up to, but not including, `max_size`."""
+
+    min_size: int
+    max_size: int
+    interpolation: Interpolation = "bilinear"
+    antialias: bool | None = True
+
+    def _describe(self) -> Op:
+        low, high = read.pixels("min_size and max_size", (self.min_size, self.max_size), [2])
+        if low > high:
+            raise ValueError("min_size must not be more than max_size")
+        return Op("random_resize", (low, high, read.filter_of(self.interpolation)), draws=True)
+
+
+@dataclass(frozen=True)
+class ScaleJitter(Transform):
+    """Scales the image to fit `target_size`, times a factor from `scale_range`.
+
+    As in torchvision, the first of `target_size` bounds the width and the second the height.
+    """
+
+    target_size: Sequence[int]
+    scale_range: Sequence[float] = (0.1, 2.0)
+    interpolation: Interpolation = "bilinear"
+    antialias: bool | None = True
+
+    def _describe(self) -> Op:
+        args = (
+            *read.pixels("target_size", self.target_size, [2]),
+            *read.interval("scale_range", self.scale_range, low=0),
+            read.filter_of(self.interpolation),
+        )
+        return Op("scale_jitter", args, draws=True)
+
+
+@dataclass(frozen=True)
+class RandomShortestSize(Transform):
+    """Resizes the shorter side to one of `min_size`, keeping the longer within `max_size`."""
+
+    min_size: Size
+    max_size: int | None = None
+    interpolation: Interpolation = "bilinear"
+    antialias: bool | None = True
+
+    def _describe(self) -> Op:
+        most = (0,) if self.max_size is None else read.pixels("max_size", self.max_size, [1])
+        sides = read.pixels("min_size", self.min_size, None)
+        args = (read.filter_of(self.interpolation), *most, *sides)
+        return Op("random_shortest_size", args, draws=len(sides) > 1)

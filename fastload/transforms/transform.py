@@ -8,6 +8,7 @@ from typing import Any
 
 from fastload.buffers import Output
 from fastload.direct import DirectCall
+from fastload.fields import Field
 from fastload.op import Op
 
 
@@ -26,13 +27,16 @@ class Transform(abc.ABC):
         except (TypeError, ValueError) as error:
             raise type(error)(f"{type(self).__name__}: {error}") from None
 
-    def __call__(self, image: Any, *, output: Output = "torch") -> Any:
+    def __call__(self, image: Any, *others: Any, output: Output = "torch") -> Any:
         """Transforms one image, and returns it as a loader would: (channels, height, width).
 
         The image is a path, encoded bytes, a PIL image, a NumPy array with its channels last, or a
         tensor with its channels first. Draws come from the generator of `output`'s library.
+        Further images, or `Mask`s, get the same draws, and the result is then a tuple.
         """
-        return self._direct(image, output)
+        if others or isinstance(image, Field) or type(image).__name__ == "Mask":
+            return self._direct.on_fields((image, *others), output)
+        return self._direct.on_photo(image, output)
 
     @functools.cached_property
     def _direct(self) -> DirectCall:

@@ -28,6 +28,9 @@ extern const fl_dtype_facts fl_dtypes[FL_DTYPES];
 
 static inline int fl_dtype_size(fl_dtype dtype) { return fl_dtypes[dtype].size; }
 static inline bool fl_is_float(fl_dtype dtype) { return dtype >= FL_F16; }
+static inline double fl_white(fl_dtype dtype) {
+    return fl_is_float(dtype) ? 1 : fl_dtypes[dtype].highest;
+}
 
 // Both round to nearest, ties to even.
 uint16_t fl_to_f16(float value);

@@ -2,14 +2,53 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/rng.h"
 
 enum { MAX_FILE_BYTES = 1 << 30 };
 
 static fl_status os_failure(fl_error *error, int code) {
     error->os_error = code;
     return FL_OS_ERROR;
+}
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static fl_stamp stamp_of(const struct stat *facts) {
+    return (fl_stamp){(uint64_t)facts->st_size,
+                      {fl_key(facts->st_dev, facts->st_ino), nanoseconds(facts->st_mtim),
+                       nanoseconds(facts->st_ctim)}};
+}
+
+fl_status fl_stamp_file(const char *path, fl_stamp *stamp, fl_error *error) {
+    struct stat facts;
+    if (stat(path, &facts)) return os_failure(error, errno);
+    *stamp = stamp_of(&facts);
+    return FL_OK;
+}
+
+fl_stamp fl_stamp_bytes(fl_bytes bytes) {
+    fl_stamp stamp = {bytes.size, {1, 2, 3}};
+    for (size_t at = 0; at < bytes.size; at += sizeof stamp.parts) {
+        uint64_t words[3] = {0};
+        if (bytes.size - at >= sizeof words)
+            memcpy(words, bytes.data + at, sizeof words);
+        else
+            memcpy(words, bytes.data + at, bytes.size - at);
+        for (int i = 0; i < 3; i++)
+            stamp.parts[i] = fl_rng_next(&(fl_rng){stamp.parts[i] ^ words[i]});
+    }
+    return stamp;
 }
 
 static fl_status read_open_file(int file, fl_arena *arena, fl_bytes *bytes, fl_error *error) {

@@ -11,4 +11,16 @@ typedef struct {
     size_t size;
 } fl_bytes;
 
+static inline fl_bytes fl_skip(fl_bytes bytes, size_t count) {
+    return (fl_bytes){bytes.data + count, bytes.size - count};
+}
+
+// Changes whenever the content does.
+typedef struct {
+    uint64_t size, parts[3];
+} fl_stamp;
+
+fl_status fl_stamp_file(const char *path, fl_stamp *stamp, fl_error *error);
+fl_stamp fl_stamp_bytes(fl_bytes bytes);
+
 fl_status fl_read_file(const char *path, fl_arena *arena, fl_bytes *bytes, fl_error *error);

@@ -37,6 +37,23 @@ fl_image fl_image_part(const fl_image *image, fl_rect part) {
     return view;
 }
 
+fl_image fl_mirrored(fl_image image) {
+    image.data += (image.width - 1) * image.pixel_stride;
+    image.pixel_stride = -image.pixel_stride;
+    return image;
+}
+
+fl_image fl_upended(fl_image image) { return fl_transposed(fl_mirrored(fl_transposed(image))); }
+
+fl_image fl_transposed(fl_image image) {
+    fl_image turned = image;
+    turned.width = image.height;
+    turned.height = image.width;
+    turned.pixel_stride = image.row_stride;
+    turned.row_stride = image.pixel_stride;
+    return turned;
+}
+
 fl_status fl_check_size(double width, double height, fl_status status, fl_error *error) {
     if (!(width >= 1 && height >= 1))
         return fl_fail(error, status, "an image of %.0fx%.0f has no pixels", width, height);

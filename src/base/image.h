@@ -29,6 +29,7 @@ typedef struct {
     fl_dtype dtype;
     ptrdiff_t pixel_stride, row_stride, plane_stride;
     const uint8_t *limit; // a kernel may read past a row's end, but not past this
+    bool cold;            // in a batch too large to stay in cache, so best written past it
 } fl_image;
 
 static inline int fl_min(int a, int b) { return a < b ? a : b; }
@@ -40,6 +41,13 @@ static inline int fl_clamp(int value, int low, int high) {
 static inline fl_rect fl_whole(fl_size size) { return (fl_rect){0, 0, size.width, size.height}; }
 static inline bool fl_same_size(fl_size a, fl_size b) {
     return a.width == b.width && a.height == b.height;
+}
+
+// `rect` with margins, but within `size`.
+static inline fl_rect fl_grown(fl_rect rect, int across, int down, fl_size size) {
+    int x = fl_max(rect.x - across, 0), y = fl_max(rect.y - down, 0);
+    return (fl_rect){x, y, fl_min(rect.x + rect.width + across, size.width) - x,
+                     fl_min(rect.y + rect.height + down, size.height) - y};
 }
 
 static inline uint8_t *fl_row(const fl_image *image, int channel, int y) {
@@ -57,6 +65,17 @@ static inline fl_shape fl_shape_of(const fl_image *image) {
 static inline size_t fl_shape_bytes(fl_shape shape) {
     return (size_t)shape.width * shape.height * shape.channels * fl_dtype_size(shape.dtype);
 }
+
+// Views of the same pixels.
+static inline fl_image fl_plane(fl_image image, int channel) {
+    image.data += channel * image.plane_stride;
+    image.channels = 1;
+    return image;
+}
+
+fl_image fl_mirrored(fl_image image);
+fl_image fl_upended(fl_image image);
+fl_image fl_transposed(fl_image image);
 
 bool fl_same_shape(fl_shape a, fl_shape b);
 

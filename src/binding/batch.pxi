@@ -1,3 +1,6 @@
+cdef Py_ssize_t CACHEABLE_BYTES = 8 << 20  # a larger batch has left the cache before it is read
+
+
 @cython.no_gc_clear  # __dealloc__ reads memory that `owned` holds
 cdef class Batch:
     """Samples to load, and where they go. `items` has each sample's fields in turn."""
@@ -49,6 +52,7 @@ cdef class Batch:
         for i in range(self.native.count):
             output = self.output(i, field)
             place = fl_image_over(&memory[size * i], native, self.recipe.native.channels_last)
+            place.cold = memory.shape[0] > CACHEABLE_BYTES
             if output.image.data:
                 if shape_to_tuple(fl_shape_of(&output.image)) != shape:
                     raise ValueError("a result has another shape")
@@ -69,7 +73,9 @@ cdef class Batch:
     def failure(self):
         if self.native.failed == self.native.count:
             return None
-        return self.native.failed, self.native.failure.field, exception_for(&self.native.failure)
+        field = self.native.failure.field
+        fields = [0, field] if self.native.failure.with_first else [field]
+        return self.native.failed, fields, exception_for(&self.native.failure)
 
     def has_spills(self, int field):
         cdef int i

@@ -6,7 +6,7 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, 
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.ref cimport Py_INCREF
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, strlen
+from libc.string cimport memcpy, memset, strlen
 
 from native cimport *
 
@@ -87,6 +87,7 @@ def library_versions():
         "libjpeg-turbo": fl_jpeg_version().decode(),
         "libpng": fl_png_version().decode(),
         "zlib": fl_zlib_version().decode(),
+        "libdeflate": fl_libdeflate_version().decode() if fl_libdeflate_version() else "not found",
     }
 
 

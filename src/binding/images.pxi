@@ -7,6 +7,7 @@ cdef tuple CARRIERS = tuple([np.dtype(name.replace("bfloat16", "int16")) for nam
 cdef dict READABLE = {
     np.dtype(name): code for code, name in enumerate(DTYPES) if "float16" not in name
 }
+cdef tuple READINGS = ("photo", "values", "colours")
 cdef object ndarray = np.ndarray
 
 
@@ -32,6 +33,7 @@ cdef int view_array(array, fl_image *image) except -1:
         image[0] = fl_image(
             <uint8_t *>view.buf, view.shape[2], view.shape[1], view.shape[0], code,
             view.strides[2], view.strides[1], view.strides[0], <uint8_t *>view.buf + view.itemsize,
+            False,
         )
         for axis in range(3):
             image.limit += max(view.strides[axis], 0) * (view.shape[axis] - 1)
@@ -72,7 +74,7 @@ cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
     cdef fl_image decoded
     try:
         encoded = PyMemoryView_FromMemory(<char *>picture.bytes.data, picture.bytes.size, PyBUF_READ)
-        array, picture.orientation = _pillow.decode(encoded)
+        array, picture.orientation = _pillow.decode(encoded, READINGS[picture.reading])
         view_array(array, &decoded)
     except MemoryError:
         return FL_NO_MEMORY

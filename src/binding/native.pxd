@@ -35,6 +35,7 @@ cdef extern from "base/image.h" nogil:
         fl_dtype dtype
         Py_ssize_t pixel_stride, row_stride, plane_stride
         const uint8_t *limit
+        bool cold
     int fl_dtype_size(fl_dtype dtype)
     fl_shape fl_shape_of(const fl_image *image)
     size_t fl_shape_bytes(fl_shape shape)
@@ -51,6 +52,8 @@ cdef extern from "ops/op.h" nogil:
     ctypedef struct fl_fill:
         int count
         double values[4]
+        bool has_mask_value
+        double mask_value
     ctypedef struct fl_op_kind:
         pass
     ctypedef struct fl_op:
@@ -60,6 +63,7 @@ cdef extern from "ops/op.h" nogil:
         const fl_op *children
         int child_count
         fl_fill fill
+        bool draws
         int number
     const fl_op_kind *fl_find_op(const char *name)
 
@@ -75,15 +79,25 @@ cdef extern from "codecs/codec.h" nogil:
         fl_image pixels
         fl_arena *arena
         fl_error *error
-        int orientation
+        int orientation, reading
     ctypedef fl_status (*fl_fallback)(fl_picture *picture) noexcept
 
 cdef extern from "codecs/jpeg/jpeg.h":
     const char *fl_jpeg_version()
 
-cdef extern from "codecs/png.h":
+cdef extern from "codecs/png/png.h":
     const char *fl_png_version()
     const char *fl_zlib_version()
+
+cdef extern from "codecs/png/plain.h":
+    const char *fl_libdeflate_version()
+
+cdef extern from "engine/store.h" nogil:
+    ctypedef struct fl_store:
+        pass
+    fl_store *fl_store_new(size_t budget)
+    void fl_store_free(fl_store *store)
+    size_t fl_store_used(const fl_store *store)
 
 cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_input:
@@ -94,8 +108,18 @@ cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_output:
         fl_image image
         bool spilled
+    ctypedef struct fl_remap:
+        int count
+        const int64_t *keys
+        const int64_t *labels
+        bool by_colour
+        fl_dtype dtype
     ctypedef struct fl_field:
-        bool ignores_orientation
+        int role, orientation
+        bool has_fill, has_dtype
+        double fill
+        fl_dtype dtype
+        fl_remap remap
     ctypedef struct fl_recipe:
         const fl_op *transform
         const fl_field *fields
@@ -103,6 +127,8 @@ cdef extern from "engine/sample.h" nogil:
         const char *root
         bool exact_decode, channels_last
         fl_fallback fallback
+        fl_store *cache
+        int identity
     ctypedef struct fl_sample:
         uint64_t key
         const fl_input *inputs
@@ -110,6 +136,7 @@ cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_failure:
         fl_status status
         int field
+        bool with_first
         fl_error error
     fl_status fl_load_sample_here(const fl_recipe *, const fl_sample *, fl_failure *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, fl_shape *, fl_failure *)

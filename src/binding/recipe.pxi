@@ -1,3 +1,22 @@
+cdef class Cache:
+    """Decoded images, within a budget of bytes."""
+
+    cdef fl_store *native
+    cdef int recipes
+
+    def __cinit__(self, size_t budget):
+        self.native = fl_store_new(budget)
+        if not self.native:
+            raise MemoryError(f"cannot reserve {budget} bytes for the cache")
+
+    def __dealloc__(self):
+        fl_store_free(self.native)
+
+    @property
+    def used(self):
+        return fl_store_used(self.native)
+
+
 cdef class Recipe:
     """A transform and the fields that it runs on, in the core's form."""
 
@@ -5,21 +24,36 @@ cdef class Recipe:
     cdef list owned
     cdef int ops_numbered
 
-    def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False):
-        self.owned = []
+    def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False, Cache cache=None):
+        self.owned = [cache]
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
         self.fill_op(op, transform)
         cdef fl_field *native = <fl_field *>zeroed(self.owned, len(fields), sizeof(fl_field))
         for i, field in enumerate(fields):
-            native[i].ignores_orientation = field.orientation == "stored"
-        self.native = fl_recipe(
-            transform, native, len(fields), NULL, exact_decode, channels_last,
-            <fl_fallback>decode_with_pillow,
-        )
+            self.fill_field(field, &native[i])
+        self.native.transform, self.native.fields = transform, native
+        self.native.field_count = len(fields)
+        self.native.exact_decode, self.native.channels_last = exact_decode, channels_last
+        self.native.fallback = <fl_fallback>decode_with_pillow
+        if cache is not None:
+            cache.recipes += 1
+            self.native.cache, self.native.identity = cache.native, cache.recipes
         if root:
             encoded = os.fsencode(root)
             self.owned.append(encoded)
             self.native.root = encoded
+
+    cdef int fill_field(self, field, fl_field *native) except -1:
+        native.role = ("photo", "mask", "map").index(field.role)
+        native.orientation = ("auto", "stored", "upright").index(field.orientation)
+        native.has_fill, native.fill = field.fill is not None, field.fill or 0
+        native.has_dtype, native.dtype = field.dtype is not None, DTYPES.index(field.dtype or "uint8")
+        cdef int i, count = len(field.remap)
+        cdef int64_t *keys = <int64_t *>zeroed(self.owned, 2 * count, sizeof(int64_t))
+        for i in range(count):
+            keys[i], keys[count + i] = field.remap[i]
+        native.remap = fl_remap(count, keys, keys + count, field.by_colour, native.dtype)
+        return 0
 
     cdef int fill_op(self, op, fl_op *native) except -1:
         native.kind = fl_find_op(op.name.encode())
@@ -33,14 +67,34 @@ cdef class Recipe:
         for i, value in enumerate(op.args):
             args[i] = value
         native.args, native.arg_count = args, len(op.args)
-        for value in op.fill[:4]:
+        native.draws = op.draws
+        for value in op.fill.photo[:4]:
             native.fill.values[native.fill.count] = value
             native.fill.count += 1
+        native.fill.has_mask_value = op.fill.mask is not None
+        native.fill.mask_value = op.fill.mask or 0
         cdef fl_op *children = <fl_op *>zeroed(self.owned, len(op.children), sizeof(fl_op))
         for i, child in enumerate(op.children):
             self.fill_op(child, &children[i])
         native.children, native.child_count = children, len(op.children)
         return 0
+
+    def load_one(self, item, uint64_t key):
+        cdef fl_input input
+        cdef fl_output output
+        cdef fl_failure failure
+        cdef fl_sample sample = fl_sample(key, &input, &output)
+        if self.native.field_count != 1:
+            raise ValueError("the recipe has several fields")
+        memset(&input, 0, sizeof(input))
+        memset(&output, 0, sizeof(output))
+        keep = fill_input(item, &input)
+        with nogil:
+            fl_load_sample_here(&self.native, &sample, &failure)
+        result = take_spill(&output) if output.spilled else None
+        if failure.status != FL_OK:
+            raise exception_for(&failure)
+        return result, DTYPES[<int>output.image.dtype]
 
     def foresee(self, shapes, uint64_t key):
         owner = []

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "codecs/jpeg/jpeg.h"
-#include "codecs/png.h"
+#include "codecs/png/png.h"
 
 static fl_status open_pixels(fl_picture *picture) {
     picture->shape = fl_shape_of(&picture->pixels);

@@ -6,6 +6,12 @@
 
 typedef struct fl_picture fl_picture;
 
+typedef enum {
+    FL_AS_PHOTO,   // 8-bit RGB
+    FL_AS_VALUES,  // the channels and depth that the file has; a palette gives its indices
+    FL_AS_COLOURS, // the same, but a palette gives its colours
+} fl_reading;
+
 typedef struct {
     fl_status (*open)(fl_picture *picture);
     // `part` is in the picture shrunk by `reduction`: 1, or if it is reducible 2, 4 or 8. The
@@ -22,11 +28,12 @@ struct fl_picture {
     // Given: `bytes` or `pixels`, and the rest of this group.
     fl_bytes bytes;
     fl_image pixels;
+    fl_reading reading;
     fl_fallback fallback;
     fl_arena *arena; // outlives the picture
     fl_error *error;
 
-    // Known once open. Photos are decoded to 8-bit RGB.
+    // Known once open.
     fl_shape shape;
     int orientation; // EXIF, 1 to 8
     bool reducible;
@@ -41,5 +48,7 @@ fl_status fl_open_picture(fl_picture *picture);
 fl_status fl_fall_back(fl_picture *picture);
 void fl_close_picture(fl_picture *picture);
 
-// For codecs: a grey picture is one plane, shown three times.
-static inline void fl_show_as_rgb(fl_image *grey) { grey->channels = 3, grey->plane_stride = 0; }
+// For codecs: a grey photo is one plane, shown three times.
+static inline void fl_spread_grey(const fl_picture *picture, fl_image *image) {
+    if (image->channels < picture->shape.channels) image->channels = 3, image->plane_stride = 0;
+}

@@ -12,8 +12,7 @@ static uint32_t number_at(fl_bytes tiff, uint64_t offset, int count) {
 }
 
 int fl_exif_orientation(fl_bytes tiff) {
-    while (tiff.size >= 6 && !memcmp(tiff.data, "Exif\0", 6))
-        tiff = (fl_bytes){tiff.data + 6, tiff.size - 6};
+    while (tiff.size >= 6 && !memcmp(tiff.data, "Exif\0", 6)) tiff = fl_skip(tiff, 6);
     if (tiff.size < 8 || (memcmp(tiff.data, "II", 2) && memcmp(tiff.data, "MM", 2))) return 1;
 
     uint64_t directory = number_at(tiff, 4, 4);

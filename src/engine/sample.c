@@ -2,87 +2,68 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
-typedef struct {
-    const fl_recipe *recipe;
-    fl_scratch *scratch;
-    fl_error *error;
+#include "engine/reader.h"
+
+// An annotation with no tag of its own may have been drawn on the photo as stored or as shown.
+static fl_status choose_frame(const fl_origin *photo, fl_origin *annotation, fl_error *error) {
+    fl_shape own = annotation->shape, stored = photo->shape;
+    if (own.width != stored.width || own.height != stored.height) return FL_OK;
+    if (photo->orientation >= 5 && stored.width != stored.height)
+        return annotation->orientation = photo->orientation, FL_OK;
+    return fl_fail(error, FL_INVALID,
+                   "the photo has the EXIF orientation tag %d, and the sizes do not show whether "
+                   "it was annotated before or after being turned: pass orientation='stored' if "
+                   "before, or orientation='upright' if after",
+                   photo->orientation);
+}
+
+static fl_status align(const fl_origin *first, const fl_field *field, fl_origin *other,
+                       fl_error *error) {
+    bool is_untagged_annotation = field->role != FL_PHOTO && other->orientation == 1;
+    if (first->orientation != 1 && is_untagged_annotation && field->orientation == FL_AUTO)
+        FL_TRY(choose_frame(first, other, error));
+    fl_size a = fl_upright_size(first), b = fl_upright_size(other);
+    if (fl_same_size(a, b)) return FL_OK;
+    return fl_fail(error, FL_INVALID, "their sizes differ: %dx%d and %dx%d (width x height)",
+                   a.width, a.height, b.width, b.height);
+}
+
+static fl_status draw(const fl_recipe *recipe, uint64_t key, fl_size size, fl_arena *arena,
+                      fl_error *error, fl_draft *drawn) {
+    *drawn = (fl_draft){.size = size, .key = key, .arena = arena, .error = error};
+    return fl_draw(recipe->transform, drawn);
+}
+
+static fl_status load(const fl_recipe *recipe, const fl_sample *sample, fl_reader *readers,
+                      fl_failure *failure) {
+    for (int i = failure->field = 0; i < recipe->field_count; failure->field = ++i)
+        FL_TRY(fl_open_reader(&readers[i]));
+    failure->with_first = true;
+    for (int i = failure->field = 1; i < recipe->field_count; failure->field = ++i)
+        FL_TRY(align(&readers[0].origin, &recipe->fields[i], &readers[i].origin, &failure->error));
+    failure->with_first = false;
+
     fl_draft drawn;
-} context;
-
-static const char *full_path(const context *self, const char *path) {
-    const char *root = self->recipe->root;
-    if (!root || path[0] == '/') return path;
-    char *joined = fl_arena_take(&self->scratch->sample, strlen(root) + strlen(path) + 2);
-    if (joined) strcpy(stpcpy(stpcpy(joined, root), "/"), path);
-    return joined;
-}
-
-static fl_status open_input(const context *self, const fl_input *input, fl_picture *picture) {
-    *picture = (fl_picture){
-        .bytes = input->bytes,
-        .pixels = input->pixels,
-        .orientation = input->orientation,
-        .fallback = self->recipe->fallback,
-        .arena = &self->scratch->sample,
-        .error = self->error,
-    };
-    if (input->path) {
-        const char *path = full_path(self, input->path);
-        if (!path) return FL_NO_MEMORY;
-        FL_TRY(fl_read_file(path, picture->arena, &picture->bytes, self->error));
-    }
-    return fl_open_picture(picture);
-}
-
-static fl_origin origin_of(const context *self, const fl_field *field, const fl_picture *picture) {
-    return (fl_origin){
-        .shape = picture->shape,
-        .orientation = field->ignores_orientation ? 1 : picture->orientation,
-        .reducible = picture->reducible && !self->recipe->exact_decode,
-    };
-}
-
-static fl_status draw(context *self, uint64_t key, fl_size size) {
-    self->drawn =
-        (fl_draft){.size = size, .key = key, .arena = &self->scratch->sample, .error = self->error};
-    return fl_draw(self->recipe->transform, &self->drawn);
-}
-
-static fl_status find_room(const context *self, fl_shape shape, fl_output *output) {
-    if (output->image.data && fl_same_shape(fl_shape_of(&output->image), shape)) return FL_OK;
-    void *memory = aligned_alloc(64, (fl_shape_bytes(shape) + 63) / 64 * 64);
-    if (!memory) return FL_NO_MEMORY;
-    *output = (fl_output){fl_image_over(memory, shape, self->recipe->channels_last), true};
+    failure->field = 0;
+    FL_TRY(draw(recipe, sample->key, fl_upright_size(&readers[0].origin),
+                &readers[0].scratch->sample, &failure->error, &drawn));
+    for (int i = 0; i < recipe->field_count; failure->field = ++i)
+        FL_TRY(fl_read_field(&readers[i], &drawn, &sample->outputs[i]));
     return FL_OK;
-}
-
-static fl_status load_picture(context *self, const fl_sample *sample, fl_picture *picture) {
-    fl_origin origin = origin_of(self, &self->recipe->fields[0], picture);
-    FL_TRY(draw(self, sample->key, fl_upright_size(&origin)));
-    fl_plan plan;
-    FL_TRY(fl_make_plan(&self->drawn, &origin, &plan));
-    fl_image source;
-    fl_arena_reset(&self->scratch->passes[0]);
-    FL_TRY(picture->codec->decode(picture, plan.needed[0], plan.reduction,
-                                  &self->scratch->passes[0], &source));
-    FL_TRY(find_room(self, plan.result, &sample->outputs[0]));
-    return fl_run_plan(&plan, source, &sample->outputs[0].image, self->scratch);
 }
 
 fl_status fl_load_sample(const fl_recipe *recipe, const fl_sample *sample, fl_scratch *scratch,
                          fl_failure *failure) {
-    context self = {.recipe = recipe, .scratch = scratch, .error = &failure->error};
+    failure->field = failure->with_first = 0;
     fl_arena_reset(&scratch->sample);
-    fl_picture picture;
-    fl_status status = open_input(&self, &sample->inputs[0], &picture);
-    if (status == FL_OK) status = load_picture(&self, sample, &picture);
-    if (status == FL_UNSUPPORTED && (status = fl_fall_back(&picture)) == FL_OK)
-        status = load_picture(&self, sample, &picture);
-    fl_close_picture(&picture);
-    failure->field = 0;
-    return failure->status = status;
+    fl_reader *readers = FL_TAKE(&scratch->sample, fl_reader, recipe->field_count);
+    if (!readers) return failure->status = FL_NO_MEMORY;
+    for (int i = 0; i < recipe->field_count; i++)
+        readers[i] = (fl_reader){recipe, i, &sample->inputs[i], scratch, .error = &failure->error};
+    failure->status = load(recipe, sample, readers, failure);
+    for (int i = 0; i < recipe->field_count; i++) fl_close_reader(&readers[i]);
+    return failure->status;
 }
 
 static pthread_key_t own_scratch;
@@ -109,20 +90,23 @@ fl_status fl_load_sample_here(const fl_recipe *recipe, const fl_sample *sample,
     return status;
 }
 
-static fl_status foresee(context *self, uint64_t key, fl_shape *shapes) {
-    fl_origin origin = {.shape = shapes[0], .orientation = 1};
-    FL_TRY(draw(self, key, fl_upright_size(&origin)));
-    fl_plan plan;
-    FL_TRY(fl_make_plan(&self->drawn, &origin, &plan));
-    shapes[0] = plan.result;
+static fl_status foresee(const fl_recipe *recipe, uint64_t key, fl_shape *shapes, fl_arena *arena,
+                         fl_error *error) {
+    fl_draft drawn;
+    FL_TRY(draw(recipe, key, (fl_size){shapes[0].width, shapes[0].height}, arena, error, &drawn));
+    for (int i = 0; i < recipe->field_count; i++) {
+        fl_plan plan;
+        FL_TRY(fl_make_plan(&drawn, &recipe->fields[i], &(fl_origin){shapes[i], .orientation = 1},
+                            &plan));
+        shapes[i] = plan.result;
+    }
     return FL_OK;
 }
 
 fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, fl_shape *shapes,
                             fl_failure *failure) {
-    fl_scratch scratch = {0};
-    context self = {.recipe = recipe, .scratch = &scratch, .error = &failure->error};
-    failure->status = foresee(&self, key, shapes);
-    fl_free_scratch(&scratch);
+    fl_arena arena = {0};
+    failure->status = foresee(recipe, key, shapes, &arena, &failure->error);
+    fl_arena_free(&arena);
     return failure->status;
 }

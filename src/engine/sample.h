@@ -1,37 +1,7 @@
 // One sample's path: read, open, draw, plan, decode, run.
 #pragma once
 
-#include "codecs/codec.h"
-#include "plan/plan.h"
-
-// One of a path, encoded bytes or decoded pixels.
-typedef struct {
-    const char *path;
-    fl_bytes bytes;
-    fl_image pixels;
-    int orientation; // of `pixels`
-} fl_input;
-
-// `image` comes in as the sample's place in the batch, if one is ready. A result of another shape
-// is `spilled` into memory of its own instead, which the caller frees.
-typedef struct {
-    fl_image image;
-    bool spilled;
-} fl_output;
-
-typedef struct {
-    bool ignores_orientation;
-} fl_field;
-
-// Everything that the samples of a loader have in common.
-typedef struct {
-    const fl_op *transform;
-    const fl_field *fields;
-    int field_count;
-    const char *root; // of relative paths; may be NULL
-    bool exact_decode, channels_last;
-    fl_fallback fallback;
-} fl_recipe;
+#include "engine/recipe.h"
 
 typedef struct {
     uint64_t key;           // of its random draws
@@ -42,6 +12,7 @@ typedef struct {
 typedef struct {
     fl_status status;
     int field;
+    bool with_first; // the fault lies between that field and the first
     fl_error error;
 } fl_failure;
 

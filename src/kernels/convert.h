@@ -11,43 +11,34 @@ INLINE vu8 to_bf16(vf32 values) {
     return result;
 }
 
-INLINE void to_float_as(const uint8_t *from, uint8_t *to, fl_dtype dtype, float scale, float bias,
-                        size_t count) {
-    const size_t size = dtype == FL_F32 ? 4 : 2;
-    FOR_VECTORS(count, LANES, {
-        vf32 values = __builtin_convertvector(widen(load(from + at, some)), vf32) * scale + bias;
-        vu8 bytes = dtype == FL_F32   ? (vu8)values
-                    : dtype == FL_F16 ? to_f16(values)
-                                      : to_bf16(values);
-        store(to + at * size, bytes, some * size);
-    });
+// Fills whole cache lines without first reading them, where `cold` and the alignment allow it.
+#define FOR_OUTPUT(to, count, step, size, cold, ...)                                               \
+    do {                                                                                           \
+        if (!(cold) || ((uintptr_t)(to) | (count) * (size)) % 64) {                                \
+            FOR_VECTORS(count, step,                                                               \
+                        store((uint8_t *)(to) + at * (size), (__VA_ARGS__), some * (size)));       \
+            break;                                                                                 \
+        }                                                                                          \
+        for (size_t at = 0, some = (step); at < (count); at += some)                               \
+            stream((uint8_t *)(to) + at * (size), (__VA_ARGS__));                                  \
+    } while (0)
+
+INLINE vf32 scaled(const uint8_t *from, size_t count, float scale, float bias) {
+    return as_floats(widen(load(from, count))) * scale + bias;
 }
 
 static void to_float(const uint8_t *from, void *to, fl_dtype dtype, float scale, float bias,
-                     size_t count) {
+                     size_t count, bool cold) {
     if (dtype == FL_F32)
-        to_float_as(from, to, FL_F32, scale, bias, count);
+        FOR_OUTPUT(to, count, LANES, 4, cold, (vu8)scaled(from + at, some, scale, bias));
     else if (dtype == FL_F16)
-        to_float_as(from, to, FL_F16, scale, bias, count);
+        FOR_OUTPUT(to, count, LANES, 2, false, to_f16(scaled(from + at, some, scale, bias)));
     else
-        to_float_as(from, to, FL_BF16, scale, bias, count);
+        FOR_OUTPUT(to, count, LANES, 2, false, to_bf16(scaled(from + at, some, scale, bias)));
 }
 
-static void to_int64(const uint8_t *restrict from, int64_t *restrict to, size_t count) {
-    for (size_t i = 0; i < count; i++) to[i] = from[i];
+static void to_int64(const uint8_t *from, int64_t *to, size_t count, bool cold) {
+    FOR_OUTPUT(to, count, VEC / 8, 8, cold, widen64(load(from + at, some)));
 }
 
-// ITU-R 601 luma in Pillow's 16-bit fixed point. Green's weight, 38470, is too large for an
-// int16, so it is split between the two pairs.
-INLINE vu8 luma(vu8 red, vu8 green, vu8 blue) {
-    byte_sums sums = add_weighted(start_sums(0x8000), red, green, weight_pair(19595, 19235));
-    return pack_sums(add_weighted(sums, blue, green, weight_pair(7471, 19235)), 16);
-}
-
-static void grey(const uint8_t *const from[3], uint8_t *to, size_t count) {
-    const uint8_t *red = from[0], *green = from[1], *blue = from[2];
-    FOR_VECTORS(count, VEC, {
-        store(to + at, luma(load(red + at, some), load(green + at, some), load(blue + at, some)),
-              some);
-    });
-}
+static void end_cold_writes(void) { end_streaming(); }

@@ -160,3 +160,22 @@ static void blend_rows(const fl_taps *taps, int index, const uint8_t *const *fro
     else
         blend_rows_by(from, taps->weights + own, taps->low + own, true, length, to, count);
 }
+
+static void blend_floats(const float *const *from, const float *weights, int length, float *to,
+                         size_t count) {
+    enum { AT_ONCE = 4 }; // independent sums, to hide the latency of an add
+    if (count < AT_ONCE * LANES) {
+        for (size_t x = 0; x < count; x++) {
+            to[x] = 0;
+            for (int k = 0; k < length; k++) to[x] += from[k][x] * weights[k];
+        }
+        return;
+    }
+    FOR_VECTORS(count, AT_ONCE * LANES, {
+        vf32 sums[AT_ONCE] = {0};
+        for (int k = 0; k < length; k++)
+            for (int i = 0; i < AT_ONCE; i++)
+                sums[i] += (vf32)load(from[k] + at + i * LANES, VEC) * weights[k];
+        memcpy(to + at, sums, some * sizeof *to);
+    });
+}

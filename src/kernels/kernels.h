@@ -1,5 +1,5 @@
 // The inner loops. Each is written once, compiled once per instruction set (see variant.c), and
-// gives the same bytes in every build. No kernel works in place.
+// gives the same bytes in every build. No kernel works in place unless it says so.
 #pragma once
 
 #include "base/image.h"
@@ -19,6 +19,20 @@ typedef struct fl_row_filter fl_row_filter;
 
 enum { FL_FILTER_ROWS = 4 };
 
+// What a warp samples: part of an image as four-byte pixels, its edges repeated all round.
+typedef struct {
+    const uint32_t *pixels; // the top left one of that border
+    int stride;             // in pixels
+    fl_rect part;
+    fl_size whole; // positions outside it give the fill
+    uint32_t fill;
+    int fraction_bits; // of positions; at least 8
+    int taps;          // along each axis: 1, 2 or 4
+    bool rounds;       // Pillow's warps truncate, and torch's round
+} fl_texture;
+
+enum { FL_TEXTURE_BORDER = 2 };
+
 typedef struct {
     const char *name;
 
@@ -31,19 +45,65 @@ typedef struct {
     void (*blend_rows)(const fl_taps *taps, int index, const uint8_t *const *from, uint8_t *to,
                        size_t count);
 
-    // from * scale + bias, as float32, float16 or bfloat16.
+    // The weighted sum of `length` rows.
+    void (*blend_floats)(const float *const *from, const float *weights, int length, float *to,
+                         size_t count);
+
+    // from * scale + bias, as float32, float16 or bfloat16. For `cold`, see fl_image.
     void (*to_float)(const uint8_t *from, void *to, fl_dtype dtype, float scale, float bias,
-                     size_t count);
-    void (*to_int64)(const uint8_t *from, int64_t *to, size_t count);
+                     size_t count, bool cold);
+    void (*to_int64)(const uint8_t *from, int64_t *to, size_t count, bool cold);
+    void (*end_cold_writes)(void); // before another thread reads them
+
     void (*grey)(const uint8_t *const from[3], uint8_t *to, size_t count);
+    uint64_t (*sum_of_grey)(const uint8_t *const from[3], size_t count);
+    // Widens `range` (lowest, highest) to take in the bytes.
+    void (*extend_range)(const uint8_t *from, size_t count, uint8_t range[2]);
+    void (*map_bytes)(const uint8_t *from, const uint8_t table[256], uint8_t *to, size_t count);
+    // Keeps the bits of `keep`, then inverts values of `threshold` (up to 256) and above.
+    void (*mask_bytes)(const uint8_t *from, int keep, int threshold, uint8_t *to, size_t count);
+    // These three move each value from a base by `factor` times its distance. The base is a
+    // constant, the pixel's grey, or the 3x3 smoothing of the middle row (reading 1 to each side).
+    void (*stretch)(const uint8_t *from, int base, double factor, uint8_t *to, size_t count);
+    void (*saturate)(const uint8_t *const from[3], double factor, uint8_t *const to[3],
+                     size_t count);
+    void (*sharpen)(const uint8_t *const from[3], double factor, uint8_t *to, size_t count);
+    // `turn` is in 255ths of the circle.
+    void (*turn_hue)(const uint8_t *const from[3], int turn, uint8_t *const to[3], size_t count);
+
+    // Element i depends on `key` and `first + i` alone. Uniform values are in (-1, 1).
+    void (*uniform_noise)(uint64_t key, uint32_t first, float *to, size_t count);
+    void (*normal_noise)(uint64_t key, uint32_t first, float mean, float sigma, float *to,
+                         size_t count);
+    // Adds the noise's whole part, and clamps or else wraps.
+    void (*add_noise)(const uint8_t *from, const float *noise, bool clamp, uint8_t *to,
+                      size_t count);
+
+    // Positions, in fixed point, for outputs `first` onwards of a row. These may overrun.
+    void (*locate_along)(int32_t start, int32_t step, int32_t *to, size_t count);
+    void (*locate_projected)(const double matrix[9], int first, int y, int32_t *xs, int32_t *ys,
+                             size_t count);
+    void (*locate_displaced)(const float *shifts, float scale, int32_t start, int32_t step,
+                             int32_t *to, size_t count);
+    // Four-byte pixels at those positions. All three arrays are overrun by up to FL_SLACK.
+    void (*sample)(const fl_texture *texture, const int32_t *xs, const int32_t *ys, uint32_t *to,
+                   size_t count);
+    // Three rows into four-byte pixels.
+    void (*pack)(const uint8_t *const from[3], uint32_t *to, size_t count);
 
     // The first three bytes of pixels that are `step` (3 or 4) bytes apart, into three rows.
     void (*split)(const uint8_t *from, int step, uint8_t *const to[3], size_t count);
     // Three rows of elements of `size` (1, 2 or 4) bytes, into one row of pixels.
     void (*merge)(const uint8_t *const from[3], int size, uint8_t *to, size_t count);
-    // These two take the first plane of 8-bit images.
+    // These take the first plane of 8-bit planar images.
+    void (*copy)(const fl_image *from, const fl_image *to);
     void (*mirror)(const fl_image *from, const fl_image *to);
     void (*transpose)(const fl_image *from, const fl_image *to);
+
+    // The offset of the first 0xff that is followed by anything but 0, or `count`.
+    size_t (*find_marker)(const uint8_t *from, size_t count);
+    // Undoes a PNG filter in place, on pixels of `size` <= 4 bytes. Reads 8 bytes past the end.
+    void (*unfilter)(int filter, int size, const uint8_t *above, uint8_t *row, size_t count);
 } fl_kernel_table;
 
 // The build in use.

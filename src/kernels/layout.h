@@ -57,15 +57,36 @@ static void merge(const uint8_t *const from[3], int size, uint8_t *restrict to, 
         MERGE_AS(uint32_t);
 }
 
-static void mirror(const fl_image *from, const fl_image *to) {
-    const size_t width = (size_t)to->width;
-    for (int y = 0, height = to->height; y < height; y++) {
-        const uint8_t *end = fl_row(from, 0, y) + width;
-        uint8_t *out = fl_row(to, 0, y);
-        if (width < VEC)
-            for (size_t x = 0; x < width; x++) out[x] = *(end - 1 - x);
+static void copy(const fl_image *source, const fl_image *target) {
+    const fl_image from = *source, to = *target;
+    const size_t width = (size_t)to.width;
+    for (int y = 0; y < to.height; y++) {
+        const uint8_t *in = fl_row(&from, 0, y);
+        uint8_t *out = fl_row(&to, 0, y);
+        if (width > 512) // below this, the call costs more than it saves
+            memcpy(out, in, width);
         else
+            FOR_VECTORS(width, VEC, store(out + at, load(in + at, some), some));
+    }
+}
+
+static void mirror(const fl_image *source, const fl_image *target) {
+    const fl_image from = *source, to = *target;
+    const size_t width = (size_t)to.width;
+    for (int y = 0; y < to.height; y++) {
+        const uint8_t *end = fl_row(&from, 0, y) + width;
+        uint8_t *out = fl_row(&to, 0, y);
+        if (width >= VEC) {
             FOR_VECTORS(width, VEC, store(out + at, reversed(load(end - at - VEC, VEC)), some));
+        } else if (width >= 8) {
+            FOR_VECTORS(width, 8, {
+                uint64_t eight;
+                memcpy(&eight, end - at - 8, 8);
+                memcpy(out + at, &(uint64_t){__builtin_bswap64(eight)}, some);
+            });
+        } else {
+            for (size_t x = 0; x < width; x++) out[x] = *(end - 1 - x);
+        }
     }
 }
 
@@ -103,5 +124,14 @@ static void transpose(const fl_image *from, const fl_image *to) {
             transpose_tiles(fl_row(from, 0, y) + at, from->row_stride, fl_row(to, 0, (int)at) + y,
                             to->row_stride, some);
         }
+    });
+}
+
+static void pack(const uint8_t *const from[3], uint32_t *to, size_t count) {
+    const uint8_t *red = from[0], *green = from[1], *blue = from[2];
+    FOR_VECTORS(count, LANES, {
+        vi32 pixels = widen(load(red + at, some)) | widen(load(green + at, some)) << 8 |
+                      widen(load(blue + at, some)) << 16;
+        store(to + at, (vu8)pixels, some * 4);
     });
 }

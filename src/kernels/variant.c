@@ -5,9 +5,14 @@
 #include FL_SIMD
 #include "kernels/simd/common.h"
 
+#include "kernels/colour.h"
 #include "kernels/convert.h"
 #include "kernels/filter.h"
 #include "kernels/layout.h"
+#include "kernels/markers.h"
+#include "kernels/noise.h"
+#include "kernels/unfilter.h"
+#include "kernels/warp.h"
 
 const fl_kernel_table VARIANT_TABLE = {
     .name = VARIANT_NAME,
@@ -17,8 +22,29 @@ const fl_kernel_table VARIANT_TABLE = {
     .to_float = to_float,
     .to_int64 = to_int64,
     .grey = grey,
+    .blend_floats = blend_floats,
+    .end_cold_writes = end_cold_writes,
+    .sum_of_grey = sum_of_grey,
+    .extend_range = extend_range,
+    .map_bytes = map_bytes,
+    .mask_bytes = mask_bytes,
+    .stretch = stretch,
+    .saturate = saturate,
+    .sharpen = sharpen,
+    .turn_hue = turn_hue,
+    .uniform_noise = uniform_noise,
+    .normal_noise = normal_noise,
+    .add_noise = add_noise,
+    .locate_along = locate_along,
+    .locate_projected = locate_projected,
+    .locate_displaced = locate_displaced,
+    .sample = sample,
+    .pack = pack,
     .split = split,
     .merge = merge,
+    .copy = copy,
+    .find_marker = find_marker,
+    .unfilter = unfilter,
     .mirror = mirror,
     .transpose = transpose,
 };

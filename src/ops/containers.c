@@ -7,4 +7,28 @@ static fl_status draw_sequence(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return FL_OK;
 }
 
+// probability
+static fl_status draw_maybe(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    return fl_uniform(rng, 0, 1) < op->args[0] ? draw_sequence(op, rng, draft) : FL_OK;
+}
+
+// the running total of the children's probabilities, which ends at 1
+static fl_status draw_choice(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    double drawn = fl_uniform(rng, 0, 1);
+    int chosen = 0;
+    while (chosen + 1 < op->child_count && drawn >= op->args[chosen]) chosen++;
+    return fl_draw(&op->children[chosen], draft);
+}
+
+static fl_status draw_shuffled(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    int64_t *order = FL_TAKE(draft->arena, int64_t, op->child_count);
+    if (!order) return FL_NO_MEMORY;
+    fl_permute(rng, order, op->child_count);
+    for (int i = 0; i < op->child_count; i++) FL_TRY(fl_draw(&op->children[order[i]], draft));
+    return FL_OK;
+}
+
+const fl_op_kind fl_op_maybe = {"maybe", .draw = draw_maybe};
+const fl_op_kind fl_op_choice = {"choice", .draw = draw_choice};
+const fl_op_kind fl_op_shuffled = {"shuffled", .draw = draw_shuffled};
 const fl_op_kind fl_op_sequence = {"sequence", .draw = draw_sequence};

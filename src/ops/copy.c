@@ -5,9 +5,11 @@
 #include "kernels/kernels.h"
 
 void fl_join_rows(fl_image *a, fl_image *b) {
-    if (a->row_stride != a->width * a->pixel_stride || b->row_stride != b->width * b->pixel_stride)
+    if (a->pixel_stride <= 0 || a->row_stride != a->width * a->pixel_stride ||
+        b->row_stride != b->width * b->pixel_stride)
         return;
-    a->width = b->width = a->width * a->height;
+    int width = a->width * a->height;
+    a->width = b->width = width;
     a->height = b->height = 1;
 }
 
@@ -18,9 +20,9 @@ static inline __attribute__((always_inline)) void copy_elements(const uint8_t *f
     for (int x = 0; x < count; x++) memcpy(to + x * to_step, from + x * from_step, size);
 }
 
-static void copy_row(const fl_image *from, const fl_image *to, int channel, int y) {
-    const uint8_t *in = fl_row(from, channel, y);
-    uint8_t *out = fl_row(to, channel, y);
+static void copy_row(const fl_image *from, const fl_image *to, int y) {
+    const uint8_t *in = fl_row(from, 0, y);
+    uint8_t *out = fl_row(to, 0, y);
     size_t size = (size_t)fl_dtype_size(to->dtype);
     if (fl_is_planar(from) && fl_is_planar(to))
         memcpy(out, in, size * to->width);
@@ -34,28 +36,46 @@ static void copy_row(const fl_image *from, const fl_image *to, int channel, int 
         copy_elements(in, from->pixel_stride, out, to->pixel_stride, 8, to->width);
 }
 
-static bool is_packed_rgb(const fl_image *image) {
+static void copy_plane(fl_image from, fl_image to) {
+    bool to_bytes = to.dtype == FL_U8 && to.pixel_stride == 1;
+    if (to_bytes && from.pixel_stride == 1) {
+        fl_kernels->copy(&from, &to);
+    } else if (to_bytes && from.pixel_stride == -1) {
+        from = fl_mirrored(from);
+        fl_kernels->mirror(&from, &to);
+    } else if (to_bytes && from.row_stride == 1) {
+        from = fl_transposed(from);
+        fl_kernels->transpose(&from, &to);
+    } else {
+        for (int y = 0; y < to.height; y++) copy_row(&from, &to, y);
+    }
+}
+
+static bool is_packed_rgb(const fl_image *image, int channels_apart) {
     int size = fl_dtype_size(image->dtype);
-    return image->channels == 3 && image->plane_stride == size && image->pixel_stride == 3 * size;
+    return image->channels == 3 && image->plane_stride == size &&
+           image->pixel_stride == channels_apart * size;
 }
 
 void fl_copy_image(const fl_image *source, const fl_image *target) {
     fl_image from = *source, to = *target;
     fl_join_rows(&from, &to);
     int size = fl_dtype_size(to.dtype);
-    if (is_packed_rgb(&from) && fl_is_planar(&to) && size == 1) {
+    // The kernel reads a fourth byte whole, which a view of three channels need not have.
+    bool has_fourth = is_packed_rgb(&from, 4) && from.row_stride > 0 &&
+                      fl_row(&from, 0, from.height - 1) + 4 * (size_t)from.width <= from.limit;
+    if ((is_packed_rgb(&from, 3) || has_fourth) && fl_is_planar(&to) && size == 1) {
         for (int y = 0; y < to.height; y++) {
             uint8_t *rows[] = {fl_row(&to, 0, y), fl_row(&to, 1, y), fl_row(&to, 2, y)};
-            fl_kernels->split(fl_row(&from, 0, y), 3, rows, (size_t)to.width);
+            fl_kernels->split(fl_row(&from, 0, y), (int)from.pixel_stride, rows, (size_t)to.width);
         }
-    } else if (fl_is_planar(&from) && is_packed_rgb(&to) && size <= 4) {
+    } else if (fl_is_planar(&from) && is_packed_rgb(&to, 3) && size <= 4) {
         for (int y = 0; y < to.height; y++) {
             const uint8_t *rows[] = {fl_row(&from, 0, y), fl_row(&from, 1, y), fl_row(&from, 2, y)};
             fl_kernels->merge(rows, size, fl_row(&to, 0, y), (size_t)to.width);
         }
     } else {
-        for (int channel = 0; channel < to.channels; channel++)
-            for (int y = 0; y < to.height; y++) copy_row(&from, &to, channel, y);
+        for (int c = 0; c < to.channels; c++) copy_plane(fl_plane(from, c), fl_plane(to, c));
     }
 }
 

@@ -16,6 +16,8 @@ fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_f
 fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter filter);
 // Turns upright an image stored under this EXIF orientation (1 to 8).
 fl_status fl_add_orientation(fl_draft *draft, int orientation);
+// Anticlockwise, 0 to 3.
+fl_status fl_add_quarter_turns(fl_draft *draft, int turns);
 
 // Where position `at` falls in a line of `length`, or -1 where FL_CONSTANT shows the fill.
 int fl_border_index(int at, int length, fl_border border);

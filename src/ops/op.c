@@ -3,11 +3,17 @@
 #include <string.h>
 
 // clang-format off
-#define OPS(X)                                                                                     \
-    X(fl_op_sequence) X(fl_op_resize) X(fl_op_resize_shorter) X(fl_op_random_resized_crop)         \
-    X(fl_op_center_crop) X(fl_op_random_crop) X(fl_op_pad) X(fl_op_flip) X(fl_op_grey)             \
+#define OPS(X) \
+    X(fl_op_sequence) X(fl_op_maybe) X(fl_op_choice) X(fl_op_shuffled) \
+    X(fl_op_resize) X(fl_op_resize_shorter) X(fl_op_random_resize) X(fl_op_scale_jitter) \
+    X(fl_op_random_shortest_size) X(fl_op_random_resized_crop) \
+    X(fl_op_center_crop) X(fl_op_random_crop) X(fl_op_pad) X(fl_op_pad_if_smaller) \
+    X(fl_op_flip) X(fl_op_rotate90) \
+    X(fl_op_affine) X(fl_op_rotation) X(fl_op_perspective) X(fl_op_elastic) \
+    X(fl_op_grey) X(fl_op_adjust) X(fl_op_shuffle_channels) X(fl_op_sharpness) \
+    X(fl_op_mask_bits) X(fl_op_gamma) X(fl_op_autocontrast) X(fl_op_equalize) \
+    X(fl_op_blur) X(fl_op_noise) \
     X(fl_op_normalize) X(fl_op_to_dtype) X(fl_op_to_tensor)
-
 // clang-format on
 
 #define DECLARE(kind) extern const fl_op_kind kind;
@@ -23,6 +29,7 @@ const fl_op_kind *fl_find_op(const char *name) {
 }
 
 fl_status fl_draw(const fl_op *op, fl_draft *draft) {
+    draft->past_fixed |= op->draws;
     if (op->kind->step)
         return fl_add_step(draft, (fl_step){op->kind->step, .given = {op->args, op->arg_count}});
     fl_rng rng = {fl_key(draft->key, (uint64_t)op->number)};

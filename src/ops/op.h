@@ -20,6 +20,7 @@ struct fl_op {
     const fl_op *children;
     int child_count;
     fl_fill fill;
+    bool draws;
     int number; // keys this op's draws
 };
 

@@ -1,51 +1,20 @@
 // Flips and quarter turns, as three steps: mirror, upend and transpose.
-#include "kernels/kernels.h"
 #include "ops/copy.h"
 #include "ops/geometry.h"
 
-static void mirror_view(fl_image *image) {
-    image->data += (image->width - 1) * image->pixel_stride;
-    image->pixel_stride = -image->pixel_stride;
-}
-
-static void upend_view(fl_image *image) {
-    image->data += (image->height - 1) * image->row_stride;
-    image->row_stride = -image->row_stride;
-}
-
-static void transpose_view(fl_image *image) {
-    fl_image old = *image;
-    image->width = old.height;
-    image->height = old.width;
-    image->pixel_stride = old.row_stride;
-    image->row_stride = old.pixel_stride;
-}
-
-// 8-bit planes go through `kernel`; wider types are copied from `view`.
-static fl_status rearrange(const fl_pass *pass, void (*kernel)(const fl_image *, const fl_image *),
-                           void (*view)(fl_image *)) {
-    fl_image from = pass->from, to = pass->to;
-    if (from.dtype != FL_U8) {
-        view(&from);
-        fl_copy_image(&from, &to);
-        return FL_OK;
-    }
-    for (int channel = 0; channel < to.channels; channel++) {
-        from.data = fl_row(&pass->from, channel, 0);
-        to.data = fl_row(&pass->to, channel, 0);
-        kernel(&from, &to);
-    }
+static fl_status copy_view(fl_image view, const fl_pass *pass) {
+    fl_copy_image(&view, &pass->to);
     return FL_OK;
 }
 
 static fl_status run_mirror(const fl_step *step, const fl_pass *pass) {
     (void)step;
-    return rearrange(pass, fl_kernels->mirror, mirror_view);
+    return copy_view(fl_mirrored(pass->from), pass);
 }
 
 static fl_status run_transpose(const fl_step *step, const fl_pass *pass) {
     (void)step;
-    return rearrange(pass, fl_kernels->transpose, transpose_view);
+    return copy_view(fl_transposed(pass->from), pass);
 }
 
 static fl_rect mirror_needs(const fl_step *step, fl_rect wanted) {
@@ -66,7 +35,7 @@ static fl_rect transpose_needs(const fl_step *step, fl_rect wanted) {
 const fl_step_kind fl_mirror_step = {
     .name = "flip", .effect = FL_MOVES, .rowwise = true, .needs = mirror_needs, .run = run_mirror};
 const fl_step_kind fl_upend_step = {
-    .name = "flip", .effect = FL_MOVES, .needs = upend_needs, .view = upend_view};
+    .name = "flip", .effect = FL_MOVES, .needs = upend_needs, .view = fl_upended};
 const fl_step_kind fl_transpose_step = {
     .name = "turn", .effect = FL_MOVES, .needs = transpose_needs, .run = run_transpose};
 
@@ -82,10 +51,20 @@ fl_status fl_add_orientation(fl_draft *draft, int orientation) {
     return fl_add_step(draft, (fl_step){.kind = &fl_transpose_step, .out = turned});
 }
 
-// probability, vertical
+fl_status fl_add_quarter_turns(fl_draft *draft, int turns) {
+    return fl_add_orientation(draft, (int[]){1, 8, 3, 6}[turns]);
+}
+
+static fl_status draw_rotate90(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)op;
+    return fl_add_quarter_turns(draft, (int)fl_below(rng, 4));
+}
+
+// vertical
 static fl_status draw_flip(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    if (fl_uniform(rng, 0, 1) >= op->args[0]) return FL_OK;
-    return fl_add_step(draft, (fl_step){.kind = op->args[1] ? &fl_upend_step : &fl_mirror_step});
+    (void)rng;
+    return fl_add_step(draft, (fl_step){.kind = op->args[0] ? &fl_upend_step : &fl_mirror_step});
 }
 
 const fl_op_kind fl_op_flip = {"flip", .draw = draw_flip};
+const fl_op_kind fl_op_rotate90 = {"rotate90", .draw = draw_rotate90};

@@ -1,6 +1,5 @@
 // Padding, with a constant or with the image's own border.
-#include <string.h>
-
+#include "ops/copy.h"
 #include "ops/geometry.h"
 
 int fl_border_index(int at, int length, fl_border border) {
@@ -32,68 +31,64 @@ static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return needed;
 }
 
-// How each output row is put together: columns [begin, end) are copied in one piece.
+// Outputs along one axis whose inputs are evenly spaced: `step` is 1, 0 or -1.
 typedef struct {
-    int width, begin, end;
-    size_t size;
-    const int *columns;    // of the input, for each output column
-    const uint8_t *filled; // a whole row of the fill, or NULL where the border shows instead
-} row_layout;
+    int at, count, first, step; // `first` is -1 for the fill
+} stretch;
 
-static void pad_margin(const row_layout *layout, const uint8_t *from, uint8_t *to, int begin,
-                       int end) {
-    size_t size = layout->size;
-    if (layout->filled)
-        memcpy(to + begin * size, layout->filled, (end - begin) * size);
-    else if (size == 1)
-        for (int x = begin; x < end; x++) to[x] = from[layout->columns[x]];
-    else
-        for (int x = begin; x < end; x++)
-            memcpy(to + x * size, from + layout->columns[x] * size, size);
+static stretch stretch_from(int at, int end, int offset, int length, fl_border border) {
+    int first = fl_border_index(at + offset, length, border);
+    if (at + offset >= 0 && at + offset < length)
+        return (stretch){at, fl_min(end, length - offset) - at, first, 1};
+    if (at + offset < 0) end = fl_min(end, -offset);
+    if (border <= FL_EDGE) return (stretch){at, end - at, first, 0};
+    stretch found = {at, 1, first, fl_border_index(at + 1 + offset, length, border) - first};
+    while (at + found.count < end && fl_border_index(at + found.count + offset, length, border) ==
+                                         first + found.count * found.step)
+        found.count++;
+    return found;
 }
 
-static void pad_plane(const fl_step *step, const fl_pass *pass, const row_layout *layout,
-                      int channel) {
-    for (int y = 0; y < pass->to.height; y++) {
-        uint8_t *to = fl_row(&pass->to, channel, y);
-        int row = fl_border_index(pass->to_rect.y + y + step->window.y, step->in.height,
-                                  step->window.border);
-        if (row < 0) {
-            pad_margin(layout, NULL, to, 0, layout->width);
-            continue;
-        }
-        const uint8_t *from = fl_row(&pass->from, channel, row - pass->from_rect.y);
-        pad_margin(layout, from, to, 0, layout->begin);
-        if (layout->begin < layout->end)
-            memcpy(to + layout->begin * layout->size,
-                   from + layout->columns[layout->begin] * layout->size,
-                   (layout->end - layout->begin) * layout->size);
-        pad_margin(layout, from, to, layout->end, layout->width);
+// One row of each channel's fill.
+static fl_status make_filled(const fl_step *step, const fl_pass *pass, fl_image *filled) {
+    int width = pass->to.width;
+    double *values = FL_TAKE(pass->scratch, double, width);
+    if (!values) return FL_NO_MEMORY;
+    FL_TRY(
+        fl_image_take(pass->scratch, (fl_shape){width, 1, step->fill.count, step->dtype}, filled));
+    for (int c = 0; c < step->fill.count; c++) {
+        for (int x = 0; x < width; x++) values[x] = step->fill.values[c];
+        fl_write_doubles(values, fl_row(filled, c, 0), step->dtype, (size_t)width);
     }
+    filled->row_stride = 0;
+    if (step->fill.count == 1) filled->plane_stride = 0;
+    return FL_OK;
+}
+
+static void copy_block(const fl_pass *pass, const fl_image *filled, stretch x, stretch y) {
+    fl_image to = fl_image_part(&pass->to, (fl_rect){x.at, y.at, x.count, y.count}), from = *filled;
+    if (x.first >= 0 && y.first >= 0) {
+        from = fl_image_part(
+            &pass->from, (fl_rect){x.first - pass->from_rect.x, y.first - pass->from_rect.y, 1, 1});
+        from.pixel_stride *= x.step;
+        from.row_stride *= y.step;
+    }
+    from.width = to.width, from.height = to.height, from.channels = to.channels;
+    fl_copy_image(&from, &to);
 }
 
 static fl_status run(const fl_step *step, const fl_pass *pass) {
-    int width = pass->to.width, left = pass->to_rect.x + step->window.x;
-    int *columns = FL_TAKE(pass->scratch, int, width);
-    double *values = FL_TAKE(pass->scratch, double, width);
-    uint8_t *filled = (uint8_t *)FL_TAKE(pass->scratch, double, width);
-    if (!columns || !values || !filled) return FL_NO_MEMORY;
-    for (int x = 0; x < width; x++)
-        columns[x] =
-            fl_border_index(left + x, step->in.width, step->window.border) - pass->from_rect.x;
-
-    row_layout layout = {
-        .width = width,
-        .begin = fl_clamp(-left, 0, width),
-        .end = fl_clamp(step->in.width - left, 0, width),
-        .size = (size_t)fl_dtype_size(step->dtype),
-        .columns = columns,
-        .filled = step->window.border == FL_CONSTANT ? filled : NULL,
-    };
-    for (int channel = 0; channel < pass->to.channels; channel++) {
-        for (int x = 0; x < width; x++) values[x] = fl_fill_of(&step->fill, channel);
-        fl_write_doubles(values, filled, step->dtype, (size_t)width);
-        pad_plane(step, pass, &layout, channel);
+    fl_image filled = {0};
+    if (step->fill.count) FL_TRY(make_filled(step, pass, &filled));
+    int left = pass->to_rect.x + step->window.x, top = pass->to_rect.y + step->window.y;
+    for (stretch y = {0}; y.at + y.count < pass->to.height;) {
+        y = stretch_from(y.at + y.count, pass->to.height, top, step->in.height,
+                         step->window.border);
+        for (stretch x = {0}; x.at + x.count < pass->to.width;) {
+            x = stretch_from(x.at + x.count, pass->to.width, left, step->in.width,
+                             step->window.border);
+            copy_block(pass, &filled, x, y);
+        }
     }
     return FL_OK;
 }
@@ -129,4 +124,13 @@ static fl_status draw_pad(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return fl_add_pad(draft, margins, (fl_border)args[4], op->fill);
 }
 
+// height, width
+static fl_status draw_pad_if_smaller(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    fl_margins margins = {.right = fl_max((int)op->args[1] - draft->size.width, 0),
+                          .bottom = fl_max((int)op->args[0] - draft->size.height, 0)};
+    return fl_add_pad(draft, margins, FL_CONSTANT, op->fill);
+}
+
+const fl_op_kind fl_op_pad_if_smaller = {"pad_if_smaller", .draw = draw_pad_if_smaller};
 const fl_op_kind fl_op_pad = {"pad", .draw = draw_pad};

@@ -64,12 +64,10 @@ static fl_status draw_resize(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return fl_add_resize(draft, op->args[1], op->args[0], (fl_filter)op->args[2]);
 }
 
-// shorter side or 0, most for the longer side or 0, filter
-static fl_status draw_resize_shorter(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
+// Either of `wanted`, for the shorter side, and `most`, for the longer, may be 0.
+static fl_status add_resize_by_side(fl_draft *draft, double wanted, double most, fl_filter filter) {
     fl_size size = draft->size;
     double shorter = fl_min(size.width, size.height), longer = fl_max(size.width, size.height);
-    double wanted = op->args[0], most = op->args[1];
     if (wanted) {
         longer = floor(wanted * longer / shorter);
         shorter = wanted;
@@ -79,9 +77,43 @@ static fl_status draw_resize_shorter(const fl_op *op, fl_rng *rng, fl_draft *dra
         longer = most;
     }
     bool tall = size.width <= size.height;
-    return fl_add_resize(draft, tall ? shorter : longer, tall ? longer : shorter,
-                         (fl_filter)op->args[2]);
+    return fl_add_resize(draft, tall ? shorter : longer, tall ? longer : shorter, filter);
+}
+
+// shorter side or 0, most for the longer side or 0, filter
+static fl_status draw_resize_shorter(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    return add_resize_by_side(draft, op->args[0], op->args[1], (fl_filter)op->args[2]);
+}
+
+// shorter side from, up to but not including, filter
+static fl_status draw_random_resize(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    double side = op->args[0] + (double)fl_below(rng, (int64_t)(op->args[1] - op->args[0]));
+    return add_resize_by_side(draft, side, 0, (fl_filter)op->args[2]);
+}
+
+// target width, height, scale low, high, filter
+static fl_status draw_scale_jitter(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    const double *args = op->args;
+    fl_size size = draft->size;
+    // In single precision, as torchvision has it, since a side is rounded down.
+    float ratio = (float)fmin(args[0] / size.width, args[1] / size.height) *
+                  (float)fl_uniform(rng, args[2], args[3]);
+    return fl_add_resize(draft, (float)size.width * ratio, (float)size.height * ratio,
+                         (fl_filter)args[4]);
+}
+
+// filter, most for the longer side or 0, the shorter sides to choose from
+static fl_status draw_random_shortest_size(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    fl_size size = draft->size;
+    double ratio = op->args[2 + fl_below(rng, op->arg_count - 2)] / fl_min(size.width, size.height);
+    if (op->args[1]) ratio = fmin(ratio, op->args[1] / fl_max(size.width, size.height));
+    return fl_add_resize(draft, size.width * ratio, size.height * ratio, (fl_filter)op->args[0]);
 }
 
 const fl_op_kind fl_op_resize = {"resize", .draw = draw_resize};
 const fl_op_kind fl_op_resize_shorter = {"resize_shorter", .draw = draw_resize_shorter};
+const fl_op_kind fl_op_random_resize = {"random_resize", .draw = draw_random_resize};
+const fl_op_kind fl_op_scale_jitter = {"scale_jitter", .draw = draw_scale_jitter};
+const fl_op_kind fl_op_random_shortest_size = {"random_shortest_size",
+                                               .draw = draw_random_shortest_size};

@@ -82,10 +82,8 @@ static fl_status prepare(const fl_separable *filter, const fl_pass *pass, worksp
 static fl_status run_on_bytes(const fl_separable *filter, const fl_pass *pass) {
     workspace work;
     FL_TRY(prepare(filter, pass, &work));
-    fl_image from = pass->from, to = pass->to;
-    for (int channel = 0; channel < to.channels; channel++) {
-        from.data = fl_row(&pass->from, channel, 0);
-        to.data = fl_row(&pass->to, channel, 0);
+    for (int channel = 0; channel < pass->to.channels; channel++) {
+        fl_image from = fl_plane(pass->from, channel), to = fl_plane(pass->to, channel);
         if (!filter->across)
             for (int y = 0; y < to.height; y++)
                 blend_from_plane(&work, &from, y, fl_row(&to, 0, y));

@@ -12,8 +12,14 @@ fl_status fl_add_step(fl_draft *draft, fl_step step) {
         draft->capacity = capacity;
     }
     step.in = draft->size;
+    step.is_fixed = !draft->past_fixed;
     if (!step.out.width) step.out = step.in;
     draft->size = step.out;
     draft->steps[draft->count++] = step;
     return FL_OK;
+}
+
+fl_rect fl_needs_all(const fl_step *step, fl_rect wanted) {
+    (void)wanted;
+    return fl_whole(step->in);
 }

@@ -36,7 +36,9 @@ typedef struct {
 typedef enum {
     FL_MOVES,     // every field; only moves pixels, so their values do not matter
     FL_RESAMPLES, // every field; mixes pixels or fills some in
+    FL_FILTERS,   // photos; mixes pixels
     FL_RECOLOURS, // 8-bit photos
+    FL_ADDS,      // photos; works on what the values mean, not on how they are stored
     FL_REVALUES,  // photos; changes what the values mean (see values.h)
 } fl_effect;
 
@@ -51,19 +53,24 @@ typedef struct {
     // Checks the input's channels, which `step` holds, and puts the output's there. Optional.
     fl_status (*fit)(fl_step *step, fl_error *error);
 
+    // Looks at the whole input before any of it is run, and notes what it found in the step.
+    fl_status (*measure)(fl_step *step, const fl_image *whole, fl_arena *arena);
+
     // A kind has one of these three, or none if `needs` says it all.
     fl_status (*run)(const fl_step *step, const fl_pass *pass);
-    void (*view)(fl_image *image); // touches no pixel
+    fl_image (*view)(fl_image image); // touches no pixel
     fl_status (*revalue)(const fl_step *step, fl_values *values, fl_error *error);
 } fl_step_kind;
 
 struct fl_step {
     const fl_step_kind *kind;
     fl_size in, out;
+    bool is_fixed; // comes before every random op, so it is the same in every epoch
     fl_filter filter;
     fl_fill fill;
     int channels; // of the output, like dtype; both are set for each field in turn
     fl_dtype dtype;
+    double level; // what one stored unit stands for
     union {
         struct {
             int x, y; // of the output's corner in the input
@@ -73,7 +80,29 @@ struct fl_step {
             fl_span x, y;
         } resize;
         struct {
-            const double *scale, *bias; // a channel; NULL to keep the values
+            double matrix[8]; // from output to input; the last two make it a perspective
+            struct fl_displacement *displacement; // instead of the matrix, if not NULL
+        } warp;
+        struct {
+            double factor;
+            int base; // what the factor scales distances from
+            int keep;
+            double threshold;
+            int order[3];
+            const uint8_t *tables; // 256 bytes a channel
+        } colour;
+        struct {
+            double sigma;
+            fl_size radius;
+        } blur;
+        struct {
+            double mean, sigma;
+            bool clips;
+            uint64_t key;
+        } noise;
+        const void *labels; // one for each byte, in the step's dtype
+        struct {
+            const double *scale, *bias; // one a channel
         } convert;
         struct {
             const double *args;
@@ -86,11 +115,15 @@ struct fl_step {
 typedef struct {
     fl_step *steps;
     int count, capacity;
-    fl_size size; // after the last step
+    fl_size size;    // after the last step
+    bool past_fixed; // a random op has been drawn
     uint64_t key;
     fl_arena *arena;
     fl_error *error;
 } fl_draft;
+
+// For `needs`.
+fl_rect fl_needs_all(const fl_step *step, fl_rect wanted);
 
 // Sets `step.in`, and `step.out` too if that is left zero.
 fl_status fl_add_step(fl_draft *draft, fl_step step);

@@ -58,10 +58,34 @@ void fl_axis_range(const fl_axis *axis, int at, int count, int *start, int *cove
         reach_of(axis, centre_of(axis, space.step, at + count - 1), space.support).end - *start;
 }
 
-static inline void fix_weight(double exact, int16_t *high, int16_t *low) {
-    int fixed = (int)(exact * (1 << (FL_WEIGHT_BITS + 8)) + copysign(0.5, exact));
-    *high = (int16_t)(fixed >> 8);
-    *low = (int16_t)(fixed & 0xff);
+fl_status fl_take_weights(fl_arena *arena, int count, int most_taps, fl_weights *weights) {
+    int stride = most_taps + most_taps % 2;
+    size_t all = (size_t)count * stride;
+    fl_taps taps = {count,
+                    stride,
+                    0,
+                    FL_TAKE(arena, int32_t, count),
+                    FL_TAKE(arena, int32_t, count),
+                    FL_TAKE(arena, int16_t, all),
+                    FL_TAKE(arena, int16_t, all)};
+    *weights = (fl_weights){taps, FL_TAKE(arena, double, all)};
+    if (!taps.first || !taps.length || !taps.weights || !taps.low || !weights->exact)
+        return FL_NO_MEMORY;
+    memset(weights->exact, 0, sizeof(double) * all);
+    return FL_OK;
+}
+
+void fl_fix_weights(fl_weights *weights, bool fine) {
+    fl_taps *taps = &weights->fixed;
+    const double *exact = weights->exact;
+    int16_t *restrict high = taps->weights, *restrict low = taps->low;
+    for (size_t i = 0, all = (size_t)taps->count * taps->stride; i < all; i++) {
+        int fixed = (int)(exact[i] * (1 << (FL_WEIGHT_BITS + 8)) + copysign(0.5, exact[i]));
+        high[i] = (int16_t)((fixed + 0x80) >> 8);
+        low[i] = (int16_t)(fixed - high[i] * 256); // of either sign, so that long sums stay small
+    }
+    for (int i = 0; i < taps->count; i++) taps->longest = fl_max(taps->longest, taps->length[i]);
+    if (!fine) taps->low = NULL;
 }
 
 // Fills `weights`, and narrows `inputs` to those whose weight is not zero.
@@ -91,31 +115,19 @@ fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl
                           fl_weights *weights) {
     spacing space = spacing_of(axis);
     int most = (int)fmin(fmax(ceil(2 * space.support + 1e-9), 1), axis->in);
-    int stride = most + most % 2;
-    size_t all = (size_t)count * stride;
-    fl_taps taps = {count,
-                    stride,
-                    0,
-                    FL_TAKE(arena, int32_t, count),
-                    FL_TAKE(arena, int32_t, count),
-                    FL_TAKE(arena, int16_t, all),
-                    FL_TAKE(arena, int16_t, all)};
-    double *exact = FL_TAKE(arena, double, all);
-    if (!taps.first || !taps.length || !taps.weights || !taps.low || !exact) return FL_NO_MEMORY;
-    memset(exact, 0, sizeof *exact * all);
+    FL_TRY(fl_take_weights(arena, count, most, weights));
+    fl_taps *taps = &weights->fixed;
 
     double centre = centre_of(axis, space.step, at), per_stretch = 1 / space.stretch;
     for (int i = 0; i < count; i++) {
         reach inputs = reach_of(axis, centre, space.support);
-        inputs = weigh(axis, inputs, centre, per_stretch, exact + (size_t)i * stride);
-        taps.first[i] = inputs.first - origin;
-        taps.length[i] = inputs.end - inputs.first;
-        taps.longest = fl_max(taps.longest, taps.length[i]);
+        inputs =
+            weigh(axis, inputs, centre, per_stretch, weights->exact + (size_t)i * taps->stride);
+        taps->first[i] = inputs.first - origin;
+        taps->length[i] = inputs.end - inputs.first;
         centre = axis->filter == FL_NEAREST ? centre + space.step
                                             : centre_of(axis, space.step, at + i + 1);
     }
-    for (size_t i = 0; i < all; i++) fix_weight(exact[i], &taps.weights[i], &taps.low[i]);
-    if (axis->filter == FL_NEAREST) taps.low = NULL;
-    *weights = (fl_weights){taps, exact};
+    fl_fix_weights(weights, axis->filter != FL_NEAREST);
     return FL_OK;
 }

@@ -19,6 +19,11 @@ typedef struct {
     double *exact;
 } fl_weights;
 
+// Room for weights, all zero. Set `exact`, `first` and `length`, then call fl_fix_weights.
+fl_status fl_take_weights(fl_arena *arena, int count, int most_taps, fl_weights *weights);
+// `fine` gives Pillow's precision, at some cost in speed.
+void fl_fix_weights(fl_weights *weights, bool fine);
+
 // Weights for outputs [at, at + count), over an input that starts at `origin`.
 fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
                           fl_weights *weights);

@@ -22,11 +22,11 @@ static fl_status spell_out(fl_values *values) {
 }
 
 static void convert_row(const uint8_t *from, fl_dtype from_type, uint8_t *to, fl_dtype to_type,
-                        double scale, double bias, size_t count) {
+                        double scale, double bias, size_t count, bool cold) {
     if (from_type == FL_U8 && to_type >= FL_F16 && to_type <= FL_F32)
-        return fl_kernels->to_float(from, to, to_type, (float)scale, (float)bias, count);
+        return fl_kernels->to_float(from, to, to_type, (float)scale, (float)bias, count, cold);
     if (from_type == FL_U8 && to_type == FL_I64 && scale == 1 && bias == 0)
-        return fl_kernels->to_int64(from, (int64_t *)to, count);
+        return fl_kernels->to_int64(from, (int64_t *)to, count, cold);
     enum { CHUNK = 512 };
     double chunk[CHUNK];
     for (size_t at = 0; at < count; at += CHUNK) {
@@ -43,7 +43,7 @@ static fl_status run_convert(const fl_step *step, const fl_pass *pass) {
     for (int c = 0; c < to.channels; c++)
         for (int y = 0; y < to.height; y++)
             convert_row(fl_row(&from, c, y), from.dtype, fl_row(&to, c, y), to.dtype,
-                        step->convert.scale[c], step->convert.bias[c], (size_t)to.width);
+                        step->convert.scale[c], step->convert.bias[c], (size_t)to.width, to.cold);
     return FL_OK;
 }
 
@@ -59,17 +59,23 @@ fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype) 
                                   .dtype = dtype,
                                   .convert = {values->scale, values->bias},
                               }));
+    if (values->stored == FL_U8) values->byte_level = values->level;
     values->stored = dtype;
     values->level = 1;
     values->scale = values->bias = NULL;
     return FL_OK;
 }
 
-// The value of white: 1 for floats, the highest for integers.
-static double white(fl_dtype dtype) { return fl_is_float(dtype) ? 1 : fl_dtypes[dtype].highest; }
+fl_status fl_add_return_to_bytes(fl_draft *draft, fl_values *values) {
+    double level = values->level * values->byte_level;
+    values->level = 1 / values->byte_level;
+    FL_TRY(fl_add_conversion(draft, values, FL_U8));
+    values->level = level;
+    return FL_OK;
+}
 
 static void change_dtype(fl_values *values, fl_dtype dtype, bool rescale) {
-    double factor = rescale ? white(dtype) / white(values->meant) : 1;
+    double factor = rescale ? fl_white(dtype) / fl_white(values->meant) : 1;
     values->meant = dtype;
     values->level *= factor;
     if (fabs(values->level - 1) < 1e-12) values->level = 1; // there and back again
@@ -87,8 +93,12 @@ static fl_status to_dtype(const fl_step *step, fl_values *values, fl_error *erro
 }
 
 static fl_status to_tensor(const fl_step *step, fl_values *values, fl_error *error) {
-    (void)step, (void)error;
-    if (!fl_is_float(values->meant)) change_dtype(values, FL_F32, true);
+    if (fl_is_float(values->meant)) return FL_OK;
+    if (fl_dtypes[values->meant].lowest < 0)
+        return fl_fail(error, FL_INVALID,
+                       "%s cannot tell what white is in %s: pass uint8, or use ToDtype first",
+                       step->kind->name, fl_dtypes[values->meant].name);
+    change_dtype(values, FL_F32, true);
     return FL_OK;
 }
 
@@ -99,7 +109,7 @@ static fl_status normalize(const fl_step *step, fl_values *values, fl_error *err
     if (count != 1 && count != values->channels)
         return fl_fail(error, FL_INVALID, "Normalize has %d values for an image of %d channel%s",
                        count, values->channels, values->channels == 1 ? "" : "s");
-    to_tensor(step, values, error);
+    FL_TRY(to_tensor(step, values, error));
     bool in_unit_range = !values->scale && values->level < 1;
     FL_TRY(spell_out(values));
     for (int c = 0; c < values->channels; c++) {

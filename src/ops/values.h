@@ -9,6 +9,7 @@ struct fl_values {
     int channels;
     double level;         // meant = stored * level, unless normalised
     double *scale, *bias; // once normalised: meant = stored * scale + bias, by channel
+    double byte_level;    // one 8-bit level, in stored numbers that were 8-bit once; else 0
     bool was_normalised;  // stays set once the arithmetic is done
     fl_arena *arena;
 };
@@ -21,3 +22,5 @@ static inline bool fl_values_pending(const fl_values *values) {
 
 // Adds the step that does the arithmetic and leaves `dtype`.
 fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype);
+// Undoes that for a colour step. It needs a `byte_level`, and values that were never normalised.
+fl_status fl_add_return_to_bytes(fl_draft *draft, fl_values *values);

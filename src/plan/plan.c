@@ -1,57 +1,13 @@
 #include "plan/plan.h"
 
 #include "ops/geometry.h"
-#include "ops/values.h"
+#include "plan/fit.h"
 #include "plan/reduce.h"
 
 fl_size fl_upright_size(const fl_origin *origin) {
     fl_shape shape = origin->shape;
     return origin->orientation < 5 ? (fl_size){shape.width, shape.height}
                                    : (fl_size){shape.height, shape.width};
-}
-
-// Whether the step means the same on the stored numbers as on what they stand for.
-static bool can_run_on_stored(const fl_step *step, const fl_values *values) {
-    if (step->kind->effect == FL_MOVES || !fl_values_pending(values)) return true;
-    if (values->scale) return false;
-    for (int c = 0; c < step->fill.count; c++) {
-        double stored = step->fill.values[c] / values->level;
-        if (stored < 0 || stored > fl_dtypes[values->stored].highest + 0.5) return false;
-    }
-    return values->stored == FL_U8 || step->kind->effect == FL_RECOLOURS;
-}
-
-static fl_status check_colour(const fl_step *step, const fl_values *values, fl_error *error) {
-    if (values->was_normalised)
-        return fl_fail(error, FL_INVALID, "%s must come before Normalize", step->kind->name);
-    if (values->stored != FL_U8)
-        return fl_fail(error, FL_INVALID, "%s needs 8-bit pixels, and these are %s",
-                       step->kind->name, fl_dtypes[values->stored].name);
-    return FL_OK;
-}
-
-static fl_status fit_fill(fl_step *step, const fl_values *values, fl_error *error) {
-    if (step->fill.count > 1 && step->fill.count != values->channels)
-        return fl_fail(error, FL_INVALID, "the fill has %d values for an image of %d channel%s",
-                       step->fill.count, values->channels, values->channels == 1 ? "" : "s");
-    for (int c = 0; c < step->fill.count; c++) step->fill.values[c] /= values->level;
-    return FL_OK;
-}
-
-static fl_status add_photo_step(fl_draft *draft, fl_step step, fl_values *values) {
-    const fl_step_kind *kind = step.kind;
-    if (kind->revalue) return kind->revalue(&step, values, draft->error);
-    if (kind->effect == FL_RECOLOURS) FL_TRY(check_colour(&step, values, draft->error));
-    if (!can_run_on_stored(&step, values)) {
-        bool is_half = values->meant == FL_F16 || values->meant == FL_BF16;
-        FL_TRY(fl_add_conversion(draft, values, is_half ? FL_F32 : values->meant));
-    }
-    FL_TRY(fit_fill(&step, values, draft->error));
-    step.channels = values->channels;
-    step.dtype = values->stored;
-    if (kind->fit) FL_TRY(kind->fit(&step, draft->error));
-    values->channels = step.channels;
-    return fl_add_step(draft, step);
 }
 
 static fl_status work_backwards(fl_plan *plan, fl_arena *arena) {
@@ -66,23 +22,34 @@ static fl_status work_backwards(fl_plan *plan, fl_arena *arena) {
     return FL_OK;
 }
 
-fl_status fl_make_plan(const fl_draft *drawn, const fl_origin *origin, fl_plan *plan) {
+fl_status fl_make_plan(const fl_draft *drawn, const fl_field *field, const fl_origin *origin,
+                       fl_plan *plan) {
     fl_shape shape = origin->shape;
     fl_draft draft = {
         .size = {shape.width, shape.height}, .arena = drawn->arena, .error = drawn->error};
     FL_TRY(fl_add_orientation(&draft, origin->orientation));
     for (int i = 0; i < draft.count; i++)
         draft.steps[i].channels = shape.channels, draft.steps[i].dtype = shape.dtype;
-
-    fl_values values = fl_plain_values(shape.dtype, shape.channels, drawn->arena);
-    for (int i = 0; i < drawn->count; i++) FL_TRY(add_photo_step(&draft, drawn->steps[i], &values));
-    FL_TRY(fl_add_conversion(&draft, &values, values.meant));
-
-    *plan = (fl_plan){
-        .steps = draft.steps,
-        .count = draft.count,
-        .reduction = origin->reducible ? fl_reduce_source(draft.steps, draft.count) : 1,
-        .result = {draft.size.width, draft.size.height, values.channels, values.meant},
-    };
+    FL_TRY(fl_fit_steps(drawn, field, origin, &draft, &plan->result));
+    plan->steps = draft.steps;
+    plan->count = draft.count;
+    plan->reduction = origin->reducible ? fl_reduce_source(draft.steps, draft.count) : 1;
     return work_backwards(plan, drawn->arena);
+}
+
+fl_status fl_split_plan(const fl_plan *plan, const fl_origin *origin, fl_arena *arena,
+                        fl_plan *head, fl_plan *tail) {
+    int fixed = 0;
+    while (fixed < plan->count && plan->steps[fixed].is_fixed) fixed++;
+    *tail =
+        (fl_plan){plan->steps + fixed, plan->count - fixed, plan->needed + fixed, 1, plan->result};
+    *head = (fl_plan){plan->steps, fixed, NULL, plan->reduction, origin->shape};
+    if (fixed) {
+        const fl_step *last = &plan->steps[fixed - 1];
+        head->result = (fl_shape){last->out.width, last->out.height, last->channels, last->dtype};
+    } else if (plan->count) {
+        head->result.width = plan->steps[0].in.width; // which allows for the reduction
+        head->result.height = plan->steps[0].in.height;
+    }
+    return work_backwards(head, arena);
 }

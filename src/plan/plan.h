@@ -2,6 +2,7 @@
 // they need, and run them.
 #pragma once
 
+#include "ops/labels.h"
 #include "ops/op.h"
 
 typedef struct {
@@ -19,17 +20,41 @@ typedef struct {
 
 void fl_free_scratch(fl_scratch *scratch);
 
-// What is known of a field before it is decoded.
+typedef enum {
+    FL_PHOTO,
+    FL_MASK, // follows the geometry, by nearest neighbour
+    FL_MAP,  // follows the geometry, with the photo's filter
+} fl_role;
+
+// How one field is treated in every sample.
+typedef struct {
+    fl_role role;
+    enum { FL_AUTO, FL_STORED, FL_UPRIGHT } orientation;
+    // These are not for photos.
+    bool has_fill, has_dtype;
+    double fill;
+    fl_dtype dtype;
+    fl_remap remap;
+} fl_field;
+
+// What is known of a field before its pixels are.
 typedef struct {
     fl_shape shape; // as stored
     int orientation;
     bool reducible;
+    const fl_codebook *codebook; // of an 8-bit mask
 } fl_origin;
 
 fl_size fl_upright_size(const fl_origin *origin);
 
 // `drawn` starts from the upright size.
-fl_status fl_make_plan(const fl_draft *drawn, const fl_origin *origin, fl_plan *plan);
+fl_status fl_make_plan(const fl_draft *drawn, const fl_field *field, const fl_origin *origin,
+                       fl_plan *plan);
+
+// Splits a plan after its fixed steps. `head` makes the whole of their result, and `tail` goes on
+// from its part tail->needed[0].
+fl_status fl_split_plan(const fl_plan *plan, const fl_origin *origin, fl_arena *arena,
+                        fl_plan *head, fl_plan *tail);
 
 // `source` holds plan->needed[0], and is in scratch->passes[0] if it is in either.
 fl_status fl_run_plan(const fl_plan *plan, fl_image source, const fl_image *result,

@@ -1,4 +1,5 @@
 // Running a plan. Rowwise steps wait until their result is needed, then share one pass in strips.
+#include "kernels/kernels.h"
 #include "ops/copy.h"
 #include "plan/plan.h"
 
@@ -80,16 +81,21 @@ static fl_status run_waiting(runner *self, const fl_image *result) {
 }
 
 // `result` is where the step may write, if it is the last.
-static fl_status run_step(runner *self, const fl_step *step, fl_rect from, fl_rect to,
+static fl_status run_step(runner *self, fl_step *step, fl_rect from, fl_rect to,
                           const fl_image *result) {
     const fl_step_kind *kind = step->kind;
+    if (kind->measure) {
+        FL_TRY(run_waiting(self, NULL));
+        FL_TRY(kind->measure(step, &self->image, &self->scratch->sample));
+        self->image = fl_image_part(&self->image, from = to);
+    }
     if (kind->rowwise) {
         self->waiting[self->waiting_count++] = (waiting_step){step, from, to};
         return FL_OK;
     }
     if (!kind->view && !kind->run) return FL_OK;
     FL_TRY(run_waiting(self, NULL));
-    if (kind->view) return kind->view(&self->image), FL_OK;
+    if (kind->view) return self->image = kind->view(self->image), FL_OK;
     fl_pass pass;
     FL_TRY(begin_pass(self, shape_after(step, to), result, &pass));
     pass.from_rect = from;
@@ -102,8 +108,8 @@ fl_status fl_run_plan(const fl_plan *plan, fl_image source, const fl_image *resu
     runner self = {scratch, 0, source, FL_TAKE(&scratch->sample, waiting_step, plan->count + 2), 0};
     if (!self.waiting) return FL_NO_MEMORY;
     const fl_rect *needed = plan->needed;
-    const fl_step copy_in = {&fl_copy_step, .channels = source.channels, .dtype = source.dtype};
-    const fl_step copy_out = {&fl_copy_step, .channels = result->channels, .dtype = result->dtype};
+    fl_step copy_in = {&fl_copy_step, .channels = source.channels, .dtype = source.dtype};
+    fl_step copy_out = {&fl_copy_step, .channels = result->channels, .dtype = result->dtype};
     if (!fl_is_planar(&source)) run_step(&self, &copy_in, needed[0], needed[0], NULL);
 
     int last = plan->count - 1;
@@ -116,5 +122,7 @@ fl_status fl_run_plan(const fl_plan *plan, fl_image source, const fl_image *resu
     if (self.image.data == result->data) return FL_OK;
     if (!self.waiting_count || !fl_is_planar(result))
         run_step(&self, &copy_out, needed[plan->count], needed[plan->count], NULL);
-    return run_waiting(&self, result);
+    FL_TRY(run_waiting(&self, result));
+    if (result->cold) fl_kernels->end_cold_writes();
+    return FL_OK;
 }

@@ -1,7 +1,7 @@
 // Runs transforms on the same random images under every build of the kernels, and fails unless
 // all give the same bytes. It needs no Python and no codec, so it also runs under an emulator.
 //
-// Standard input has a transform a line: its ops, each a name, a count and that many args.
+// Standard input has a transform a line: an op's name, its counts of args and children, those.
 // Standard output gets the builds' names, then a checksum for each line.
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "kernels/kernels.h"
 #include "plan/plan.h"
 
-enum { MOST_OPS = 16, MOST_ARGS = 32, IMAGES = 24 };
+enum { IMAGES = 24 };
 
 static void require(bool holds, const char *what) {
     if (holds) return;
@@ -18,17 +18,18 @@ static void require(bool holds, const char *what) {
     exit(1);
 }
 
-static fl_op parse(char *line) {
-    static fl_op ops[MOST_OPS];
-    static double args[MOST_OPS][MOST_ARGS];
-    int count = 0;
-    for (char *name = strtok(line, " \n"); name; name = strtok(NULL, " \n"), count++) {
-        ops[count] = (fl_op){fl_find_op(name), args[count], atoi(strtok(NULL, " \n")),
-                             .fill = {.count = 1, .values = {77}}, .number = count};
-        require(ops[count].kind, name);
-        for (int i = 0; i < ops[count].arg_count; i++) args[count][i] = atof(strtok(NULL, " \n"));
-    }
-    return (fl_op){fl_find_op("sequence"), .children = ops, .child_count = count};
+static char *word(void) { return strtok(NULL, " \n"); }
+
+static fl_op parse(const char *name, fl_arena *arena, int *numbered) {
+    fl_op op = {fl_find_op(name), .fill = {.count = 1, .values = {77}}, .number = ++*numbered};
+    require(op.kind, name);
+    double *args = FL_TAKE(arena, double, op.arg_count = atoi(word()));
+    fl_op *children = FL_TAKE(arena, fl_op, op.child_count = atoi(word()));
+    for (int i = 0; i < op.arg_count; i++) args[i] = atof(word());
+    for (int i = 0; i < op.child_count; i++) children[i] = parse(word(), arena, numbered);
+    op.args = args;
+    op.children = children;
+    return op;
 }
 
 // Images are allocated to the byte, so that a sanitizer sees any kernel that strays.
@@ -49,10 +50,12 @@ static uint64_t checksum_of(const fl_op *transform, uint64_t key) {
     fl_draft drawn = {
         .size = fl_upright_size(&origin), .key = key, .arena = &scratch.sample, .error = &error};
     fl_plan plan;
-    require(!fl_draw(transform, &drawn) && !fl_make_plan(&drawn, &origin, &plan), error.message);
+    require(!fl_draw(transform, &drawn) && !fl_make_plan(&drawn, &(fl_field){0}, &origin, &plan),
+            error.message);
 
     size_t bytes = fl_shape_bytes(plan.result);
     fl_image result = fl_image_over(malloc(bytes), plan.result, fl_below(&rng, 2));
+    result.cold = true;
     require(!fl_run_plan(&plan, fl_image_part(&image, plan.needed[0]), &result, &scratch),
             "no memory");
     uint64_t checksum = 0;
@@ -67,16 +70,18 @@ int main(void) {
     for (int rank = 0; fl_usable_kernels(rank); rank++)
         printf("%s ", fl_usable_kernels(rank)->name);
     for (char line[4096]; fgets(line, sizeof line, stdin);) {
-        fl_op transform = parse(line);
+        fl_arena arena = {0};
+        fl_op transform = parse(strtok(line, " "), &arena, &(int){0});
         uint64_t first = 0;
         for (int rank = 0; (fl_kernels = fl_usable_kernels(rank)); rank++) {
             uint64_t checksum = 0;
             for (uint64_t key = 0; key < IMAGES; key++)
                 checksum = fl_key(checksum, checksum_of(&transform, key));
             if (rank == 0) first = checksum;
-            require(checksum == first, line);
+            require(checksum == first, "the builds differ on the line after the last checksum");
         }
         printf("\n%llx", (unsigned long long)first);
+        fl_arena_free(&arena);
     }
     return 0;
 }

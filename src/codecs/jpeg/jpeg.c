@@ -9,6 +9,7 @@
 #include <jerror.h>
 
 #include "codecs/exif.h"
+#include "codecs/jpeg/markers.h"
 #include "kernels/kernels.h"
 
 typedef struct {
@@ -18,10 +19,6 @@ typedef struct {
     fl_status status;
     fl_error *error;
 } decoder;
-
-static fl_status truncated(fl_error *error) {
-    return fl_fail(error, FL_BAD_FILE, "the JPEG is truncated: its data ends with no end marker");
-}
 
 static void give_up(j_common_ptr info) {
     decoder *self = (decoder *)info;
@@ -36,14 +33,8 @@ static void give_up(j_common_ptr info) {
 static void take_note(j_common_ptr info, int level) {
     decoder *self = (decoder *)info;
     if (level >= 0 || info->err->msg_code != JWRN_JPEG_EOF) return;
-    self->status = truncated(self->error);
+    self->status = fl_jpeg_truncated(self->error);
     longjmp(self->escape, 1);
-}
-
-// A crop may stop short of the damage, so look for the marker. Coded data never contains one.
-static bool has_end_marker(const uint8_t *scan, size_t size) {
-    if (size >= 2 && !memcmp(scan + size - 2, "\xff\xd9", 2)) return true;
-    return memmem(scan, size, "\xff\xd9", 2) != NULL;
 }
 
 static int orientation_of(const struct jpeg_decompress_struct *info) {
@@ -59,12 +50,13 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     jpeg_mem_src(info, picture->bytes.data, picture->bytes.size);
     jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(info, TRUE);
-    if (!has_end_marker(info->src->next_input_byte, info->src->bytes_in_buffer))
-        return truncated(picture->error);
-    picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, 3, FL_U8};
+    FL_TRY(fl_check_size(info->image_width, info->image_height, FL_BAD_FILE, picture->error));
+    int channels = picture->reading != FL_AS_PHOTO && info->num_components == 1 ? 1 : 3;
+    picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, channels, FL_U8};
     picture->orientation = orientation_of(info);
     picture->reducible = true;
-    return fl_check_size(info->image_width, info->image_height, FL_BAD_FILE, picture->error);
+    return fl_check_jpeg_end((fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
+                             picture->error);
 }
 
 static fl_status open_jpeg(fl_picture *picture) {
@@ -90,6 +82,8 @@ static void cmyk_to_rgb(uint8_t *pixels, int count) {
 static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
     // Chroma is smoothed across neighbours, but not across the crop's edge: keep that edge away.
     int margin = info->max_h_samp_factor > 1 ? 2 * info->max_h_samp_factor : 0;
+    // So are whole blocks, two to each side, where a progressive file lacks its last scans.
+    if (info->progressive_mode) margin += 2 * DCTSIZE * info->max_h_samp_factor;
     JDIMENSION left = (JDIMENSION)fl_max(part.x - margin, 0);
     JDIMENSION width =
         (JDIMENSION)fl_min(part.x + part.width + margin, (int)info->output_width) - left;
@@ -132,7 +126,6 @@ static fl_status read_part(struct jpeg_decompress_struct *info, fl_rect part, in
         if (!got) ERREXIT(info, JERR_TOO_LITTLE_DATA);
         for (int r = 0; r < got; r++) keep_row(info, rows[r] + left * step, image, y++);
     }
-    if (step == 1) fl_show_as_rgb(image);
     return FL_OK;
 }
 
@@ -140,7 +133,9 @@ static fl_status decode_jpeg(fl_picture *picture, fl_rect part, int reduction, f
                              fl_image *image) {
     decoder *self = picture->state;
     if (setjmp(self->escape)) return self->status;
-    return read_part(&self->info, part, reduction, arena, image);
+    FL_TRY(read_part(&self->info, part, reduction, arena, image));
+    fl_spread_grey(picture, image);
+    return FL_OK;
 }
 
 static void close_jpeg(fl_picture *picture) {

@@ -7,6 +7,7 @@
 #define VARIANT_TABLE fl_kernels_avx2
 #define VEC 32
 #define WINDOW 16
+#define HAS_LOAD_SOME
 #define HAS_GATHER
 #define MM(name) _mm256_##name
 typedef __m256i raw;
@@ -14,12 +15,26 @@ typedef __m256i raw;
 #include "kernels/simd/types.h"
 #include "kernels/simd/x86.h"
 
+INLINE vu8 load_some(const void *from, size_t bytes) {
+    vu8 vector = {0};
+    if (__builtin_constant_p(bytes) && bytes == 8)
+        return (vu8)_mm256_zextsi128_si256(_mm_loadl_epi64(from));
+    if (__builtin_constant_p(bytes) && bytes == 4)
+        return (vu8)_mm256_zextsi128_si256(_mm_loadu_si32(from));
+    memcpy(&vector, from, bytes);
+    return vector;
+}
+
 INLINE vu8 in_order(vu8 packed) {
     return (vu8)_mm256_permutevar8x32_epi32((raw)packed, (raw)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
 }
 
 INLINE vi32 widen(vu8 bytes) {
     return (vi32)_mm256_cvtepu8_epi32(_mm256_castsi256_si128((raw)bytes));
+}
+
+INLINE vu8 widen64(vu8 bytes) {
+    return (vu8)_mm256_cvtepu8_epi64(_mm256_castsi256_si128((raw)bytes));
 }
 
 INLINE vu8 reversed(vu8 bytes) {
@@ -41,3 +56,26 @@ INLINE vi32 gather32(const uint8_t *base, vi32 offsets) {
 INLINE vu8 to_f16(vf32 values) {
     return (vu8)_mm256_castsi128_si256(_mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT));
 }
+
+INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *second) {
+    raw order = _mm256_permute4x64_epi64((raw)offsets, 0xd8); // lanes 0 1 4 5 | 2 3 6 7
+    __m256 a = (__m256)_mm256_i32gather_epi64((const void *)base, _mm256_castsi256_si128(order), 1);
+    __m256 b =
+        (__m256)_mm256_i32gather_epi64((const void *)base, _mm256_extracti128_si256(order, 1), 1);
+    *first = (vi32)_mm256_shuffle_ps(a, b, 0x88);
+    *second = (vi32)_mm256_shuffle_ps(a, b, 0xdd);
+}
+
+// Sixteen entries at a time. An index from another sixteen saturates to one that gives zero.
+INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) {
+    vu8 found = {0};
+#pragma GCC unroll 16
+    for (int start = 0; start < 256; start += 16, bytes -= 16) {
+        raw entries = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + start)));
+        found |=
+            (vu8)_mm256_shuffle_epi8(entries, _mm256_adds_epu8((raw)bytes, _mm256_set1_epi8(0x70)));
+    }
+    return found;
+}
+
+INLINE bool any(vu8 bytes) { return !_mm256_testz_si256((raw)bytes, (raw)bytes); }

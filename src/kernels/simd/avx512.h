@@ -7,7 +7,8 @@
 #define VARIANT_TABLE fl_kernels_avx512
 #define VEC 64
 #define WINDOW 64
-#define HAS_MASKED_ACCESS
+#define HAS_LOAD_SOME
+#define HAS_STORE_SOME
 #define HAS_GATHER
 #define MM(name) _mm512_##name
 typedef __m512i raw;
@@ -20,6 +21,8 @@ INLINE __mmask64 first_bytes(size_t bytes) { return _bzhi_u64(~0ull, (unsigned)b
 INLINE vu8 load_some(const void *from, size_t bytes) {
     if (__builtin_constant_p(bytes) && bytes == 16)
         return (vu8)_mm512_zextsi128_si512(_mm_loadu_si128(from));
+    if (__builtin_constant_p(bytes) && bytes == 8)
+        return (vu8)_mm512_zextsi128_si512(_mm_loadl_epi64(from));
     return (vu8)_mm512_maskz_loadu_epi8(first_bytes(bytes), from);
 }
 
@@ -34,6 +37,10 @@ INLINE vu8 in_order(vu8 packed) {
 
 INLINE vi32 widen(vu8 bytes) {
     return (vi32)_mm512_cvtepu8_epi32(_mm512_castsi512_si128((raw)bytes));
+}
+
+INLINE vu8 widen64(vu8 bytes) {
+    return (vu8)_mm512_cvtepu8_epi64(_mm512_castsi512_si128((raw)bytes));
 }
 
 INLINE vu8 reversed(vu8 bytes) {
@@ -53,3 +60,21 @@ INLINE vi32 gather32(const uint8_t *base, vi32 offsets) {
 INLINE vu8 to_f16(vf32 values) {
     return (vu8)_mm512_castsi256_si512(_mm512_cvtps_ph((__m512)values, _MM_FROUND_TO_NEAREST_INT));
 }
+
+INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *second) {
+    const vi32 evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    raw low = _mm512_i32gather_epi64(_mm512_castsi512_si256((raw)offsets), base, 1);
+    raw high = _mm512_i32gather_epi64(_mm512_extracti64x4_epi64((raw)offsets, 1), base, 1);
+    *first = (vi32)_mm512_permutex2var_epi32(low, (raw)evens, high);
+    *second = (vi32)_mm512_permutex2var_epi32(low, (raw)(evens + 1), high);
+}
+
+INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) {
+    raw low = _mm512_permutex2var_epi8(_mm512_loadu_si512(table), (raw)bytes,
+                                       _mm512_loadu_si512(table + 64));
+    raw high = _mm512_permutex2var_epi8(_mm512_loadu_si512(table + 128), (raw)bytes,
+                                        _mm512_loadu_si512(table + 192));
+    return (vu8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((raw)bytes), low, high);
+}
+
+INLINE bool any(vu8 bytes) { return _mm512_test_epi8_mask((raw)bytes, (raw)bytes) != 0; }

@@ -33,10 +33,16 @@ INLINE vu8 pack8(vi16 a, vi16 b) { BY_ELEMENT(vu8, fl_clamp((i < 8 ? a : b)[i % 
 INLINE vi32 madd(vi32 sum, vi16 a, vi16 b) {
     BY_ELEMENT(vi32, sum[i] + a[2 * i] * b[2 * i] + a[2 * i + 1] * b[2 * i + 1]);
 }
+INLINE vi16 min16(vi16 a, vi16 b) { BY_ELEMENT(vi16, fl_min(a[i], b[i])); }
+INLINE vi16 max16(vi16 a, vi16 b) { BY_ELEMENT(vi16, fl_max(a[i], b[i])); }
+INLINE vu16 mulhi(vu16 a, vu16 b) { BY_ELEMENT(vu16, (uint32_t)a[i] * b[i] >> 16); }
 #endif
+
+INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) { BY_ELEMENT(vu8, table[bytes[i]]); }
 
 INLINE vu8 in_order(vu8 packed) { return packed; }
 INLINE vi32 widen(vu8 bytes) { return (vi32)zip16_low((vi16)zip8_low(bytes, (vu8){0}), (vi16){0}); }
+INLINE vu8 widen64(vu8 bytes) { return (vu8)(vi32){bytes[0], 0, bytes[1], 0}; }
 INLINE vu8 reversed(vu8 bytes) { BY_ELEMENT(vu8, bytes[VEC - 1 - i]); }
 
 INLINE vi16 pick(const uint8_t *row, const int32_t *origins, vu8 control) {
@@ -47,4 +53,10 @@ INLINE vu8 to_f16(vf32 values) {
     vu16 halves = {0};
     for (int i = 0; i < LANES; i++) halves[i] = fl_to_f16(values[i]);
     return (vu8)halves;
+}
+
+INLINE bool any(vu8 bytes) {
+    uint64_t halves[2];
+    memcpy(halves, &bytes, VEC);
+    return (halves[0] | halves[1]) != 0;
 }

@@ -1,12 +1,15 @@
 // Helpers that are the same for every instruction set.
 #pragma once
 
-#ifndef HAS_MASKED_ACCESS
+#ifndef HAS_LOAD_SOME
 INLINE vu8 load_some(const void *from, size_t bytes) {
     vu8 vector = {0};
     memcpy(&vector, from, bytes);
     return vector;
 }
+#endif
+
+#ifndef HAS_STORE_SOME
 INLINE void store_some(void *to, vu8 vector, size_t bytes) { memcpy(to, &vector, bytes); }
 #endif
 
@@ -18,6 +21,16 @@ INLINE vi32 gather32(const uint8_t *base, vi32 offsets) {
     memcpy(&vector, words, VEC);
     return vector;
 }
+
+INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *second) {
+    *first = gather32(base, offsets);
+    *second = gather32(base + 4, offsets);
+}
+#endif
+
+#ifndef HAS_STREAMING
+INLINE void stream(void *to, vu8 vector) { memcpy(to, &vector, VEC); }
+INLINE void end_streaming(void) {}
 #endif
 
 // The first `bytes` of a vector, with zeros after them. A constant size is one instruction.
@@ -39,6 +52,20 @@ INLINE vi32 splat32(int32_t value) { return (vi32){0} + value; }
 INLINE vi16 weight_pair(int low, int high) {
     return (vi16)splat32((int32_t)((uint16_t)low | (uint32_t)high << 16));
 }
+
+INLINE vi16 splat16(int value) { return (vi16){0} + (int16_t)value; }
+INLINE vi16 clamp16(vi16 values, int low, int high) {
+    return min16(max16(values, splat16(low)), splat16(high));
+}
+INLINE vi16 abs16(vi16 values) { return max16(values, -values); }
+
+// `mask` is the result of a comparison.
+#define SELECT(mask, yes, no) (((mask) & (yes)) | (~(mask) & (no)))
+
+INLINE vi16 low_half(vu8 bytes) { return (vi16)zip8_low(bytes, (vu8){0}); }
+INLINE vi16 high_half(vu8 bytes) { return (vi16)zip8_high(bytes, (vu8){0}); }
+INLINE vf32 as_floats(vi32 values) { return __builtin_convertvector(values, vf32); }
+INLINE vi32 truncated(vf32 values) { return __builtin_convertvector(values, vi32); }
 
 // Four vectors of sums from a vector of bytes, in the order that pack_sums undoes.
 typedef struct {

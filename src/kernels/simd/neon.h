@@ -34,6 +34,8 @@ INLINE vi32 widen(vu8 bytes) {
     return (vi32)vmovl_u16(vget_low_u16(vmovl_u8(vget_low_u8((uint8x16_t)bytes))));
 }
 
+INLINE vu8 widen64(vu8 bytes) { return (vu8)vmovl_s32(vget_low_s32((int32x4_t)widen(bytes))); }
+
 INLINE vu8 reversed(vu8 bytes) {
     uint8x16_t halves = vrev64q_u8((uint8x16_t)bytes);
     return (vu8)vextq_u8(halves, halves, 8);
@@ -47,3 +49,22 @@ INLINE vu8 to_f16(vf32 values) {
     float16x4_t halves = vcvt_f16_f32((float32x4_t)values);
     return (vu8)vcombine_f16(halves, halves);
 }
+
+INLINE vi16 min16(vi16 a, vi16 b) { return (vi16)vminq_s16((int16x8_t)a, (int16x8_t)b); }
+INLINE vi16 max16(vi16 a, vi16 b) { return (vi16)vmaxq_s16((int16x8_t)a, (int16x8_t)b); }
+
+INLINE vu16 mulhi(vu16 a, vu16 b) {
+    uint32x4_t low = vmull_u16(vget_low_u16((uint16x8_t)a), vget_low_u16((uint16x8_t)b));
+    uint32x4_t high = vmull_high_u16((uint16x8_t)a, (uint16x8_t)b);
+    return (vu16)vuzp2q_u16((uint16x8_t)low, (uint16x8_t)high);
+}
+
+INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) {
+    uint8x16_t found = vdupq_n_u8(0);
+#pragma GCC unroll 4
+    for (int start = 0; start < 256; start += 64, bytes -= 64)
+        found = vqtbx4q_u8(found, vld1q_u8_x4(table + start), (uint8x16_t)bytes);
+    return (vu8)found;
+}
+
+INLINE bool any(vu8 bytes) { return vmaxvq_u32((uint32x4_t)bytes) != 0; }

@@ -5,12 +5,19 @@
 //   pack16(a, b), pack8(a, b)             narrow two vectors, saturating, within each 16 bytes
 //   in_order(v)                           puts pack8(pack16(a, b), pack16(c, d)) in order a b c d
 //   madd(sum, a, b)                       sum + a[2i] * b[2i] + a[2i + 1] * b[2i + 1]
+//   min16(a, b), max16(a, b)              of signed 16-bit elements
+//   mulhi(a, b)                           the upper half of unsigned 16-bit products
+//   look_up(table, v)                     table[v[i]], for a table of 256 bytes
 //   widen(v)                              the first LANES bytes, each as an int32
+//   widen64(v)                            the first LANES / 2 bytes, each as an int64
+//   any(v)                                whether any byte is not zero
 //   reversed(v)                           the bytes, last first
 //   pick(row, origins, control)           16-bit values of bytes: each WINDOW bytes of the result
 //                                         are row[origin + the low byte of control], and control's
 //                                         high bytes are 0x80
 //   gather32(base, offsets)               the four bytes at each offset
+//   gather64(base, offsets, &first, &second)  the eight bytes at each offset, as two fours
+//   stream(p, v)                          an aligned store past the cache; end_streaming() after
 //   to_f16(v)                             half precision, in the first VEC / 2 bytes
 #pragma once
 

@@ -15,3 +15,11 @@ INLINE vi32 madd(vi32 sum, vi16 a, vi16 b) {
     return sum + (vi32)MM(madd_epi16)((raw)a, (raw)b);
 #endif
 }
+
+INLINE vi16 min16(vi16 a, vi16 b) { return (vi16)MM(min_epi16)((raw)a, (raw)b); }
+INLINE vi16 max16(vi16 a, vi16 b) { return (vi16)MM(max_epi16)((raw)a, (raw)b); }
+INLINE vu16 mulhi(vu16 a, vu16 b) { return (vu16)MM(mulhi_epu16)((raw)a, (raw)b); }
+
+#define HAS_STREAMING
+INLINE void stream(void *to, vu8 vector) { MM(stream_ps)(to, (vf32)vector); }
+INLINE void end_streaming(void) { _mm_sfence(); }

@@ -1,19 +1,20 @@
 // PNG through libpng. Every row is inflated whatever the crop, so damage is always found.
-#include "codecs/png.h"
+#include "codecs/png/png.h"
 
 #include <png.h>
 #include <string.h>
 #include <zlib.h>
 
-#include "codecs/exif.h"
-#include "kernels/kernels.h"
-
-enum { SIGNATURE_BYTES = 8, CHUNK_FRAME_BYTES = 12 };
+#include "codecs/png/chunks.h"
+#include "codecs/png/plain.h"
+#include "ops/copy.h"
 
 typedef struct {
     png_structp png;
     png_infop info;
     fl_bytes unread;
+    int passes;
+    int plain_channels; // as stored, if the values are what is wanted as they are; else 0
     fl_status status;
     fl_error *error;
 } decoder;
@@ -34,18 +35,13 @@ static void feed(png_structp png, png_bytep to, size_t count) {
     fl_bytes *unread = png_get_io_ptr(png);
     if (count > unread->size) png_error(png, "the file is truncated");
     memcpy(to, unread->data, count);
-    *unread = (fl_bytes){unread->data + count, unread->size - count};
+    *unread = fl_skip(*unread, count);
 }
 
 // The tag may come after the pixels, where libpng would see it too late for the plan.
 static int orientation_of(fl_bytes file) {
-    for (size_t at = SIGNATURE_BYTES; file.size - at >= CHUNK_FRAME_BYTES;) {
-        size_t length = fl_big_endian(file.data + at, 4);
-        if (length > file.size - at - CHUNK_FRAME_BYTES) break;
-        if (!memcmp(file.data + at + 4, "eXIf", 4))
-            return fl_exif_orientation((fl_bytes){file.data + at + 8, length});
-        at += length + CHUNK_FRAME_BYTES;
-    }
+    for (fl_bytes rest = fl_skip(file, FL_PNG_SIGNATURE_BYTES), body; fl_next_chunk(&rest, &body);)
+        if (fl_chunk_is(body, "eXIf")) return fl_exif_orientation(body);
     return 1;
 }
 
@@ -60,17 +56,45 @@ static void ask_for_photo(decoder *self) {
         png_set_strip_16(self->png);
 }
 
+// The numbers that NumPy gets from Pillow, except that 16-bit colour keeps its depth.
+static void ask_for_values(decoder *self, fl_reading reading) {
+    bool has_palette = png_get_color_type(self->png, self->info) == PNG_COLOR_TYPE_PALETTE;
+    if (reading == FL_AS_COLOURS &&
+        (has_palette || png_get_bit_depth(self->png, self->info) == 1)) {
+        png_set_expand(self->png);
+        png_set_strip_alpha(self->png);
+    } else if (has_palette || png_get_bit_depth(self->png, self->info) == 1) {
+        png_set_packing(self->png);
+    } else {
+        png_set_expand_gray_1_2_4_to_8(self->png);
+    }
+    png_set_swap(self->png);
+}
+
 static fl_status read_header(decoder *self, fl_picture *picture) {
     png_set_read_fn(self->png, &self->unread, feed);
     png_set_user_limits(self->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         // ours is on the area
     png_set_keep_unknown_chunks(self->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); // text, profiles
+    png_set_option(self->png, PNG_MAXIMUM_INFLATE_WINDOW,
+                   PNG_OPTION_ON); // some files understate it
     png_read_info(self->png, self->info);
     png_uint_32 width = png_get_image_width(self->png, self->info);
     png_uint_32 height = png_get_image_height(self->png, self->info);
     FL_TRY(fl_check_size(width, height, FL_BAD_FILE, picture->error));
-    picture->shape = (fl_shape){(int)width, (int)height, 3, FL_U8};
     picture->orientation = orientation_of(picture->bytes);
-    ask_for_photo(self);
+
+    bool is_photo = picture->reading == FL_AS_PHOTO;
+    bool needs_palette = png_get_color_type(self->png, self->info) == PNG_COLOR_TYPE_PALETTE &&
+                         picture->reading != FL_AS_VALUES;
+    if (png_get_bit_depth(self->png, self->info) == 8 && !needs_palette &&
+        !png_get_interlace_type(self->png, self->info))
+        self->plain_channels = png_get_channels(self->png, self->info);
+    is_photo ? ask_for_photo(self) : ask_for_values(self, picture->reading);
+    self->passes = png_set_interlace_handling(self->png);
+    png_read_update_info(self->png, self->info);
+    picture->shape =
+        (fl_shape){(int)width, (int)height, is_photo ? 3 : png_get_channels(self->png, self->info),
+                   png_get_bit_depth(self->png, self->info) == 16 ? FL_U16 : FL_U8};
     return FL_OK;
 }
 
@@ -85,21 +109,19 @@ static fl_status open_png(fl_picture *picture) {
     return read_header(self, picture);
 }
 
-static void keep_row(const uint8_t *row, int left, const fl_image *image, int y) {
-    if (image->channels == 1) {
-        memcpy(fl_row(image, 0, y), row + left, (size_t)image->width);
-        return;
-    }
-    uint8_t *planes[] = {fl_row(image, 0, y), fl_row(image, 1, y), fl_row(image, 2, y)};
-    fl_kernels->split(row + 3 * left, 3, planes, (size_t)image->width);
+static void keep_row(uint8_t *row, int left, const fl_image *image, int y) {
+    fl_image to = fl_image_part(image, (fl_rect){0, y, image->width, 1});
+    fl_image from = fl_image_over(row, fl_shape_of(&to), true);
+    from.data += left * from.pixel_stride;
+    fl_copy_image(&from, &to);
 }
 
-static fl_status read_part(decoder *self, int height, fl_rect part, fl_arena *arena,
+static fl_status read_part(decoder *self, const fl_picture *picture, fl_rect part, fl_arena *arena,
                            fl_image *image) {
-    int passes = png_set_interlace_handling(self->png);
-    png_read_update_info(self->png, self->info);
+    int passes = self->passes, height = picture->shape.height;
     int channels = png_get_channels(self->png, self->info);
-    FL_TRY(fl_image_take(arena, (fl_shape){part.width, part.height, channels, FL_U8}, image));
+    FL_TRY(fl_image_take(arena, (fl_shape){part.width, part.height, channels, picture->shape.dtype},
+                         image));
 
     // An interlaced row is built up over the passes, so each kept row needs its own buffer.
     size_t row_bytes = png_get_rowbytes(self->png, self->info), stride = passes > 1 ? row_bytes : 0;
@@ -112,7 +134,18 @@ static fl_status read_part(decoder *self, int height, fl_rect part, fl_arena *ar
             if (row && pass == passes) keep_row(row, part.x, image, y);
         }
     }
-    if (channels == 1) fl_show_as_rgb(image);
+    fl_spread_grey(picture, image);
+    return FL_OK;
+}
+
+static fl_status read_plain_part(const decoder *self, const fl_picture *picture, fl_rect part,
+                                 fl_arena *arena, fl_image *image) {
+    fl_shape stored = picture->shape;
+    stored.channels = self->plain_channels;
+    FL_TRY(fl_read_plain_png(picture->bytes, stored, part, arena, image));
+    *image = fl_image_part(image, part);
+    image->channels = png_get_channels(self->png, self->info); // without alpha, for a photo
+    fl_spread_grey(picture, image);
     return FL_OK;
 }
 
@@ -120,8 +153,11 @@ static fl_status decode_png(fl_picture *picture, fl_rect part, int reduction, fl
                             fl_image *image) {
     (void)reduction;
     decoder *self = picture->state;
+    fl_status plain =
+        self->plain_channels ? read_plain_part(self, picture, part, arena, image) : FL_UNSUPPORTED;
+    if (plain != FL_UNSUPPORTED) return plain;
     if (setjmp(png_jmpbuf(self->png))) return self->status;
-    return read_part(self, picture->shape.height, part, arena, image);
+    return read_part(self, picture, part, arena, image);
 }
 
 static void close_png(fl_picture *picture) {

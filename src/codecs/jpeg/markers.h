@@ -1,0 +1,10 @@
+// Walking a JPEG's markers without decoding it.
+#pragma once
+
+#include "base/file.h"
+
+// Whether the markers from the first scan's data on lead to an end marker. A crop may stop short
+// of the damage, so the decoder cannot be left to find it. FL_UNSUPPORTED leaves it to Pillow.
+fl_status fl_check_jpeg_end(fl_bytes scan, fl_error *error);
+
+fl_status fl_jpeg_truncated(fl_error *error);

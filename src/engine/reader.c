@@ -1,0 +1,187 @@
+#include "engine/reader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// The cache has a record of these for each file, and one of pixels for each way it was needed.
+typedef struct {
+    fl_origin origin;
+    fl_codebook codebook[]; // if the origin has one
+} cached_facts;
+
+static const fl_field *field_of(const fl_reader *self) {
+    return &self->recipe->fields[self->field];
+}
+
+static fl_store_key key_for(const fl_reader *self, int reduction, int orientation) {
+    uint64_t field = (uint64_t)self->recipe->identity << 24 | (uint64_t)self->field;
+    return (fl_store_key){self->stamp, field << 8 | (uint64_t)(reduction << 4 | orientation)};
+}
+
+static fl_status find_path(fl_reader *self) {
+    const char *root = self->recipe->root, *path = self->path = self->input->path;
+    if (!path || !root || path[0] == '/') return FL_OK;
+    char *joined = fl_arena_take(&self->scratch->sample, strlen(root) + strlen(path) + 2);
+    if (!joined) return FL_NO_MEMORY;
+    strcpy(stpcpy(stpcpy(joined, root), "/"), path);
+    self->path = joined;
+    return FL_OK;
+}
+
+// Pillow gets a turn at a file that the native codec opens but cannot decode.
+static fl_status fall_back(fl_picture *picture) {
+    fl_shape before = picture->shape;
+    FL_TRY(fl_fall_back(picture));
+    if (picture->shape.width == before.width && picture->shape.height == before.height)
+        return FL_OK;
+    return fl_fail(picture->error, FL_BAD_FILE, "the file's headers disagree about its size");
+}
+
+// A mask is decoded whole, so that a bad label is found whatever crop is drawn.
+static fl_status read_labels(fl_reader *self, fl_origin *origin) {
+    fl_picture *picture = &self->picture;
+    fl_rect whole = {0, 0, picture->shape.width, picture->shape.height};
+    fl_image decoded, mask;
+    fl_status status = picture->codec->decode(picture, whole, 1, picture->arena, &decoded);
+    if (status == FL_UNSUPPORTED && (status = fall_back(picture)) == FL_OK)
+        decoded = picture->pixels;
+    FL_TRY(status);
+    fl_codebook *codebook = FL_TAKE(picture->arena, fl_codebook, 1);
+    if (!codebook) return FL_NO_MEMORY;
+    FL_TRY(fl_read_labels(&decoded, &field_of(self)->remap, picture->arena, &mask, codebook,
+                          self->error));
+    origin->shape = fl_shape_of(&mask);
+    origin->codebook = mask.dtype == FL_U8 ? codebook : NULL;
+    fl_close_picture(picture);
+    picture->pixels = mask;
+    return fl_open_picture(picture);
+}
+
+static fl_status open_input(fl_reader *self, fl_origin *origin) {
+    const fl_field *field = field_of(self);
+    fl_picture *picture = &self->picture;
+    *picture = (fl_picture){
+        .bytes = self->input->bytes,
+        .pixels = self->input->pixels,
+        .orientation = self->input->orientation,
+        .reading = field->role == FL_PHOTO  ? FL_AS_PHOTO
+                   : field->remap.by_colour ? FL_AS_COLOURS
+                                            : FL_AS_VALUES,
+        .fallback = self->recipe->fallback,
+        .arena = &self->scratch->sample,
+        .error = self->error,
+    };
+    if (self->path) FL_TRY(fl_read_file(self->path, picture->arena, &picture->bytes, self->error));
+    FL_TRY(fl_open_picture(picture));
+    *origin = (fl_origin){
+        .shape = picture->shape,
+        .orientation = field->orientation == FL_STORED ? 1 : picture->orientation,
+        .reducible = picture->reducible && field->role == FL_PHOTO && !self->recipe->exact_decode,
+    };
+    return field->role == FL_MASK ? read_labels(self, origin) : FL_OK;
+}
+
+static void remember_facts(const fl_reader *self, const fl_store_key *key) {
+    const fl_codebook *codebook = self->origin.codebook;
+    cached_facts *facts =
+        fl_store_reserve(self->recipe->cache, sizeof *facts + (codebook ? sizeof *codebook : 0));
+    if (!facts) return;
+    facts->origin = self->origin;
+    if (codebook) facts->origin.codebook = memcpy(facts->codebook, codebook, sizeof *codebook);
+    fl_store_publish(self->recipe->cache, key, facts);
+}
+
+fl_status fl_open_reader(fl_reader *self) {
+    FL_TRY(find_path(self));
+    self->is_cacheable = self->recipe->cache && !self->input->pixels.data;
+    if (!self->is_cacheable) return open_input(self, &self->origin);
+
+    if (self->path)
+        FL_TRY(fl_stamp_file(self->path, &self->stamp, self->error));
+    else
+        self->stamp = fl_stamp_bytes(self->input->bytes);
+    fl_store_key key = key_for(self, 0, 0);
+    const cached_facts *facts = fl_store_find(self->recipe->cache, &key);
+    if (facts) return self->origin = facts->origin, FL_OK;
+    FL_TRY(open_input(self, &self->origin));
+    remember_facts(self, &key);
+    return FL_OK;
+}
+
+void fl_close_reader(fl_reader *self) { fl_close_picture(&self->picture); }
+
+static fl_status decode(fl_reader *self, const fl_plan *plan, fl_image *source) {
+    fl_picture *picture = &self->picture;
+    if (!picture->codec) {
+        fl_origin now;
+        FL_TRY(open_input(self, &now));
+        if (!fl_same_shape(now.shape, self->origin.shape) ||
+            now.reducible != self->origin.reducible)
+            return fl_fail(self->error, FL_BAD_FILE, "the file changed while it was being read");
+    }
+    fl_arena_reset(&self->scratch->passes[0]);
+    return picture->codec->decode(picture, plan->needed[0], plan->reduction,
+                                  &self->scratch->passes[0], source);
+}
+
+// Room is only taken once the file has decoded, or a bad one would take more in every epoch.
+static fl_status fill_cache(fl_reader *self, const fl_plan *head, const fl_store_key *key,
+                            fl_image *kept) {
+    fl_image source;
+    FL_TRY(decode(self, head, &source));
+    void *record = fl_store_reserve(self->recipe->cache, fl_shape_bytes(head->result));
+    if (record)
+        *kept = fl_image_over(record, head->result, false);
+    else // another thread took the last of it
+        FL_TRY(fl_image_take(&self->scratch->sample, head->result, kept));
+    FL_TRY(fl_run_plan(head, source, kept, self->scratch));
+    if (record) fl_store_publish(self->recipe->cache, key, record);
+    return FL_OK;
+}
+
+// Where the cache has, or has room for, the result of the plan's fixed steps, this leaves the rest
+// of the plan to run on that. Otherwise it decodes for the whole plan.
+static fl_status find_source(fl_reader *self, fl_plan *plan, fl_image *source) {
+    if (!self->is_cacheable) return decode(self, plan, source);
+    fl_store *cache = self->recipe->cache;
+    fl_plan head, tail;
+    FL_TRY(fl_split_plan(plan, &self->origin, &self->scratch->sample, &head, &tail));
+    fl_store_key key = key_for(self, plan->reduction, self->origin.orientation);
+    void *record = fl_store_find(cache, &key);
+    fl_image kept;
+    if (record)
+        kept = fl_image_over(record, head.result, false);
+    else if (fl_store_has_room(cache, fl_shape_bytes(head.result)))
+        FL_TRY(fill_cache(self, &head, &key, &kept));
+    else
+        return decode(self, plan, source);
+    *plan = tail;
+    *source = fl_image_part(&kept, tail.needed[0]);
+    return FL_OK;
+}
+
+static fl_status find_room(const fl_reader *self, fl_shape shape, fl_output *output) {
+    if (output->image.data && fl_same_shape(fl_shape_of(&output->image), shape)) return FL_OK;
+    void *memory = aligned_alloc(64, (fl_shape_bytes(shape) + 63) / 64 * 64);
+    if (!memory) return FL_NO_MEMORY;
+    *output = (fl_output){fl_image_over(memory, shape, self->recipe->channels_last), true};
+    return FL_OK;
+}
+
+static fl_status run(fl_reader *self, const fl_draft *drawn, fl_output *output) {
+    fl_plan plan;
+    fl_image source;
+    FL_TRY(fl_make_plan(drawn, field_of(self), &self->origin, &plan));
+    FL_TRY(find_source(self, &plan, &source));
+    FL_TRY(find_room(self, plan.result, output));
+    return fl_run_plan(&plan, source, &output->image, self->scratch);
+}
+
+fl_status fl_read_field(fl_reader *self, const fl_draft *drawn, fl_output *output) {
+    fl_status status = run(self, drawn, output);
+    if (status != FL_UNSUPPORTED) return status;
+    FL_TRY(fall_back(&self->picture));
+    self->origin.shape = self->picture.shape;
+    self->origin.reducible = self->is_cacheable = false;
+    return run(self, drawn, output);
+}

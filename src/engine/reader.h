@@ -1,0 +1,26 @@
+// One field of one sample: from its input, or from the cache, to its output.
+#pragma once
+
+#include "engine/recipe.h"
+
+typedef struct {
+    // Given.
+    const fl_recipe *recipe;
+    int field;
+    const fl_input *input;
+    fl_scratch *scratch;
+    fl_error *error;
+
+    // Known once open. The orientation is the input's own, which the caller may change.
+    fl_origin origin;
+
+    const char *path;
+    fl_picture picture; // not opened if the cache has all that is needed
+    bool is_cacheable;
+    fl_stamp stamp;
+} fl_reader;
+
+// Close the reader whether or not this succeeds.
+fl_status fl_open_reader(fl_reader *reader);
+fl_status fl_read_field(fl_reader *reader, const fl_draft *drawn, fl_output *output);
+void fl_close_reader(fl_reader *reader);

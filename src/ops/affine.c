@@ -1,0 +1,131 @@
+// The warps that a matrix describes: affine, rotation and perspective.
+#include <math.h>
+
+#include "ops/geometry.h"
+#include "ops/warp.h"
+
+static double radians(double degrees) { return degrees * (M_PI / 180); }
+
+// torchvision draws in single precision.
+static double draw_between(fl_rng *rng, const double range[2]) {
+    return (float)fl_uniform(rng, range[0], range[1]);
+}
+
+// Sets the matrix's offsets so that the output's point `from` looks at the input's point `to`.
+static void pin(double matrix[8], double from_x, double from_y, const double to[2]) {
+    matrix[2] = to[0] - matrix[0] * from_x - matrix[1] * from_y;
+    matrix[5] = to[1] - matrix[3] * from_x - matrix[4] * from_y;
+}
+
+fl_status fl_add_affine(fl_draft *draft, const fl_affine *affine, fl_filter filter, fl_fill fill) {
+    // The forward map shears along y, then along x, then turns. Its determinant is 1.
+    double turn = radians(affine->angle), shear_y = radians(affine->shear[1]);
+    double slant = tan(radians(affine->shear[0])), scale = affine->scale;
+    double xx = cos(turn - shear_y) / cos(shear_y), yx = sin(turn - shear_y) / cos(shear_y);
+    double xy = -(xx * slant + sin(turn)), yy = cos(turn) - yx * slant;
+    double matrix[8] = {yy / scale, -xy / scale, 0, -yx / scale, xx / scale};
+    const double *centre = affine->centre;
+    pin(matrix, centre[0] + affine->shift[0], centre[1] + affine->shift[1], centre);
+    return fl_add_warp(draft, matrix, draft->size, filter, fill);
+}
+
+// filter, then low and high of angle, scale, shear x and shear y; shift x, y; has centre, its x, y
+static fl_status draw_affine(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    const double *args = op->args, sides[] = {draft->size.width, draft->size.height};
+    fl_affine affine = {.angle = draw_between(rng, args + 1)};
+    affine.scale = draw_between(rng, args + 3);
+    for (int axis = 0; axis < 2; axis++) {
+        double most = args[9 + axis] * sides[axis];
+        affine.shear[axis] = draw_between(rng, args + 5 + 2 * axis);
+        affine.shift[axis] = rint(fl_uniform(rng, -most, most));
+        affine.centre[axis] = args[11] ? args[12 + axis] : sides[axis] / 2;
+    }
+    return fl_add_affine(draft, &affine, (fl_filter)args[0], op->fill);
+}
+
+// The whole pixels that the image's corners span along one row of the matrix.
+static double extent(const double row[3], fl_size size) {
+    double across = row[0] * size.width, down = row[1] * size.height;
+    return ceil(fmax(across, 0) + fmax(down, 0) + row[2]) -
+           floor(fmin(across, 0) + fmin(down, 0) + row[2]);
+}
+
+fl_status fl_add_rotation(fl_draft *draft, double degrees, const double *centre, bool expands,
+                          fl_filter filter, fl_fill fill) {
+    fl_size in = draft->size, out = in;
+    degrees -= 360 * floor(degrees / 360);
+    bool keeps_frame = expands || in.width == in.height || fmod(degrees, 180) == 0;
+    if (!centre && fmod(degrees, 90) == 0 && keeps_frame)
+        return fl_add_quarter_turns(draft, (int)degrees / 90 % 4);
+
+    const double middle[] = {in.width / 2.0, in.height / 2.0};
+    if (!centre) centre = middle;
+    // Rounded, so that a right angle has exact zeros.
+    double cosine = rint(cos(radians(degrees)) * 1e15) / 1e15,
+           sine = rint(sin(radians(degrees)) * 1e15) / 1e15;
+    double matrix[8] = {cosine, -sine, 0, sine, cosine};
+    pin(matrix, centre[0], centre[1], centre);
+    if (expands) {
+        double width = extent(matrix, in), height = extent(matrix + 3, in);
+        FL_TRY(fl_check_size(width, height, FL_INVALID, draft->error));
+        out = (fl_size){(int)width, (int)height};
+        pin(matrix, (width - in.width) / 2, (height - in.height) / 2,
+            (double[]){matrix[2], matrix[5]});
+    }
+    return fl_add_warp(draft, matrix, out, filter, fill);
+}
+
+// filter, angle low, high, expand, has centre, its x, y
+static fl_status draw_rotation(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    const double *args = op->args;
+    return fl_add_rotation(draft, draw_between(rng, args + 1), args[4] ? args + 5 : NULL, args[3],
+                           (fl_filter)args[0], op->fill);
+}
+
+// Gauss-Jordan elimination; the solution ends up in the last column. False if there is none.
+static bool solve(double system[8][9]) {
+    for (int column = 0; column < 8; column++) {
+        int pivot = column;
+        for (int row = column; row < 8; row++)
+            if (fabs(system[row][column]) > fabs(system[pivot][column])) pivot = row;
+        double divisor = system[pivot][column];
+        if (fabs(divisor) < 1e-9) return false;
+        for (int k = 0; k < 9; k++) {
+            double scaled = system[pivot][k] / divisor;
+            system[pivot][k] = system[column][k];
+            system[column][k] = scaled;
+        }
+        for (int row = 0; row < 8; row++)
+            for (int k = 8; row != column && k >= column; k--)
+                system[row][k] -= system[row][column] * system[column][k];
+    }
+    return true;
+}
+
+// filter, distortion
+static fl_status draw_perspective(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    const int sides[] = {draft->size.width, draft->size.height};
+    double system[8][9] = {0};
+    for (int corner = 0; corner < 4; corner++) {
+        double from[2], to[2]; // each corner moves inwards
+        for (int axis = 0; axis < 2; axis++) {
+            double inset = (double)fl_below(rng, (int)(op->args[1] * (sides[axis] / 2)) + 1);
+            bool far = corner >> axis & 1;
+            from[axis] = far ? sides[axis] - 1 : 0;
+            to[axis] = far ? from[axis] - inset : inset;
+        }
+        for (int axis = 0; axis < 2; axis++) {
+            double *row = system[2 * corner + axis];
+            row[3 * axis] = to[0], row[3 * axis + 1] = to[1], row[3 * axis + 2] = 1;
+            row[6] = -from[axis] * to[0], row[7] = -from[axis] * to[1], row[8] = from[axis];
+        }
+    }
+    if (!solve(system)) return FL_OK; // the corners fell on one line
+    double matrix[8];
+    for (int i = 0; i < 8; i++) matrix[i] = (float)system[i][8];
+    return fl_add_warp(draft, matrix, draft->size, (fl_filter)op->args[0], op->fill);
+}
+
+const fl_op_kind fl_op_affine = {"affine", .draw = draw_affine};
+const fl_op_kind fl_op_rotation = {"rotation", .draw = draw_rotation};
+const fl_op_kind fl_op_perspective = {"perspective", .draw = draw_perspective};

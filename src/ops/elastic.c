@@ -1,0 +1,85 @@
+// The elastic warp: uniform noise, blurred, shifts each pixel.
+#include <string.h>
+
+#include "kernels/kernels.h"
+#include "ops/blur.h"
+#include "ops/geometry.h"
+#include "ops/warp.h"
+
+typedef struct {
+    int radius;
+    float *weights;
+    const float **inputs;
+} bell;
+
+// `reach` is the sigma that sets the kernel's size, which in torchvision need not be `sigma`.
+static fl_status make_bell(double sigma, double reach, fl_arena *scratch, bell *made) {
+    int radius = fl_gaussian_radius(sigma, (int)(8 * reach + 1) / 2);
+    const double *exact = fl_gaussian(sigma, radius, scratch);
+    *made = (bell){radius, FL_TAKE(scratch, float, 2 * radius + 1),
+                   FL_TAKE(scratch, const float *, 2 * radius + 1)};
+    if (!exact || !made->weights || !made->inputs) return FL_NO_MEMORY;
+    fl_write_doubles(exact, made->weights, FL_F32, 2 * (size_t)radius + 1);
+    return FL_OK;
+}
+
+static void blend(const bell *with, float *to, int width) {
+    fl_kernels->blend_floats(with->inputs, with->weights, 2 * with->radius + 1, to, (size_t)width);
+}
+
+static void blur_noise_across(const bell *across, uint64_t key, int y, int width, float *padded,
+                              float *to) {
+    float *row = padded + across->radius;
+    fl_kernels->uniform_noise(key, (uint32_t)(y * width), row, (size_t)width);
+    for (int x = 1; x <= across->radius; x++) {
+        row[-x] = row[fl_border_index(-x, width, FL_REFLECT)];
+        row[width - 1 + x] = row[fl_border_index(width - 1 + x, width, FL_REFLECT)];
+    }
+    for (int k = 0; k <= 2 * across->radius; k++) across->inputs[k] = padded + k;
+    blend(across, to, width);
+}
+
+static fl_status make_plane(const fl_displacement *field, int axis, fl_size size,
+                            fl_arena *scratch) {
+    bell across, down;
+    FL_TRY(make_bell(field->sigma[0], field->sigma[axis], scratch, &across));
+    FL_TRY(make_bell(field->sigma[1], field->sigma[axis], scratch, &down));
+    int kept = fl_min(2 * down.radius + 1, size.height);
+    size_t stride = ((size_t)size.width + 15) / 16 * 16 | 16; // rows must not share cache sets
+    float *ring = FL_TAKE(scratch, float, stride *kept);
+    float *padded = FL_TAKE(scratch, float, size.width + 2 * across.radius);
+    if (!ring || !padded) return FL_NO_MEMORY;
+    for (int y = 0, made = 0; y < size.height; y++) {
+        for (; made <= y + down.radius && made < size.height; made++)
+            blur_noise_across(&across, fl_key(field->key, (uint64_t)axis), made, size.width, padded,
+                              ring + made % kept * stride);
+        for (int k = -down.radius; k <= down.radius; k++)
+            down.inputs[down.radius + k] =
+                ring + fl_border_index(y + k, size.height, FL_REFLECT) % kept * stride;
+        blend(&down, field->planes[axis] + (size_t)y * size.width, size.width);
+    }
+    return FL_OK;
+}
+
+fl_status fl_make_displacement(fl_displacement *field, fl_size size, fl_arena *scratch) {
+    for (int axis = 0; axis < 2; axis++) {
+        if (field->planes[axis]) continue;
+        field->planes[axis] = FL_TAKE(field->arena, float, (size_t)size.width *size.height);
+        if (!field->planes[axis]) return FL_NO_MEMORY;
+        FL_TRY(make_plane(field, axis, size, scratch));
+    }
+    return FL_OK;
+}
+
+// filter, alpha x, y, sigma x, y
+static fl_status draw_elastic(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    const double *args = op->args;
+    fl_displacement *field = FL_TAKE(draft->arena, fl_displacement, 1);
+    if (!field) return FL_NO_MEMORY;
+    *field = (fl_displacement){
+        {args[1], args[2]}, {args[3], args[4]}, fl_rng_next(rng), .arena = draft->arena};
+    return fl_add_step(draft, (fl_step){&fl_warp_step, .filter = (fl_filter)args[0],
+                                        .fill = op->fill, .warp = {.displacement = field}});
+}
+
+const fl_op_kind fl_op_elastic = {"elastic", .draw = draw_elastic};

@@ -1,0 +1,209 @@
+#include "ops/labels.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "ops/copy.h"
+#include "ops/values.h"
+
+fl_status fl_check_label(double label, fl_dtype dtype, const char *what, fl_error *error) {
+    const fl_dtype_facts *facts = &fl_dtypes[dtype];
+    double highest = dtype == FL_F32 ? 0x1p24 : facts->highest;
+    if (label != floor(label))
+        return fl_fail(error, FL_INVALID, "%s is %g, which is no label", what, label);
+    if (label >= facts->lowest && fabs(label) <= highest) return FL_OK;
+    return fl_fail(error, FL_INVALID, "%s is %.0f, which %s cannot hold", what, label, facts->name);
+}
+
+int fl_code_for(fl_codebook *codebook, int64_t label) {
+    int code = label >= 0 && label < 256 && !codebook->used[label] ? (int)label : -1;
+    for (int i = 0; i < 256; i++) {
+        if (codebook->used[i] && codebook->label[i] == label) return i;
+        if (code < 0 && !codebook->used[255 - i]) code = 255 - i;
+    }
+    if (code >= 0) codebook->used[code] = true, codebook->label[code] = label;
+    return code;
+}
+
+static const int64_t *remapped(const fl_remap *remap, int64_t key) {
+    for (int low = 0, high = remap->count; low < high;) {
+        int middle = (low + high) / 2;
+        if (remap->keys[middle] == key) return &remap->labels[middle];
+        remap->keys[middle] < key ? (low = middle + 1) : (high = middle);
+    }
+    return NULL;
+}
+
+static fl_status label_of_colour(const double rgb[3], const fl_remap *remap, int64_t *label,
+                                 fl_error *error) {
+    bool is_colour = true;
+    for (int c = 0; c < 3; c++) is_colour &= rgb[c] >= 0 && rgb[c] <= 255;
+    const int64_t *found = is_colour && remap->by_colour
+                               ? remapped(remap, (int)rgb[0] << 16 | (int)rgb[1] << 8 | (int)rgb[2])
+                               : NULL;
+    if (found) return *label = *found, FL_OK;
+    const char *advice = remap->by_colour
+                             ? "which remap does not list"
+                             : "and colours need remap={(red, green, blue): label, ...}";
+    return fl_fail(error, FL_INVALID, "the mask has the colour (%g, %g, %g), %s", rgb[0], rgb[1],
+                   rgb[2], advice);
+}
+
+static fl_status label_of(const double rgb[3], const fl_remap *remap, int64_t *label,
+                          fl_error *error) {
+    if (remap->by_colour || (!isnan(rgb[0]) && (rgb[0] != rgb[1] || rgb[0] != rgb[2])))
+        return label_of_colour(rgb, remap, label, error);
+    FL_TRY(fl_check_label(rgb[0], FL_I64, "a value in the mask", error));
+    const int64_t *found = remapped(remap, *label = (int64_t)rgb[0]);
+    if (found) return *label = *found, FL_OK;
+    for (int i = 0; i < remap->count; i++)
+        if (remap->labels[i] == *label)
+            return fl_fail(error, FL_INVALID,
+                           "the mask has the value %.0f, which remap does not list, and which it "
+                           "also makes of %lld; list it to say which class it is",
+                           rgb[0], (long long)remap->keys[i]);
+    return fl_check_label(rgb[0], remap->dtype, "a value in the mask", error);
+}
+
+// One 8-bit channel is its own codes.
+static fl_status label_bytes(const fl_image *mask, const fl_remap *remap, fl_codebook *codebook,
+                             fl_error *error) {
+    for (int y = 0; y < mask->height; y++) {
+        const uint8_t *row = fl_row(mask, 0, y);
+        int x = 0;
+        for (uint64_t last = 0, eight; x + 8 <= mask->width; x += 8, last = eight) {
+            memcpy(&eight, row + x, 8);
+            if (x && eight == last) continue; // masks are mostly flat
+            for (int i = 0; i < 8; i++) codebook->used[row[x + i]] = true;
+        }
+        for (; x < mask->width; x++) codebook->used[row[x]] = true;
+    }
+    for (int code = 0; code < 256; code++)
+        if (codebook->used[code])
+            FL_TRY(label_of((double[]){code, code, code}, remap, &codebook->label[code], error));
+    return FL_OK;
+}
+
+typedef struct {
+    const fl_remap *remap;
+    fl_codebook *codebook; // NULL to write labels as int64
+    double *rows[3];
+    fl_error *error;
+} labeller;
+
+// FL_UNSUPPORTED once the codebook is full.
+static fl_status label_row(const labeller *self, int width, uint8_t *to) {
+    const double *red = self->rows[0], *green = self->rows[1], *blue = self->rows[2];
+    for (int x = 0, end; x < width; x = end) {
+        for (end = x + 1;
+             end < width && red[end] == red[x] && green[end] == green[x] && blue[end] == blue[x];)
+            end++;
+        int64_t label;
+        FL_TRY(label_of((double[]){red[x], green[x], blue[x]}, self->remap, &label, self->error));
+        if (!self->codebook) {
+            while (x < end) ((int64_t *)to)[x++] = label;
+            continue;
+        }
+        int code = fl_code_for(self->codebook, label);
+        if (code < 0) return FL_UNSUPPORTED;
+        memset(to + x, code, (size_t)(end - x));
+    }
+    return FL_OK;
+}
+
+static fl_status label_pixels(const fl_image *from, labeller *self, fl_arena *arena,
+                              fl_image *mask) {
+    FL_TRY(fl_image_take(
+        arena, (fl_shape){from->width, from->height, 1, self->codebook ? FL_U8 : FL_I64}, mask));
+    for (int c = 0; c < 3; c++)
+        if (!(self->rows[c] =
+                  c < from->channels ? FL_TAKE(arena, double, from->width) : self->rows[0]))
+            return FL_NO_MEMORY;
+    for (int y = 0; y < from->height; y++) {
+        for (int c = 0; c < from->channels; c++)
+            fl_read_doubles(fl_row(from, c, y), from->dtype, self->rows[c], (size_t)from->width);
+        FL_TRY(label_row(self, from->width, fl_row(mask, 0, y)));
+    }
+    return FL_OK;
+}
+
+static bool is_flat(const fl_image *image, int channel) {
+    size_t size = (size_t)fl_dtype_size(image->dtype);
+    for (int y = 0; y < image->height; y++) {
+        const uint8_t *row = fl_row(image, channel, y);
+        if (memcmp(row, fl_row(image, channel, 0), size) ||
+            memcmp(row, row + size, size * (image->width - 1)))
+            return false;
+    }
+    return true;
+}
+
+static fl_status drop_alpha(fl_image *image, fl_error *error) {
+    if (image->channels > 4)
+        return fl_fail(error, FL_INVALID, "a mask has 1 channel or 3, not %d", image->channels);
+    if (image->channels % 2) return FL_OK;
+    bool only_alpha_varies = !is_flat(image, --image->channels);
+    for (int c = 0; c < image->channels; c++)
+        only_alpha_varies = only_alpha_varies && is_flat(image, c);
+    if (!only_alpha_varies) return FL_OK;
+    return fl_fail(
+        error, FL_INVALID,
+        "the mask is drawn in its alpha channel alone; save that channel as a grey image");
+}
+
+fl_status fl_read_labels(const fl_image *decoded, const fl_remap *remap, fl_arena *arena,
+                         fl_image *mask, fl_codebook *codebook, fl_error *error) {
+    fl_image from = *decoded;
+    if (!fl_is_planar(&from)) {
+        FL_TRY(fl_image_take(arena, fl_shape_of(decoded), &from));
+        fl_copy_image(decoded, &from);
+    }
+    FL_TRY(drop_alpha(&from, error));
+    if (!from.plane_stride) from.channels = 1;
+    memset(codebook, 0, sizeof *codebook);
+    if (from.channels == 1 && from.dtype == FL_U8)
+        return *mask = from, label_bytes(mask, remap, codebook, error);
+
+    labeller self = {remap, codebook, .error = error};
+    fl_status status = label_pixels(&from, &self, arena, mask);
+    self.codebook = NULL;
+    return status == FL_UNSUPPORTED ? label_pixels(&from, &self, arena, mask) : status;
+}
+
+#define DECODE_AS(type)                                                                            \
+    for (int x = 0; x < to.width; x++) ((type *)out)[x] = ((const type *)step->labels)[in[x]]
+
+static fl_status run_decoding(const fl_step *step, const fl_pass *pass) {
+    fl_image from = pass->from, to = pass->to;
+    fl_join_rows(&from, &to);
+    for (int y = 0; y < to.height; y++) {
+        const uint8_t *restrict in = fl_row(&from, 0, y);
+        uint8_t *restrict out = fl_row(&to, 0, y);
+        switch (fl_dtype_size(to.dtype)) {
+        case 1: DECODE_AS(uint8_t); break;
+        case 2: DECODE_AS(uint16_t); break;
+        case 4: DECODE_AS(uint32_t); break;
+        default: DECODE_AS(uint64_t);
+        }
+    }
+    return FL_OK;
+}
+
+static const fl_step_kind decoding_step = {"labelling", FL_REVALUES, .rowwise = true,
+                                           .run = run_decoding};
+
+fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, fl_dtype dtype) {
+    double labels[256];
+    bool codes_are_labels = true;
+    for (int code = 0; code < 256; code++) {
+        labels[code] = codebook->used[code] ? (double)codebook->label[code] : code;
+        codes_are_labels &= labels[code] == code;
+    }
+    fl_values bytes = fl_plain_values(FL_U8, 1, draft->arena);
+    if (codes_are_labels) return fl_add_conversion(draft, &bytes, dtype);
+    void *table = FL_TAKE(draft->arena, int64_t, 256);
+    if (!table) return FL_NO_MEMORY;
+    fl_write_doubles(labels, table, dtype, 256);
+    return fl_add_step(draft,
+                       (fl_step){&decoding_step, .channels = 1, .dtype = dtype, .labels = table});
+}

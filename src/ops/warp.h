@@ -1,0 +1,30 @@
+// The warp step, in which each output pixel looks up a position in the input.
+#pragma once
+
+#include "ops/op.h"
+
+// A smooth random shift for each pixel. The first field to need it makes it, for all of them.
+typedef struct fl_displacement {
+    double alpha[2], sigma[2]; // for x and for y
+    uint64_t key;
+    fl_arena *arena;
+    float *planes[2]; // times alpha / 2, in pixels
+} fl_displacement;
+
+fl_status fl_make_displacement(fl_displacement *field, fl_size size, fl_arena *scratch);
+
+extern const fl_step_kind fl_warp_step;
+
+// `matrix` takes the output's coordinates to the input's, with pixel centres at 0.5.
+fl_status fl_add_warp(fl_draft *draft, const double matrix[8], fl_size out, fl_filter filter,
+                      fl_fill fill);
+
+// torchvision's affine parameters: degrees, pixels, and a centre in the image's coordinates.
+typedef struct {
+    double angle, shift[2], scale, shear[2], centre[2];
+} fl_affine;
+
+fl_status fl_add_affine(fl_draft *draft, const fl_affine *affine, fl_filter filter, fl_fill fill);
+// Anticlockwise, about the middle if `centre` is NULL.
+fl_status fl_add_rotation(fl_draft *draft, double degrees, const double *centre, bool expands,
+                          fl_filter filter, fl_fill fill);
