@@ -1,12 +1,13 @@
 """An image data loader for PyTorch: one process, native threads, torchvision's pixels."""
 
 from fastload import transforms
-from fastload.errors import DecodeError, LoaderTimeout
-from fastload.fields import Image, Mask
+from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck
+from fastload.fields import Image, Map, Mask
 from fastload.loader import Loader
 from fastload.sources.files import Files
 from fastload.sources.image_folder import ImageFolder
 from fastload.sources.segmentation_folder import SegmentationFolder
+from fastload.user_code import rng
 
 __all__ = [
     "DecodeError",
@@ -15,7 +16,10 @@ __all__ = [
     "ImageFolder",
     "Loader",
     "LoaderTimeout",
+    "Map",
     "Mask",
+    "PythonBottleneck",
     "SegmentationFolder",
+    "rng",
     "transforms",
 ]

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload.fields import FieldSpec, Item, Shape
-from fastload.op import Op
+from fastload.op import Op, PythonStep
 
 _Array: TypeAlias = NDArray[Any]
 
@@ -25,7 +25,10 @@ class Recipe:
         exact_decode: bool = False,
         channels_last: bool = False,
         cache: Cache | None = None,
+        identity: int = 0,
     ) -> None: ...
+    @property
+    def python_steps(self) -> list[PythonStep]: ...
     def load_one(self, item: Item, key: int) -> tuple[_Array, str]:
         """For a recipe of one field: the result, and the name of its dtype."""
     def foresee(self, shapes: Sequence[Shape], key: int) -> list[Shape]:
@@ -33,36 +36,39 @@ class Recipe:
 
 class Batch:
     def __init__(
-        self,
-        recipe: Recipe,
-        items: list[Item],
-        key: int,
-        first_position: int = 0,
-        position_step: int = 1,
+        self, recipes: list[Recipe], items: list[Item], keys: NDArray[np.uint64]
     ) -> None: ...
     def write_into(self, field: int, shape: Shape, memory: NDArray[np.uint8]) -> None:
         """Before loading, says where results of this shape go. After it, moves them there."""
     def run_here(self) -> None: ...
     def failure(self) -> tuple[int, list[int], Exception] | None:
         """The first sample that failed, the fields at fault, and why."""
-    def has_spills(self, field: int) -> bool:
-        """Whether any result did not fit the memory given to `write_into`."""
+    def paused(self) -> list[tuple[int, PythonStep]]:
+        """The samples that wait for a Python step."""
+    def resume(self, index: int, items: list[Item] | None) -> None:
+        """Gives a paused sample the inputs of its next stage, or None if it has none."""
+    def is_in_place(self, field: int) -> bool:
+        """Whether every result is in the memory given to `write_into`."""
     def shape(self, sample: int, field: int) -> Shape: ...
     def take(self, sample: int, field: int) -> tuple[_Array, str]:
-        """A spilled result and the name of its dtype."""
+        """A result in memory of its own, and the name of its dtype."""
 
 class Pool:
     def __init__(self, threads: int) -> None: ...
     @property
     def is_running(self) -> bool: ...
     def check_running(self) -> None: ...
-    def submit(self, batch: Batch) -> None: ...
+    def submit(self, batch: Batch, urgent: bool) -> None: ...
     def wait(self, batch: Batch) -> bool:
         """Waits for 50 ms at most, and says whether the batch is done."""
     def cancel(self, batches: list[Batch]) -> None: ...
     def stop(self) -> None: ...
 
 def branch_key(key: int, branch: int) -> int: ...
+def sample_keys(key: int, first: int, step: int, count: int) -> NDArray[np.uint64]: ...
+def fill_with_floats(rows: Sequence[list[Any]], out: NDArray[np.float64]) -> bool:
+    """False if a row has another length, or anything but floats."""
+
 def permutation(key: int, count: int) -> NDArray[np.int64]: ...
 def usable_kernels() -> list[str]: ...
 def kernels_in_use() -> str: ...

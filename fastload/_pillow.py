@@ -15,6 +15,8 @@ from PIL import Image, ImageFile, UnidentifiedImageError
 
 Reading: TypeAlias = Literal["photo", "values", "colours"]  # as fl_reading
 
+IMAGE = Image.Image
+
 _ORIENTATION = 0x0112
 _BITS_PER_SAMPLE = 0x0102
 _PLANES_FIRST = (2, 0, 1)
@@ -115,3 +117,7 @@ def _orientation_of(image: Image.Image) -> int:
     except Exception:  # damaged EXIF must not cost the photo
         return 1
     return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
+
+
+def from_planes(planes: NDArray[Any]) -> Image.Image:
+    return Image.fromarray(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0))

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
+from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -67,3 +70,52 @@ def rank_and_world() -> tuple[int, int]:
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return 0, 1
+
+
+def module() -> ModuleType:
+    import torch
+
+    return torch
+
+
+def loaded(name: str) -> Any:
+    """A module of torch's or torchvision's, if the user's program has imported it."""
+    return sys.modules.get(name)
+
+
+def is_iterable_dataset(dataset: object) -> bool:
+    data = loaded("torch.utils.data")
+    if data and isinstance(dataset, data.IterableDataset):
+        return True
+    return hasattr(dataset, "__iter__") and not hasattr(dataset, "__getitem__")
+
+
+@contextlib.contextmanager
+def as_only_worker(dataset: Any, seed: int) -> Iterator[None]:
+    """Makes `get_worker_info()` answer, which torch has no public way to do."""
+    worker = loaded("torch.utils.data._utils.worker")
+    if worker is None:
+        yield
+        return
+    before = worker._worker_info
+    worker._worker_info = worker.WorkerInfo(id=0, num_workers=1, seed=seed, dataset=dataset)
+    try:
+        yield
+    finally:
+        worker._worker_info = before
+
+
+def collate_registered(column: Sequence[Any]) -> Any:
+    """By the function that the user gave `default_collate` for this type; else as a list."""
+    collate = loaded("torch.utils.data._utils.collate")
+    functions = collate.default_collate_fn_map if collate else {}
+    for kind, function in functions.items():
+        if all(isinstance(value, kind) for value in column):
+            return function(column, collate_fn_map=functions)
+    return list(column)
+
+
+def pin(leaf: Any) -> Any:
+    if is_tensor(leaf) and not leaf.is_cpu:
+        return leaf
+    return leaf.pin_memory() if hasattr(leaf, "pin_memory") else leaf

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import math
 import mmap
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -39,9 +41,9 @@ class Delivery:
         if self.output not in ("torch", "numpy"):
             raise ValueError(f"output must be 'torch' or 'numpy', not {self.output!r}")
 
-    def draw_seed(self) -> int:
-        if self.output == "torch":
-            return _torch.draw_seed()
+    def draw_seed(self, generator: Any = None) -> int:
+        if self.output == "torch" or generator is not None:
+            return _torch.draw_seed(generator)
         return int(np.random.randint(2**63 - 1, dtype=np.int64))
 
     def wrap(self, array: NDArray[Any], dtype: str) -> Any:
@@ -52,11 +54,16 @@ class Delivery:
             raise ValueError("NumPy has no bfloat16: use output='torch' or another dtype")
         return array
 
+    def convert(self, leaf: Any) -> Any:
+        """As torch's default_convert, for a sample that is handed over as it is."""
+        is_numeric = isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind in "biufc"
+        return self.adopt(np.array(leaf)) if is_numeric and self.output == "torch" else leaf
+
     def adopt(self, array: NDArray[Any]) -> Any:
         """For small fields such as labels, which get memory of their own."""
-        dtype = array.dtype.name
         if not self.pinned or not array.size:
-            return self.wrap(array, dtype)
+            return self.wrap(array, "")
+        dtype = array.dtype.name
         tensor, memory = _torch.empty_pinned(array.nbytes)
         memory.view(array.dtype).reshape(array.shape)[...] = array
         return _torch.view_bytes(tensor, array.shape, dtype)
@@ -104,7 +111,9 @@ class BufferPool:
         # An epoch's short last batch gets a block that the next epoch can use.
         self._size = max(size, min(self._size, 64 * size))
         # NumPy's own memory asks for huge pages, whose first touch can stall a virtual machine.
-        return np.frombuffer(mmap.mmap(-1, self._size, flags=mmap.MAP_PRIVATE), np.uint8)
+        block = np.frombuffer(mmap.mmap(-1, self._size, flags=mmap.MAP_PRIVATE), np.uint8)
+        block[size :: mmap.PAGESIZE] = 0  # what this batch will not touch
+        return block
 
     def _take_pinned(self, size: int, shape: tuple[int, ...], dtype: str) -> Buffer:
         # Only torch's allocator knows when a non-blocking copy has finished, so it does the reuse.
@@ -113,3 +122,15 @@ class BufferPool:
             [_torch.empty_pinned(size) for _ in range(self._depth)]
         tensor, memory = _torch.empty_pinned(size)
         return Buffer(_torch.view_bytes(tensor, shape, dtype), memory)
+
+
+class Buffers:
+    """A loader's buffers, in a pool for each field."""
+
+    def __init__(self, delivery: Delivery, depth: int) -> None:
+        self.delivery = delivery
+        # Bounded, in case the keys of a sample's dict change from batch to batch.
+        self._pool_of = functools.lru_cache(256)(lambda field: BufferPool(delivery, depth))
+
+    def take(self, field: Hashable, shape: tuple[int, ...], dtype: str) -> Buffer:
+        return self._pool_of(field).take(shape, dtype)

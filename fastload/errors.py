@@ -11,6 +11,10 @@ class LoaderTimeout(TimeoutError, RuntimeError):
     """No batch came within the loader's `timeout`."""
 
 
+class PythonBottleneck(UserWarning):
+    """The loop mostly waits for the dataset's own Python, which runs on one thread."""
+
+
 def name_sample(index: object, *paths: str | None) -> str:
     """How messages refer to a sample. A direct call has no index, and an array no path."""
     files = " and ".join(path for path in paths if path)
@@ -20,12 +24,19 @@ def name_sample(index: object, *paths: str | None) -> str:
 
 
 def blame(error: Exception, index: object, *paths: str | None) -> Exception:
-    """Puts the sample into the message of an error of ours, and into `.index` and `.path`."""
-    path = paths[-1] if paths else None
+    """Puts the sample into the error's message, and into `.index` and `.path`."""
+    if "index" in vars(error):
+        return error
+    path, sample = paths[-1] if paths else None, name_sample(index, *paths)
     if isinstance(error, OSError) and error.errno:
-        where = f" for {name_sample(index, *paths[:-1])}" if index is not None else ""
-        error = OSError(error.errno, f"{error.strerror}{where}", path)
+        if path and error.filename is None:
+            error.filename, sample = path, name_sample(index, *paths[:-1])
+        error.strerror = f"{error.strerror} for {sample}"
+    elif len(error.args) <= 1 and not isinstance(error, KeyError):
+        error.args = (f"{sample}: {error.args[0]}" if error.args else sample,)
     else:
-        error.args = (f"{name_sample(index, *paths)}: {error}",)
+        error.args = (*error.args, sample)
+    if sample not in str(error):  # the user's own exception, with a message of its own making
+        vars(error).setdefault("__notes__", []).append(f"while loading {sample}")
     vars(error).update(index=index, path=path)
     return error

@@ -1,149 +1,203 @@
-"""Turning a request into a batch on the pool, and the finished batch into what the user gets."""
+"""Making one batch: fetch its samples, load their images, and put the parts together."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastload import _core
-from fastload.buffers import BufferPool, Delivery
+from fastload import _core, _torch, nest
+from fastload.buffers import Buffers, Delivery
+from fastload.collate.arrays import Context, Path, Ragged
+from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
+from fastload.collate.structure import Collator
 from fastload.errors import blame, name_sample
-from fastload.fields import FieldSpec, Item, Shape, as_item, path_of
-from fastload.op import Op
+from fastload.fields import FieldSpec, path_of
+from fastload.images import Images, Route, Work, check_fills
+from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
+from fastload.stacks import Stacks
+from fastload.user_code import UserCode
 
-# Two photos so unlike that a transform which gives them one shape is likely to give it to all.
-_PROBES = ((2003, 3001), (2999, 2011))
+_COLLATE = 2**63  # a branch of a sample's key
 
 
 @dataclass(frozen=True)
 class Settings:
-    op: Op
     delivery: Delivery
     exact_decode: bool
     channels_last: bool
     cache_bytes: int
+    ragged: Ragged
+    collate_fn: Callable[[Any], Any] | None
+    is_batched: bool
     depth: int  # the buffers that a steady loop needs
 
 
-class Stack:
-    """One field's place in the batches: its buffers, and the shape that it is likely to have."""
-
-    def __init__(
-        self, settings: Settings, field: int, spec: FieldSpec, likely: Shape | None
-    ) -> None:
-        self._is_flat = spec.role == "mask"
-        self._pool = BufferPool(settings.delivery, settings.depth)
-        self._channels_last, self._field = settings.channels_last, field
-        self._likely = self._last = likely
-
-    def reserve(self, batch: _core.Batch, count: int) -> Any:
-        return self._likely and self._place(batch, count, self._likely)
-
-    def settle(self, batch: _core.Batch, count: int, shape: Shape) -> Any:
-        """For a batch that came out in another shape than the one reserved."""
-        self._likely = shape if shape == self._last or count > 1 else None
-        self._last = shape
-        return self._place(batch, count, shape)
-
-    def _place(self, batch: _core.Batch, count: int, shape: Shape) -> Any:
-        channels, height, width, dtype = shape
-        sizes = (height, width, channels) if self._channels_last else (channels, height, width)
-        value, memory = self._pool.take(
-            (count, *((height, width) if self._is_flat else sizes)), dtype
-        )
-        batch.write_into(self._field, shape, memory)
-        if self._channels_last and not self._is_flat:
-            return value.swapaxes(1, 3).swapaxes(2, 3)
-        return value
-
-
 class Feed:
-    """What the batches of one loader have in common."""
+    """What the passes of one loader have in common."""
 
-    def __init__(self, settings: Settings, table: Table) -> None:
-        self.delivery = settings.delivery
-        self.cache = _core.Cache(settings.cache_bytes) if settings.cache_bytes else None
-        self.recipe = _core.Recipe(
-            settings.op,
-            table.fields,
-            table.root,
-            settings.exact_decode,
-            settings.channels_last,
-            self.cache,
+    def __init__(self, settings: Settings, user_code: UserCode) -> None:
+        self.settings, self.user_code = settings, user_code
+        self.buffers = Buffers(settings.delivery, settings.depth)
+        self._cache = _core.Cache(settings.cache_bytes) if settings.cache_bytes else None
+        self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
+
+    def route(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None) -> tuple[Route, Stacks]:
+        """Equal ops share their cached images from pass to pass."""
+        check_fills(op, specs)
+        identity = (
+            self._identities.setdefault((op, specs), len(self._identities)) if self._cache else 0
         )
-        likely = self._foresee(table)
-        self.stacks = [
-            Stack(settings, field, table.fields[field], shape) for field, shape in enumerate(likely)
+        settings = self.settings
+        recipe = _core.Recipe(
+            op, specs, root, settings.exact_decode, settings.channels_last, self._cache, identity
+        )
+        route = Route(recipe, specs, root)
+        return route, Stacks(route, self.buffers, settings.channels_last)
+
+
+class Pass:
+    """Makes the batches of one pass."""
+
+    def __init__(self, feed: Feed, op: Op | None) -> None:
+        self._feed, self._op, self._settings = feed, op, feed.settings
+        self._routes: dict[Any, tuple[Route, Stacks]] = {}
+
+    def _route(
+        self, op: Op | None, specs: tuple[FieldSpec, ...], root: str | None = None
+    ) -> tuple[Route, Stacks]:
+        key = id(op), specs  # the dataset keeps the op alive, and hashing it would be slow
+        if key not in self._routes:
+            self._routes[key] = self._feed.route(op or self._op or IDENTITY, specs, root)
+        return self._routes[key]
+
+    def from_table(self, table: Table, request: Request) -> Work:
+        """No Python runs for each sample."""
+        indices, delivery = request.indices, self._settings.delivery
+        route, stacks = self._route(None, table.fields, table.root)
+        try:
+            sources = [column[index] for index in indices for column in table.columns]
+        except IndexError:
+            raise IndexError(
+                f"the sampler gave one of {indices!r:.80} for {len(table.columns[0])} samples"
+            ) from None
+        images = Images([route] * len(indices), sources, indices, request.keys(), delivery)
+        reserved = [stacks.reserve(images, field) for field in range(len(table.fields))]
+        yield from images.run(self._feed.user_code.map)
+
+        parts = [
+            self._stacked(images, stacks, field, (field,), place)
+            for field, place in enumerate(reserved)
         ]
-
-    def _foresee(self, table: Table) -> list[Shape | None]:
-        try:
-            channels = [3 if spec.role == "photo" else 1 for spec in table.fields]
-            a, b = (
-                self.recipe.foresee([(count, *size, "uint8") for count in channels], key)
-                for key, size in enumerate(_PROBES)
-            )
-        except ValueError:  # if real samples fail too, they will say so, and which they are
-            return [None] * len(table.fields)
-        return [one if one == other else None for one, other in zip(a, b, strict=True)]
-
-
-class Pending:
-    """A batch on its way."""
-
-    def __init__(self, feed: Feed, table: Table, request: Request) -> None:
-        self._feed, self._table, self._indices = feed, table, request.indices
-        self._items = [column[index] for index in request.indices for column in table.columns]
-        if set(map(type, self._items)) != {str}:
-            self._items = [self._as_item(at, value) for at, value in enumerate(self._items)]
-        self.native = _core.Batch(feed.recipe, self._items, *request[1:])
-        self._reserved = [stack.reserve(self.native, len(self._indices)) for stack in feed.stacks]
-
-    def _as_item(self, at: int, value: object) -> Item:
-        sample, field = divmod(at, len(self._table.columns))
-        try:
-            return as_item(value, self._table.fields[field])
-        except (TypeError, ValueError, OSError) as error:
-            raise blame(error, self._indices[sample]) from None
-
-    def _path(self, sample: int, field: int = 0) -> str | None:
-        return path_of(self._items[sample * len(self._table.columns) + field], self._table.root)
-
-    def finish(self) -> tuple[Any, ...]:
-        if self.native.failure():
-            raise self._error(*self.native.failure())  # type: ignore[misc]
-        parts = [self._stacked(field) for field in range(len(self._reserved))]
-        labels = self._table.labels
-        if isinstance(labels, np.ndarray):
-            parts.append(self._feed.delivery.adopt(labels[np.asarray(self._indices)]))
-        elif labels is not None:
-            parts.append([labels[index] for index in self._indices])
-        if self._table.with_paths:
-            parts.append([self._path(sample) for sample in range(len(self._indices))])
+        if isinstance(table.labels, np.ndarray):
+            parts.append(delivery.adopt(table.labels[np.asarray(indices)]))
+        elif table.labels is not None:
+            parts.append([table.labels[index] for index in indices])
+        if table.with_paths:
+            parts.append([path_of(one, table.root) for one in sources[:: len(table.fields)]])
         return tuple(parts)
 
-    def _error(self, sample: int, fields: list[int], error: Exception) -> Exception:
-        if isinstance(error, FileNotFoundError):  # say whose partner is missing
-            fields = sorted({0, *fields})
-        return blame(error, self._indices[sample], *(self._path(sample, field) for field in fields))
+    def _stacked(
+        self, images: Images, stacks: Stacks, field: int, path: Path, reserved: Any
+    ) -> Any:
+        stacked = stacks.collect(images, field, reserved)
+        if stacked is not None:
+            return stacked
+        spec = images.routes[0].specs[field]
+        column = [
+            without_pillow(images.result(sample, field)) for sample in range(len(images.routes))
+        ]
+        context = self._context(lambda at: name_sample(images.indices[at], images.path(at, field)))
+        return Collator(context, None).collate(
+            column, path, 0 if spec.role == "photo" else spec.fill
+        )
 
-    def _stacked(self, field: int) -> Any:
-        if not self.native.has_spills(field):
-            return self._reserved[field]
-        shapes = [self.native.shape(sample, field) for sample in range(len(self._indices))]
-        for other, shape in enumerate(shapes):
-            if shape != shapes[0]:
-                first, second = (
-                    f"{name_sample(self._indices[at], self._path(at, field))} is {shapes[at][3]} "
-                    f"{list(shapes[at][:3])}"
-                    for at in (0, other)
-                )
-                raise ValueError(
-                    f"the images of a batch must have one shape, but {first} and {second}; "
-                    "end the transform with a crop or a Resize((height, width))"
-                )
-        return self._feed.stacks[field].settle(self.native, len(shapes), shapes[0])
+    def _context(self, name: Callable[[int], str]) -> Context:
+        return Context(self._feed.buffers, self._settings.ragged, name)
+
+    def from_dataset(self, dataset: Any, request: Request) -> Work:
+        keys = request.keys()
+        samples = (
+            request.samples
+            if request.samples is not None
+            else self._fetch(dataset, request.indices, keys.tolist())
+        )
+        settings, wanted = self._settings, Wanted(self._op is not None)
+        context = self._context(lambda at: name_sample(request.indices[at]))
+        is_collated = settings.is_batched and settings.collate_fn is None
+        if is_collated:
+            batch = Collator(context, wanted.defer, self._op is not None).collate(samples)
+        else:
+            batch = (
+                [wanted.mark(at, one) for at, one in enumerate(samples)]
+                if isinstance(samples, list)
+                else samples
+            )
+        if wanted.fields:
+            batch = yield from self._with_images(batch, wanted, request, context)
+        elif self._op is not None:
+            raise ValueError(
+                f"there is a transform, but {name_sample(request.indices[0])} has nothing "
+                "for it to work on: mark images with fl.Image, and masks with fl.Mask"
+            )
+        return batch if is_collated else self._uncollated(batch, int(keys[0]))
+
+    def _fetch(self, dataset: Any, indices: list[Any], keys: list[int]) -> Any:
+        at_once = self._settings.is_batched and getattr(dataset, "__getitems__", None)
+
+        def fetch(index: Any) -> Any:
+            try:
+                return at_once(index) if at_once else dataset[index]
+            except Exception as error:
+                blame(error, index)
+                raise
+
+        if at_once:
+            return self._feed.user_code.call(lambda: fetch(indices), keys[0])
+        return self._feed.user_code.map(fetch, indices, keys)
+
+    def _with_images(self, batch: Any, wanted: Wanted, request: Request, context: Context) -> Work:
+        numbers = sorted(wanted.fields)  # of the samples that have any
+        samples = [wanted.fields[number] for number in numbers]
+        routes = [
+            self._route(fields[0].op, tuple([field.spec for field in fields])) for fields in samples
+        ]
+        images = Images(
+            [route for route, _ in routes],
+            [field.source for fields in samples for field in fields],
+            [request.indices[number] for number in numbers],
+            request.keys()[numbers],
+            self._settings.delivery,
+        )
+        stacks, position = routes[0][1], {number: at for at, number in enumerate(numbers)}
+        reserved = {field: stacks.reserve(images, field) for field in wanted.whole_fields}
+        yield from images.run(self._feed.user_code.map)
+
+        def fill_slot(leaf: Any) -> Any:
+            return images.result(position[leaf.sample], leaf.field) if type(leaf) is Slot else leaf
+
+        def fill(leaf: Any) -> Any:
+            if type(leaf) is not Column:
+                return fill_slot(leaf)
+            if leaf.field is not None:
+                return self._stacked(images, stacks, leaf.field, leaf.path, reserved[leaf.field])
+            column = [without_pillow(nest.map_leaves(fill_slot, value)) for value in leaf.values]
+            return Collator(context, None).collate(column, leaf.path)
+
+        return nest.map_leaves(fill, batch)
+
+    def _uncollated(self, samples: Any, key: int) -> Any:
+        settings = self._settings
+        batch = samples if settings.is_batched else samples[0]
+        if collate_fn := settings.collate_fn:
+            given = batch
+            batch = self._feed.user_code.call(
+                lambda: collate_fn(given), _core.branch_key(key, _COLLATE)
+            )
+        else:
+            batch = nest.map_leaves(settings.delivery.convert, batch)
+        return nest.map_leaves(_torch.pin, batch) if settings.delivery.pinned else batch

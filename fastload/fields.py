@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _pillow, _torch
+from fastload.op import Op
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
 Remap: TypeAlias = Mapping[Any, int]
@@ -100,10 +101,10 @@ def _label(what: str, value: Any, dtype: str) -> int:
 class Field:
     """Marks a value as something to decode and transform."""
 
-    __slots__ = ("source", "spec")
+    __slots__ = ("op", "source", "spec")
 
-    def __init__(self, source: Any, spec: FieldSpec) -> None:
-        self.source, self.spec = source, spec
+    def __init__(self, source: Any, spec: FieldSpec, op: Op | None = None) -> None:
+        self.source, self.spec, self.op = source, spec, op  # the op replaces the loader's
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.source!r:.80})"
@@ -143,7 +144,41 @@ class Mask(Field):
         super().__init__(source, mask_spec(fill, remap, dtype, orientation))
 
 
+class Map(Field):
+    """Depth or other continuous values. It moves with the photo, and is never recoloured.
+
+    It keeps its channels and dtype, unless `dtype` is given. One channel comes as (height, width).
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self, source: Any, fill: float = 0, dtype: Any = None, *, orientation: Orientation = "auto"
+    ) -> None:
+        name = None if dtype is None else dtype_name(dtype)
+        if name not in (None, *_MASK_DTYPES, "float16", "bfloat16"):
+            raise ValueError(f"a map's dtype cannot be {name}")
+        super().__init__(source, FieldSpec("map", _checked(orientation), float(fill), name))
+
+
+PHOTO, MASK = FieldSpec(), FieldSpec("mask", dtype="int64")
+
+
+def as_field(value: object) -> Field | None:
+    """A field, or something that can only be one: a PIL image, or torchvision's Image or Mask."""
+    if isinstance(value, Field):
+        return value
+    if _pillow.is_image(value):
+        return Field(value, PHOTO)
+    if type(value).__module__.startswith("torchvision.tv_tensors"):
+        spec = {"Image": PHOTO, "Mask": MASK}.get(type(value).__name__)
+        return spec and Field(value, spec)
+    return None
+
+
 def as_item(value: object, spec: FieldSpec) -> Item:
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError(f"the path {value!r} has a null character")
     if isinstance(value, (str, bytes)):
         return value
     if isinstance(value, np.ndarray):
@@ -182,7 +217,7 @@ def _planes(array: NDArray[Any], channels_first: bool) -> NDArray[Any]:
 
 
 def path_of(item: object, root: str | None = None) -> str | None:
-    return os.path.join(root or "", item) if isinstance(item, str) else None
+    return os.path.join(root or "", item) if isinstance(item, str | os.PathLike) else None
 
 
 def dtype_name(dtype: Any) -> str:

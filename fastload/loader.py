@@ -1,25 +1,26 @@
-"""The loader: its options, and the threads and buffers that its passes share."""
+"""The loader: its options, and how a pass is put together."""
 
 from __future__ import annotations
 
-import atexit
 import functools
 import operator
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from fastload import _core, _torch
+from fastload import _torch
 from fastload.buffers import Delivery, Output
+from fastload.collate.arrays import Ragged
 from fastload.cpus import default_threads
-from fastload.direct import check_fills
-from fastload.epoch import Batches
-from fastload.feed import Feed, Pending, Settings
-from fastload.op import IDENTITY
+from fastload.explain import explain
+from fastload.feed import Pass, Settings
+from fastload.images import Work, check_fills
+from fastload.iterator import Batches, Running
+from fastload.op import Op
 from fastload.order import Order
 from fastload.sources.source import Source
-from fastload.transforms.transform import Transform, op_of
+from fastload.sources.translate import translate_dataset
+from fastload.transforms.translate import op_of
 from fastload.units import parse_bytes
 
 if TYPE_CHECKING:
@@ -30,10 +31,10 @@ class Loader:
     """Batches of decoded, transformed images, made on native threads. Each pass is a new epoch.
 
     Args:
-        dataset: A source such as `ImageFolder` or `Files`.
-        batch_size: Samples in a batch.
+        dataset: A source such as `ImageFolder`, any sequence or map-style dataset, or an iterable.
+        batch_size: Samples in a batch, or None to hand over each sample as it is.
         shuffle: Whether each epoch has a new random order.
-        transform: From `fastload.transforms`.
+        transform: fastload's or torchvision's, for each sample's `Image`, `Mask` and `Map` fields.
         sampler: Indices to load, in place of `shuffle`. Its `set_epoch` is called for you.
         drop_last: Whether to leave out a last batch that is short.
         seed: Fixes the order and every random draw. By default it is drawn from torch's generator,
@@ -49,15 +50,20 @@ class Loader:
         cache: Bytes of decoded images to keep, such as "8GB", as they are after the transform's
             steps that are not random. What does not fit is decoded each time.
         exact_decode: Never let the JPEG decoder do part of a shrink.
+        ragged: What to do with arrays of unequal shape: "raise", "list" or "pad".
+        thread_safe: Whether the dataset's and the transform's Python may run on several threads.
+        batch_sampler, collate_fn, generator: As for `DataLoader`.
+        worker_init_fn: Called once, with 0, before the first batch.
+        multiprocessing_context, persistent_workers, pin_memory_device, in_order: Without effect.
     """
 
     def __init__(
         self,
-        dataset: Source,
-        batch_size: int = 1,
+        dataset: Any,
+        batch_size: int | None = 1,
         shuffle: bool | None = False,
         *,
-        transform: Transform | None = None,
+        transform: Any = None,
         sampler: Iterable[Any] | None = None,
         drop_last: bool = False,
         seed: int | None = None,
@@ -70,35 +76,59 @@ class Loader:
         channels_last: bool = False,
         cache: int | str | None = None,
         exact_decode: bool = False,
+        ragged: Ragged = "raise",
+        thread_safe: bool = False,
+        batch_sampler: Iterable[Iterable[Any]] | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
+        worker_init_fn: Callable[[int], Any] | None = None,
+        generator: Any = None,
+        multiprocessing_context: Any = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
     ) -> None:
-        if not isinstance(dataset, Source):
-            raise TypeError(f"dataset must be a source such as ImageFolder, not {dataset!r:.80}")
+        _check_dataset(dataset)
         if timeout < 0:
             raise ValueError(f"timeout must not be negative, but is {timeout}")
-        self.dataset, self.sampler, self.transform = dataset, sampler, transform
-        self.batch_size = _at_least(1, "batch_size", batch_size)
-        self.drop_last, self.timeout = drop_last, timeout
+        if ragged not in ("raise", "list", "pad"):
+            raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
+        size = 1 if batch_size is None else _at_least(1, "batch_size", batch_size)
         threads = _at_least(0, "num_threads", num_workers if num_threads is None else num_threads)
-        self.num_threads = threads or default_threads()
+        self.num_threads = self.num_workers = threads or default_threads()
         if prefetch_factor is None:
-            prefetch_factor = 1 + -(-self.num_threads // self.batch_size)
+            prefetch_factor = 2 if batch_sampler is not None else 1 + -(-self.num_threads // size)
         self.prefetch_factor = _at_least(1, "prefetch_factor", prefetch_factor)
         self.pin_memory = _will_pin(pin_memory, output)
         delivery = Delivery(output, self.pin_memory)
-        self.seed = delivery.draw_seed() if seed is None else operator.index(seed)
+        self.seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
+        self.transform, self.timeout, self.thread_safe = transform, timeout, thread_safe
+        self.worker_init_fn, self.generator = worker_init_fn, generator
 
-        op = IDENTITY if transform is None else op_of(transform)
-        check_fills(op, dataset.fields)
-        self._settings = Settings(
-            op,
-            delivery,
-            exact_decode,
-            channels_last,
-            parse_bytes("cache", cache),
-            self.prefetch_factor + 2,
+        self._order = Order(
+            dataset, size, bool(shuffle), drop_last, sampler, batch_sampler, self.seed
         )
-        self._order = Order(dataset, self.batch_size, bool(shuffle), drop_last, sampler, self.seed)
-        self._running: _Running | None = None
+        self._batch_size = None if batch_sampler is not None else batch_size
+        self._settings = Settings(
+            delivery=delivery,
+            exact_decode=exact_decode,
+            channels_last=channels_last,
+            cache_bytes=parse_bytes("cache", cache),
+            ragged=ragged,
+            collate_fn=collate_fn,
+            is_batched=batch_size is not None or batch_sampler is not None,
+            depth=self.prefetch_factor + 2,
+        )
+        self._running: Running | None = None
+        self._is_initialised = False
+        if (op := self._op()) and isinstance(dataset, Source):
+            check_fills(op, dataset.fields)
+
+    dataset = property(lambda self: self._order.dataset)
+    sampler = property(lambda self: self._order.sampler)
+    batch_sampler = property(lambda self: self._order.batch_sampler)
+    batch_size = property(lambda self: self._batch_size)
+    drop_last = property(lambda self: self._order.drop_last)
+    collate_fn = property(lambda self: self._settings.collate_fn)
 
     def __len__(self) -> int:
         return len(self._order)
@@ -114,6 +144,10 @@ class Loader:
         """Makes the next pass this epoch. Later passes count on from it."""
         self._order.epochs.set(operator.index(epoch))
 
+    def explain(self) -> None:
+        """Prints which steps run natively, and why the others do not."""
+        print(explain(translate_dataset(self.dataset, self._op()), self._op(), self.collate_fn))
+
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
         if self._running:
@@ -127,27 +161,32 @@ class Loader:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_running": None}
+        return {**vars(self), "_running": None, "_is_initialised": False}
+
+    def _op(self) -> Op | None:
+        return None if self.transform is None else op_of(self.transform)
 
     def _iterate(self, endless: bool) -> Batches:
         if not (self._running and self._running.pool.is_running):
-            self._running = _Running(self.num_threads)
-        running, owner = self._running, object()
+            self._running = Running(
+                self._settings, self.num_threads, self.prefetch_factor, self.thread_safe
+            )
+        owner = object()
         confirm = functools.partial(self._order.epochs.confirm, owner)
-        jobs = self._jobs(running, owner, endless)
-        batches = Batches(running.pool, jobs, confirm, self.prefetch_factor, self.timeout)
-        running.iterators.add(batches)
-        return batches
+        return Batches(
+            self._running, self._works(self._running, owner, endless), confirm, self.timeout
+        )
 
-    def _jobs(
-        self, running: _Running, owner: object, endless: bool
-    ) -> Iterator[Callable[[], Pending]]:
+    def _works(self, running: Running, owner: object, endless: bool) -> Iterator[Work]:
+        user_code = running.feed.user_code
+        if self.worker_init_fn and not self._is_initialised:
+            with _torch.as_only_worker(self.dataset, self.seed):
+                user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
+            self._is_initialised = True
         while True:
-            table = self.dataset.table()
-            running.feed = running.feed or Feed(self._settings, table)
-            request = None
-            for request in self._order.one_pass(owner):
-                yield functools.partial(Pending, running.feed, table, request)
+            make, request = self._maker(Pass(running.feed, self._op())), None
+            for request in self._order.one_pass(owner, user_code):
+                yield make(request)
             if not endless:
                 return
             if request is None:
@@ -156,30 +195,18 @@ class Loader:
                 )
             self._order.epochs.confirm(owner)
 
-
-class _Running:
-    """What a loader holds from its first pass until it is closed."""
-
-    def __init__(self, threads: int) -> None:
-        self.pool = _core.Pool(threads)
-        self.feed: Feed | None = None
-        self.iterators: weakref.WeakSet[Batches] = weakref.WeakSet()
-        _all_running.add(self)
-
-    def stop(self) -> None:
-        self.pool.stop()
-        for iterator in list(self.iterators):
-            iterator.close()
+    def _maker(self, one_pass: Pass) -> Callable[[Any], Work]:
+        """Looks at the dataset anew, since it may have changed since the last pass."""
+        if isinstance(self.dataset, Source) and self._settings.is_batched and not self.collate_fn:
+            return functools.partial(one_pass.from_table, self.dataset.table())
+        return functools.partial(one_pass.from_dataset, translate_dataset(self.dataset, self._op()))
 
 
-_all_running: weakref.WeakSet[_Running] = weakref.WeakSet()
-
-
-@atexit.register
-def _stop_all() -> None:
-    """A thread that calls Pillow must be done before the interpreter goes."""
-    for running in list(_all_running):
-        running.stop()
+def _check_dataset(dataset: object) -> None:
+    if isinstance(dataset, str | bytes) or hasattr(dataset, "__fspath__"):
+        raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
+    if not any(hasattr(dataset, name) for name in ("__getitem__", "__getitems__", "__iter__")):
+        raise TypeError(f"dataset must have __getitem__ or __iter__, which {dataset!r:.80} lacks")
 
 
 def _at_least(least: int, name: str, value: Any) -> int:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 
 class Fills(NamedTuple):
@@ -12,6 +12,25 @@ class Fills(NamedTuple):
 
     photo: tuple[float, ...] = ()
     mask: float | None = None  # None leaves it to the mask
+
+
+class Planes(NamedTuple):
+    """Marks an array as (channels, height, width), where a bare one has its channels last."""
+
+    array: Any
+
+
+class Stage(NamedTuple):
+    """A sample's fields between native steps and a Python step."""
+
+    values: list[Any]  # arrays of (channels, height, width) going in; anything coming out
+    roles: list[str]
+    form: str  # what torchvision would be holding: "pil", "tensor", "image" or "array"
+    is_final: bool = False  # the values skip all later steps
+
+
+class PythonStep(Protocol):
+    def __call__(self, stage: Stage, output: str) -> Stage: ...
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,10 @@ class Op:
     fill: Fills = Fills()  # noqa: RUF009
     draws: bool = False
     fills: bool = False  # whether it is meant to show the fill, as opposed to on odd sizes only
+    call: PythonStep | None = field(default=None, compare=False)
+    # For explain(): the transform as the user knows it, and why it is not native.
+    label: str = field(default="", compare=False)
+    why_python: str = field(default="", compare=False)
 
     def walk(self) -> Iterator[Op]:
         yield self

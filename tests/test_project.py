@@ -11,8 +11,9 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ loader epoch feed sources transforms order direct cpus buffers _core
-    fields op units _torch _pillow errors
+    __main__ cli __init__ loader iterator jobs feed explain sources transforms order epochs direct
+    collate stacks images user_code threads nest cpus buffers _core fields op units
+    _torch _pillow errors
 """.split()
 
 
@@ -68,6 +69,14 @@ def test_an_examples_loss_falls(example):
         float(loss) for loss in re.findall(r"loss ([\d.]+)", output_of(f"examples/{example}.py"))
     ]
     assert losses[-1] < losses[0] / 2
+
+
+def test_the_records_report_finishes_with_every_batch_kept():
+    assert "1604 records in 51 batches" in output_of("examples/records.py")
+
+
+def test_the_feature_memory_report_finishes_with_every_batch_kept():
+    assert "5000 samples in 157 batches" in output_of("examples/feature_memory.py")
 
 
 def test_the_benchmark_runs_on_a_users_folder(photos):

@@ -15,7 +15,7 @@ from fastload import transforms as T
 SHARED = [
     name
     for name in T.__all__
-    if hasattr(v2, name) and name not in ("Transform", "InterpolationMode")
+    if hasattr(v2, name) and name not in ("Transform", "InterpolationMode", "Lambda")
 ]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch
-from fastload.fields import Orientation, Remap, mask_spec, photo_spec
+from fastload.fields import Field, Orientation, Remap, mask_spec, path_of, photo_spec
 from fastload.sources.source import Source, Table
 
 if TYPE_CHECKING:
@@ -64,6 +64,21 @@ class Files(Source):
     def __len__(self) -> int:
         return len(self.images)
 
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        """A sample of undecoded fields, so that `Subset` and `ConcatDataset` can hold a source."""
+        columns = self._columns()
+        sources = [column[index] for column in columns]
+        sources = [
+            os.path.join(self.root or "", one) if isinstance(one, str | os.PathLike) else one
+            for one in sources
+        ]
+        labels = () if self.targets is None else (self.targets[index],)
+        paths = (path_of(sources[0]),) if self._with_paths else ()
+        return (*map(Field, sources, self.fields), *labels, *paths)
+
+    def _columns(self) -> list[Any]:
+        return [column for column in (self.images, self.masks) if column is not None]
+
     def __repr__(self) -> str:
         where = f" in {self.root}" if self.root else ""
         return f"<{type(self).__name__} of {len(self)} images{where}>"
@@ -83,9 +98,7 @@ class Files(Source):
     def table(self) -> Table:
         self._check_lengths()
         labels = None if self.targets is None else _label_column(self.targets)
-        columns = tuple(
-            _frozen(column) for column in (self.images, self.masks) if column is not None
-        )
+        columns = tuple(map(_frozen, self._columns()))
         return Table(self.fields, columns, labels, self.root, self._with_paths)
 
     def _check_lengths(self) -> None:

@@ -10,6 +10,7 @@ from fastload.transforms.colour import (
 from fastload.transforms.containers import Compose, Identity, RandomApply, RandomChoice, RandomOrder
 from fastload.transforms.crop import CenterCrop, Pad, PadIfSmaller, RandomCrop, RandomResizedCrop
 from fastload.transforms.flip import RandomHorizontalFlip, RandomRotate90, RandomVerticalFlip
+from fastload.transforms.python import Albumentations, Lambda
 from fastload.transforms.resize import RandomResize, RandomShortestSize, Resize, ScaleJitter
 from fastload.transforms.texture import GaussianBlur, GaussianNoise, RandomAdjustSharpness
 from fastload.transforms.tone import (
@@ -30,6 +31,7 @@ from fastload.transforms.warp import (
 )
 
 __all__ = [
+    "Albumentations",
     "CenterCrop",
     "ColorJitter",
     "Compose",
@@ -39,6 +41,7 @@ __all__ = [
     "Grayscale",
     "Identity",
     "InterpolationMode",
+    "Lambda",
     "Normalize",
     "Pad",
     "PadIfSmaller",

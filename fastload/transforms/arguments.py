@@ -128,16 +128,20 @@ def centre(center: Sequence[float] | None) -> tuple[float, ...]:
     return (False, 0, 0) if center is None else (True, *numbers("center", center, [2]))
 
 
+def _by_name(by_type: Mapping[Any, Any]) -> dict[str, Any]:
+    return {getattr(kind, "__name__", kind): value for kind, value in by_type.items()}
+
+
+def for_photo(by_type: Mapping[Any, Any]) -> Any:
+    by_name = _by_name(by_type)
+    return next((by_name[name] for name in ("Image", "Tensor", "others") if name in by_name), None)
+
+
 def fill_of(fill: Fill) -> Fills:
     """A plain fill is the photo's alone. A dict by type, as in torchvision, may have the mask's."""
-    photo: Any = fill
-    mask = None
+    photo, mask = fill, None
     if isinstance(fill, Mapping):
-        by_name = {getattr(kind, "__name__", kind): value for kind, value in fill.items()}
-        photo = next(
-            (by_name[name] for name in ("Image", "Tensor", "others") if name in by_name), 0
-        )
-        mask = by_name.get("Mask", by_name.get("others"))
+        photo, mask = for_photo(fill), _by_name(fill).get("Mask", fill.get("others"))
     return Fills(
         numbers("fill", 0 if photo is None else photo, [1, 2, 3, 4]),
         None if mask is None or np.size(mask) > 1 else number("fill", mask),

@@ -5,22 +5,27 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from fastload.op import IDENTITY, Op, maybe
 from fastload.transforms import arguments as read
-from fastload.transforms.transform import Transform, op_of
+from fastload.transforms.transform import Transform
 
 
 @dataclass(frozen=True)
 class _Container(Transform):
-    transforms: Sequence[Transform]
+    transforms: Sequence[Any]
 
-    def _children(self) -> tuple[Op, ...]:
+    def _children(self, in_order: bool = False) -> tuple[Op, ...]:
+        from fastload.transforms import translate  # which builds containers in its turn
+
         if not isinstance(self.transforms, Iterable):
             raise TypeError(f"transforms must be a list, not {self.transforms!r:.80}")
         # A tuple, so that an edit to `.transforms` fails where it would otherwise do nothing.
         vars(self)["transforms"] = tuple(self.transforms)
-        return tuple(map(op_of, self.transforms))
+        if in_order:
+            return translate.chain(self.transforms)
+        return tuple(map(translate.op_of, self.transforms))
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Compose(_Container):
     """Applies the transforms in order."""
 
     def _describe(self) -> Op:
-        return Op("sequence", children=self._children())
+        return Op("sequence", children=self._children(in_order=True))
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class RandomApply(_Container):
     p: float = 0.5
 
     def _describe(self) -> Op:
-        return maybe(read.probability(self.p), *self._children())
+        return maybe(read.probability(self.p), *self._children(in_order=True))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import dataclasses
 import functools
 from typing import Any
 
@@ -23,7 +24,7 @@ class Transform(abc.ABC):
 
     def __post_init__(self) -> None:
         try:
-            vars(self)["op"] = self._describe()
+            vars(self)["op"] = dataclasses.replace(self._describe(), label=type(self).__name__)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{type(self).__name__}: {error}") from None
 
@@ -34,9 +35,15 @@ class Transform(abc.ABC):
         tensor with its channels first. Draws come from the generator of `output`'s library.
         Further images, or `Mask`s, get the same draws, and the result is then a tuple.
         """
-        if others or isinstance(image, Field) or type(image).__name__ == "Mask":
-            return self._direct.on_fields((image, *others), output)
-        return self._direct.on_photo(image, output)
+        direct = self._direct
+        if (
+            others
+            or isinstance(image, Field)
+            or type(image).__name__ == "Mask"
+            or not direct.is_native
+        ):
+            return direct.on_fields((image, *others), output)
+        return direct.on_photo(image, output)
 
     @functools.cached_property
     def _direct(self) -> DirectCall:
@@ -44,9 +51,3 @@ class Transform(abc.ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_direct"}
-
-
-def op_of(transform: object) -> Op:
-    if not isinstance(transform, Transform):
-        raise TypeError(f"expected a transform from fastload.transforms, not {transform!r:.80}")
-    return transform.op

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,7 +42,12 @@ class ToDtype(Transform):
     scale: bool = False
 
     def _describe(self) -> Op:
-        dtype = read.choice("dtype", dtype_name(self.dtype), _core.DTYPES)
+        wanted = self.dtype
+        if isinstance(wanted, Mapping):  # by type, as in torchvision
+            wanted = read.for_photo(wanted)
+            if wanted is None:
+                return IDENTITY
+        dtype = read.choice("dtype", dtype_name(wanted), _core.DTYPES)
         return Op("to_dtype", (dtype, bool(self.scale)))
 
 

@@ -7,38 +7,42 @@ cdef class Batch:
 
     cdef fl_batch native
     cdef fl_output *outputs
-    cdef Recipe recipe
-    cdef list owned
-    cdef int fields
+    cdef Py_ssize_t output_count
+    cdef list recipes, owned
     cdef bint cancelled
 
-    def __cinit__(self, Recipe recipe not None, list items not None, uint64_t key,
-                  int64_t first_position=0, int64_t position_step=1):
-        self.recipe, self.fields, self.owned = recipe, recipe.native.field_count, []
-        cdef int i, count = len(items) // self.fields
+    def __cinit__(self, list recipes not None, list items not None, keys):
+        self.recipes, self.owned = recipes, []
+        cdef const uint64_t[::1] own_keys = keys
+        cdef int i, at = 0, count = len(recipes)
         cdef fl_input *inputs = <fl_input *>zeroed(self.owned, len(items), sizeof(fl_input))
         cdef fl_sample *samples = <fl_sample *>zeroed(self.owned, count, sizeof(fl_sample))
         self.outputs = <fl_output *>zeroed(self.owned, len(items), sizeof(fl_output))
-        for i in range(len(items)):
-            self.owned.append(fill_input(items[i], &inputs[i]))
+        self.output_count = len(items)
+        cdef Recipe recipe
         for i in range(count):
-            samples[i] = fl_sample(
-                fl_key(key, first_position + i * position_step),
-                inputs + i * self.fields, self.outputs + i * self.fields,
-            )
-        self.native.recipe, self.native.samples = &recipe.native, samples
+            recipe = <Recipe?>recipes[i]
+            samples[i] = fl_sample(&recipe.native, own_keys[i], inputs + at, self.outputs + at, 0, 0, False)
+            at += recipe.native.field_count
+        if at != len(items):
+            raise ValueError("the items do not match the recipes' fields")
+        for i in range(at):
+            self.owned.append(fill_input(items[i], &inputs[i]))
+        self.native.samples = samples
         self.native.count = self.native.failed = count
 
     def __dealloc__(self):
-        cdef int i
-        for i in range(self.native.count * self.fields):
+        for i in range(self.output_count):
             if self.outputs[i].spilled:
                 free(self.outputs[i].image.data)
 
-    cdef fl_output *output(self, int sample, int field) except NULL:
-        if not (0 <= sample < self.native.count and 0 <= field < self.fields):
+    cdef fl_sample *sample(self, int sample, int field) except NULL:
+        if not (0 <= sample < self.native.count and 0 <= field < self.native.samples[sample].recipe.field_count):
             raise IndexError((sample, field))
-        return &self.outputs[sample * self.fields + field]
+        return &self.native.samples[sample]
+
+    cdef fl_output *output(self, int sample, int field) except NULL:
+        return &self.sample(sample, field).outputs[field]
 
     def write_into(self, int field, shape, uint8_t[::1] memory not None):
         cdef fl_shape native = shape_from(shape)
@@ -47,48 +51,72 @@ cdef class Batch:
             raise ValueError("the memory is too small for the batch")
         self.owned.append(memory)
         cdef fl_output *output
-        cdef fl_image place
         cdef int i
         for i in range(self.native.count):
             output = self.output(i, field)
-            place = fl_image_over(&memory[size * i], native, self.recipe.native.channels_last)
-            place.cold = memory.shape[0] > CACHEABLE_BYTES
-            if output.image.data:
-                if shape_to_tuple(fl_shape_of(&output.image)) != shape:
-                    raise ValueError("a result has another shape")
-                with nogil:
-                    memcpy(place.data, output.image.data, size)
+            output.place = fl_image_over(&memory[size * i], native, self.native.samples[i].recipe.channels_last)
+            output.place.cold = memory.shape[0] > CACHEABLE_BYTES
+            if not output.image.data:
+                continue
+            if shape_to_tuple(fl_shape_of(&output.image)) != shape:
+                raise ValueError("a result has another shape")
+            with nogil:
+                memcpy(output.place.data, output.image.data, size)
             if output.spilled:
                 free(output.image.data)
-            output.image, output.spilled = place, False
+            output.image, output.spilled = output.place, False
 
     def run_here(self):
         cdef int i
         with nogil:
             for i in range(self.native.count):
-                if fl_load_sample_here(self.native.recipe, &self.native.samples[i], &self.native.failure):
+                if fl_load_sample_here(&self.native.samples[i], &self.native.failure):
                     self.native.failed = i
                     break
 
     def failure(self):
         if self.native.failed == self.native.count:
             return None
-        field = self.native.failure.field
-        fields = [0, field] if self.native.failure.with_first else [field]
+        field, lead = self.native.failure.field, self.native.samples[self.native.failed].recipe.lead
+        fields = [lead, field] if self.native.failure.with_lead else [field]
         return self.native.failed, fields, exception_for(&self.native.failure)
 
-    def has_spills(self, int field):
+    def paused(self):
+        cdef int i
+        return [
+            (i, (<Recipe>self.recipes[i]).python_steps[self.native.samples[i].paused_at - 1])
+            for i in range(self.native.count) if self.native.samples[i].paused_at
+        ]
+
+    def resume(self, int index, items):
+        cdef fl_sample *sample = self.sample(index, 0)
+        sample.paused_at = 0
+        if items is None:
+            return
+        for field in range(sample.recipe.field_count):
+            memset(&sample.inputs[field], 0, sizeof(fl_input))
+            self.owned.append(fill_input(items[field], &sample.inputs[field]))
+        sample.stage += 1
+        sample.is_loaded = False
+
+    def is_in_place(self, int field):
         cdef int i
         for i in range(self.native.count):
-            if self.output(i, field).spilled:
-                return True
-        return False
+            if self.output(i, field).spilled or not self.output(i, field).image.data:
+                return False
+        return True
 
     def shape(self, int sample, int field):
         return shape_to_tuple(fl_shape_of(&self.output(sample, field).image))
 
     def take(self, int sample, int field):
         cdef fl_output *output = self.output(sample, field)
+        if not output.image.data:
+            raise ValueError("there is no result to take")
+        cdef void *own
         if not output.spilled:
-            raise ValueError("that result is not the batch's to give")
+            own = malloc(fl_shape_bytes(fl_shape_of(&output.image)))
+            if not own:
+                raise MemoryError
+            output.image.data = <uint8_t *>memcpy(own, output.image.data, fl_shape_bytes(fl_shape_of(&output.image)))
         return take_spill(output), DTYPES[<int>output.image.dtype]

@@ -5,7 +5,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.ref cimport Py_INCREF
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset, strlen
 
 from native cimport *
@@ -52,6 +52,29 @@ include "pool.pxi"
 
 def branch_key(uint64_t key, uint64_t branch):
     return fl_key(key, branch)
+
+
+def sample_keys(uint64_t key, int64_t first, int64_t step, Py_ssize_t count):
+    keys = np.empty(count, np.uint64)
+    cdef uint64_t[::1] view = keys
+    cdef Py_ssize_t i
+    for i in range(count):
+        view[i] = fl_key(key, first + i * step)
+    return keys
+
+
+def fill_with_floats(rows, double[:, ::1] out):
+    cdef Py_ssize_t y, x
+    cdef list row
+    for y in range(out.shape[0]):
+        row = rows[y]
+        if len(row) != out.shape[1]:
+            return False
+        for x in range(out.shape[1]):
+            if type(row[x]) is not float:
+                return False
+            out[y, x] = row[x]
+    return True
 
 
 def permutation(uint64_t key, int64_t count):

@@ -63,7 +63,7 @@ cdef object take_spill(fl_output *output):
     cdef fl_image image = output.image
     cdef Memory memory = Memory.__new__(Memory)
     memory.data, memory.size = image.data, fl_shape_bytes(fl_shape_of(&image))
-    output.spilled = False
+    output.spilled, output.image.data = False, NULL
     return ndarray(
         (image.channels, image.height, image.width), CARRIERS[<int>image.dtype], memory, 0,
         (image.plane_stride, image.row_stride, image.pixel_stride),

@@ -106,7 +106,7 @@ cdef extern from "engine/sample.h" nogil:
         fl_image pixels
         int orientation
     ctypedef struct fl_output:
-        fl_image image
+        fl_image place, image
         bool spilled
     ctypedef struct fl_remap:
         int count
@@ -123,34 +123,36 @@ cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_recipe:
         const fl_op *transform
         const fl_field *fields
-        int field_count
+        int field_count, lead
         const char *root
         bool exact_decode, channels_last
         fl_fallback fallback
         fl_store *cache
         int identity
     ctypedef struct fl_sample:
+        const fl_recipe *recipe
         uint64_t key
-        const fl_input *inputs
+        fl_input *inputs
         fl_output *outputs
+        int stage, paused_at
+        bool is_loaded
     ctypedef struct fl_failure:
         fl_status status
         int field
-        bool with_first
+        bool with_lead
         fl_error error
-    fl_status fl_load_sample_here(const fl_recipe *, const fl_sample *, fl_failure *)
+    fl_status fl_load_sample_here(fl_sample *, fl_failure *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, fl_shape *, fl_failure *)
 
 cdef extern from "engine/pool.h" nogil:
     ctypedef struct fl_pool:
         pass
     ctypedef struct fl_batch:
-        const fl_recipe *recipe
-        const fl_sample *samples
+        fl_sample *samples
         int count, failed
         fl_failure failure
     int fl_pool_start(int threads, fl_pool **pool)
-    void fl_pool_submit(fl_pool *pool, fl_batch *batch)
+    void fl_pool_submit(fl_pool *pool, fl_batch *batch, bint urgent)
     bint fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds)
     void fl_pool_cancel(fl_pool *pool, fl_batch *batch)
     void fl_pool_stop(fl_pool *pool, double seconds)

@@ -54,11 +54,11 @@ cdef class Pool:
         if self.stopped:
             raise RuntimeError("the loader was closed while this iterator was in use")
 
-    def submit(self, Batch batch not None):
+    def submit(self, Batch batch not None, bint urgent):
         sweep()
         self.check_running()
         in_flight.add(batch)
-        fl_pool_submit(self.native, &batch.native)
+        fl_pool_submit(self.native, &batch.native, urgent)
 
     def wait(self, Batch batch not None):
         self.check_running()

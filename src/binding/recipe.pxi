@@ -2,7 +2,6 @@ cdef class Cache:
     """Decoded images, within a budget of bytes."""
 
     cdef fl_store *native
-    cdef int recipes
 
     def __cinit__(self, size_t budget):
         self.native = fl_store_new(budget)
@@ -23,9 +22,11 @@ cdef class Recipe:
     cdef fl_recipe native
     cdef list owned
     cdef int ops_numbered
+    cdef readonly list python_steps
 
-    def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False, Cache cache=None):
-        self.owned = [cache]
+    def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False,
+                  Cache cache=None, int identity=0):
+        self.owned, self.python_steps = [cache], []
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
         self.fill_op(op, transform)
         cdef fl_field *native = <fl_field *>zeroed(self.owned, len(fields), sizeof(fl_field))
@@ -33,11 +34,12 @@ cdef class Recipe:
             self.fill_field(field, &native[i])
         self.native.transform, self.native.fields = transform, native
         self.native.field_count = len(fields)
+        roles = [field.role for field in fields]
+        self.native.lead = roles.index("photo") if "photo" in roles else 0
         self.native.exact_decode, self.native.channels_last = exact_decode, channels_last
         self.native.fallback = <fl_fallback>decode_with_pillow
         if cache is not None:
-            cache.recipes += 1
-            self.native.cache, self.native.identity = cache.native, cache.recipes
+            self.native.cache, self.native.identity = cache.native, identity
         if root:
             encoded = os.fsencode(root)
             self.owned.append(encoded)
@@ -63,10 +65,14 @@ cdef class Recipe:
         native.number = self.ops_numbered
         self.ops_numbered += op.name != "sequence"
 
-        cdef double *args = <double *>zeroed(self.owned, len(op.args), sizeof(double))
-        for i, value in enumerate(op.args):
+        values = op.args
+        if op.call is not None:
+            self.python_steps.append(op.call)
+            values = [len(self.python_steps)]
+        cdef double *args = <double *>zeroed(self.owned, len(values), sizeof(double))
+        for i, value in enumerate(values):
             args[i] = value
-        native.args, native.arg_count = args, len(op.args)
+        native.args, native.arg_count = args, len(values)
         native.draws = op.draws
         for value in op.fill.photo[:4]:
             native.fill.values[native.fill.count] = value
@@ -83,14 +89,14 @@ cdef class Recipe:
         cdef fl_input input
         cdef fl_output output
         cdef fl_failure failure
-        cdef fl_sample sample = fl_sample(key, &input, &output)
+        cdef fl_sample sample = fl_sample(&self.native, key, &input, &output, 0, 0, False)
         if self.native.field_count != 1:
             raise ValueError("the recipe has several fields")
         memset(&input, 0, sizeof(input))
         memset(&output, 0, sizeof(output))
         keep = fill_input(item, &input)
         with nogil:
-            fl_load_sample_here(&self.native, &sample, &failure)
+            fl_load_sample_here(&sample, &failure)
         result = take_spill(&output) if output.spilled else None
         if failure.status != FL_OK:
             raise exception_for(&failure)

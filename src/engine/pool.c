@@ -50,7 +50,7 @@ static void work_on(fl_pool *pool, fl_batch *batch, fl_scratch *scratch) {
     while (!__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) {
         int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
         if (sample >= batch->count) return;
-        if (fl_load_sample(batch->recipe, &batch->samples[sample], scratch, &failure) != FL_OK)
+        if (fl_load_sample(&batch->samples[sample], scratch, &failure) != FL_OK)
             note_failure(pool, batch, sample, &failure);
     }
 }
@@ -112,14 +112,15 @@ int fl_pool_start(int threads, fl_pool **started) {
     return code;
 }
 
-void fl_pool_submit(fl_pool *pool, fl_batch *batch) {
+void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent) {
     batch->failed = batch->count;
-    batch->later = NULL;
     batch->claimed = batch->workers = 0;
     batch->done = false;
     pthread_mutex_lock(&pool->lock);
-    *(pool->newest ? &pool->newest->later : &pool->oldest) = batch;
-    pool->newest = batch;
+    fl_batch **link = urgent || !pool->newest ? &pool->oldest : &pool->newest->later;
+    batch->later = *link;
+    *link = batch;
+    if (!batch->later) pool->newest = batch;
     pthread_mutex_unlock(&pool->lock);
     if (batch->count == 1)
         pthread_cond_signal(&pool->has_work);

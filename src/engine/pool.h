@@ -7,8 +7,7 @@ typedef struct fl_pool fl_pool;
 
 typedef struct fl_batch {
     // Given, and left alone by the caller from submit until the batch is done.
-    const fl_recipe *recipe;
-    const fl_sample *samples;
+    fl_sample *samples;
     int count;
 
     // Once done: the first sample that failed and why, or `count`.
@@ -24,7 +23,8 @@ typedef struct fl_batch {
 
 // Returns 0 or an errno value.
 int fl_pool_start(int threads, fl_pool **pool);
-void fl_pool_submit(fl_pool *pool, fl_batch *batch);
+// An `urgent` batch goes ahead of the others. A batch that is done may be submitted again.
+void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent);
 // Returns whether the batch is done.
 bool fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds);
 // Samples that no thread has begun are left out. The batch is done when the others are.

@@ -48,8 +48,9 @@ static fl_status read_labels(fl_reader *self, fl_origin *origin) {
     FL_TRY(status);
     fl_codebook *codebook = FL_TAKE(picture->arena, fl_codebook, 1);
     if (!codebook) return FL_NO_MEMORY;
-    FL_TRY(fl_read_labels(&decoded, &field_of(self)->remap, picture->arena, &mask, codebook,
-                          self->error));
+    fl_remap remap =
+        self->is_resumed ? (fl_remap){.dtype = field_of(self)->dtype} : field_of(self)->remap;
+    FL_TRY(fl_read_labels(&decoded, &remap, picture->arena, &mask, codebook, self->error));
     origin->shape = fl_shape_of(&mask);
     origin->codebook = mask.dtype == FL_U8 ? codebook : NULL;
     fl_close_picture(picture);
@@ -160,11 +161,15 @@ static fl_status find_source(fl_reader *self, fl_plan *plan, fl_image *source) {
     return FL_OK;
 }
 
-static fl_status find_room(const fl_reader *self, fl_shape shape, fl_output *output) {
-    if (output->image.data && fl_same_shape(fl_shape_of(&output->image), shape)) return FL_OK;
+static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
+                           fl_output *output) {
+    output->image = output->place;
+    if (is_final && output->place.data && fl_same_shape(fl_shape_of(&output->place), shape))
+        return FL_OK;
     void *memory = aligned_alloc(64, (fl_shape_bytes(shape) + 63) / 64 * 64);
     if (!memory) return FL_NO_MEMORY;
-    *output = (fl_output){fl_image_over(memory, shape, self->recipe->channels_last), true};
+    output->image = fl_image_over(memory, shape, is_final && self->recipe->channels_last);
+    output->spilled = true;
     return FL_OK;
 }
 
@@ -173,7 +178,7 @@ static fl_status run(fl_reader *self, const fl_draft *drawn, fl_output *output) 
     fl_image source;
     FL_TRY(fl_make_plan(drawn, field_of(self), &self->origin, &plan));
     FL_TRY(find_source(self, &plan, &source));
-    FL_TRY(find_room(self, plan.result, output));
+    FL_TRY(find_room(self, plan.result, !drawn->paused_at, output));
     return fl_run_plan(&plan, source, &output->image, self->scratch);
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     const fl_recipe *recipe;
     int field;
     const fl_input *input;
+    bool is_resumed; // the input is what a Python step returned
     fl_scratch *scratch;
     fl_error *error;
 

@@ -13,17 +13,18 @@ typedef struct {
     int orientation; // of `pixels`
 } fl_input;
 
-// `image` comes in as the sample's place in the batch, if one is ready. A result of another shape
-// is `spilled` into memory of its own instead, which the caller frees.
+// A result goes to its `place` in the batch, if one of its shape is ready. Otherwise it is
+// `spilled` into memory of its own, which the caller frees.
 typedef struct {
-    fl_image image;
+    fl_image place, image;
     bool spilled;
 } fl_output;
 
 typedef struct {
     const fl_op *transform;
-    const fl_field *fields; // the first sets the size that the others must have
+    const fl_field *fields;
     int field_count;
+    int lead;         // the field that the others are aligned with
     const char *root; // of relative paths; may be NULL
     bool exact_decode, channels_last;
     fl_fallback fallback;

@@ -4,23 +4,25 @@
 #include "engine/recipe.h"
 
 typedef struct {
-    uint64_t key;           // of its random draws
-    const fl_input *inputs; // one a field, like outputs
+    const fl_recipe *recipe;
+    uint64_t key;     // of its random draws
+    fl_input *inputs; // one a field, like outputs
     fl_output *outputs;
+    int stage;      // the Python steps done so far, the last of which made the inputs
+    int paused_at;  // once loaded: as in fl_draft
+    bool is_loaded; // so that running its batch again passes it over
 } fl_sample;
 
 typedef struct {
     fl_status status;
     int field;
-    bool with_first; // the fault lies between that field and the first
+    bool with_lead; // the fault lies between that field and the lead
     fl_error error;
 } fl_failure;
 
-fl_status fl_load_sample(const fl_recipe *recipe, const fl_sample *sample, fl_scratch *scratch,
-                         fl_failure *failure);
+fl_status fl_load_sample(fl_sample *sample, fl_scratch *scratch, fl_failure *failure);
 // The same, with scratch memory that the calling thread keeps until it ends.
-fl_status fl_load_sample_here(const fl_recipe *recipe, const fl_sample *sample,
-                              fl_failure *failure);
+fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure);
 
 // The shapes that the fields of a sample would come out in, without touching a pixel.
 fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, fl_shape *shapes,

@@ -1,4 +1,4 @@
-// Ops that hold other ops.
+// Ops that hold other ops, or Python.
 #include "ops/op.h"
 
 static fl_status draw_sequence(const fl_op *op, fl_rng *rng, fl_draft *draft) {
@@ -28,6 +28,17 @@ static fl_status draw_shuffled(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return FL_OK;
 }
 
+// its number among the transform's Python steps
+static fl_status draw_python(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    if (draft->stages_to_skip)
+        draft->stages_to_skip--;
+    else
+        draft->paused_at = (int)op->args[0];
+    return FL_OK;
+}
+
+const fl_op_kind fl_op_python = {"python", .draw = draw_python};
 const fl_op_kind fl_op_maybe = {"maybe", .draw = draw_maybe};
 const fl_op_kind fl_op_choice = {"choice", .draw = draw_choice};
 const fl_op_kind fl_op_shuffled = {"shuffled", .draw = draw_shuffled};

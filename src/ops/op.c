@@ -4,7 +4,7 @@
 
 // clang-format off
 #define OPS(X) \
-    X(fl_op_sequence) X(fl_op_maybe) X(fl_op_choice) X(fl_op_shuffled) \
+    X(fl_op_sequence) X(fl_op_maybe) X(fl_op_choice) X(fl_op_shuffled) X(fl_op_python) \
     X(fl_op_resize) X(fl_op_resize_shorter) X(fl_op_random_resize) X(fl_op_scale_jitter) \
     X(fl_op_random_shortest_size) X(fl_op_random_resized_crop) \
     X(fl_op_center_crop) X(fl_op_random_crop) X(fl_op_pad) X(fl_op_pad_if_smaller) \
@@ -29,6 +29,9 @@ const fl_op_kind *fl_find_op(const char *name) {
 }
 
 fl_status fl_draw(const fl_op *op, fl_draft *draft) {
+    // A container's choice does not depend on the image, so every stage finds the same path.
+    bool is_skipped = draft->stages_to_skip && !op->child_count && op->kind != &fl_op_python;
+    if (draft->paused_at || is_skipped) return FL_OK;
     draft->past_fixed |= op->draws;
     if (op->kind->step)
         return fl_add_step(draft, (fl_step){op->kind->step, .given = {op->args, op->arg_count}});

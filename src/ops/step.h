@@ -115,7 +115,10 @@ struct fl_step {
 typedef struct {
     fl_step *steps;
     int count, capacity;
-    fl_size size;    // after the last step
+    fl_size size; // after the last step
+    // Python steps cut a transform into stages. The draft has the steps of one of them.
+    int stages_to_skip;
+    int paused_at;   // the number of the Python step that ends the stage, from 1; else 0
     bool past_fixed; // a random op has been drawn
     uint64_t key;
     fl_arena *arena;

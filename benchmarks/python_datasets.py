@@ -1,0 +1,132 @@
+"""Python datasets beside DataLoader, and beside fastload's own sources, in samples a second."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import torchvision
+from harness import DATA, pipeline, repeated
+from PIL import Image
+from torch.utils.data import DataLoader
+from torchvision.transforms import v2
+
+import fastload as fl
+from fastload.cpus import default_threads
+from fastload.sources.listing import all_images
+
+sys.path.append(str(Path(__file__).parents[1] / "examples"))
+
+from feature_memory import Clips
+from records import Records
+
+THREADS = default_threads()
+
+
+class Mapped:
+    def __init__(self, load: Callable[[str], Any], paths: list[str]) -> None:
+        self.load, self.paths = load, paths
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        return self.load(self.paths[index]), index
+
+
+def race(title: str, loaders: dict[str, Iterable[Any]], samples: int, rounds: int) -> None:
+    """Ratios are to the first loader, within each round."""
+    rates: dict[str, list[float]] = {name: [] for name in loaders}
+    for _ in range(rounds + 1):
+        for name, loader in loaders.items():
+            start = time.perf_counter()
+            for _ in loader:
+                pass
+            rates[name].append(samples / (time.perf_counter() - start))
+    print(title)
+    for name, own in rates.items():
+        ratio = np.median(np.divide(own, next(iter(rates.values())))[1:])
+        print(f"  {name:44}{statistics.median(own[1:]):9.0f}{ratio:8.2f}x")
+
+
+def records(rounds: int) -> None:
+    """With workers, DataLoader runs out of descriptors on these."""
+    dataset = Records(640)
+    loaders = {
+        "DataLoader, no workers": DataLoader(dataset, 32),
+        "fastload": fl.Loader(dataset, 32),
+    }
+    race("Records", loaders, len(dataset), rounds)
+
+
+def feature_memory(rounds: int) -> None:
+    dataset = Clips(100_000)
+    dataset.memory = {index: torch.zeros(128) for index in range(len(dataset))}
+    start = time.perf_counter()
+    next(iter(fl.Loader(dataset, 32, shuffle=True)))
+    title = f"Feature memory (first batch after {(time.perf_counter() - start) * 1000:.1f} ms)"
+    dataset.count = 10_000
+    loaders = {
+        "DataLoader, no workers": DataLoader(dataset, 32, shuffle=True),
+        "DataLoader, 2 workers": DataLoader(dataset, 32, shuffle=True, num_workers=2),
+        "fastload": fl.Loader(dataset, 32, shuffle=True),
+    }
+    race(title, loaders, len(dataset), rounds)
+
+
+def translated(paths: list[str], rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "class").mkdir()
+        for number, path in enumerate(paths):
+            Path(root, "class", f"{number}.jpg").symlink_to(Path(path).resolve())
+        source, ours = fl.ImageFolder(root), pipeline(fl.transforms)
+        theirs = torchvision.datasets.ImageFolder(root, pipeline(v2))
+        typed = Mapped(fl.Image, [path for path, _ in theirs.samples])
+        loaders = {
+            "fl.ImageFolder": fl.Loader(source, 64, True, transform=ours),
+            "torchvision's ImageFolder and transforms": fl.Loader(theirs, 64, True),
+            "a dataset that returns fl.Image": fl.Loader(typed, 64, True, transform=ours),
+        }
+        race("The same photos through fastload", loaders, len(paths), rounds)
+
+
+def with_pillow(path: str) -> Any:
+    return np.asarray(Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR))
+
+
+def with_opencv(path: str) -> Any:
+    return cv2.resize(cv2.imread(path), (224, 224), interpolation=cv2.INTER_AREA)
+
+
+def thread_safe(paths: list[str], rounds: int) -> None:
+    for load in (with_pillow, with_opencv):
+        dataset = Mapped(load, paths)
+        loaders = {
+            f"DataLoader, {THREADS} workers": DataLoader(
+                dataset, 64, num_workers=THREADS, persistent_workers=True
+            ),
+            "fastload, thread_safe=True": fl.Loader(dataset, 64, thread_safe=True),
+        }
+        race(f"A dataset that works {load.__name__.replace('_', ' ')}", loaders, len(paths), rounds)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", default=str(DATA / "photos"))
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    cv2.setNumThreads(0)
+    photos = repeated(all_images(options.folder), 512 * THREADS)
+    records(options.rounds)
+    feature_memory(options.rounds)
+    translated(photos, options.rounds)
+    thread_safe(photos, options.rounds)

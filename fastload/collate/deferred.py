@@ -1,0 +1,69 @@
+"""What stands in a batch for its images, while the pool is loading them."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastload import _pillow, nest
+from fastload.collate.arrays import Path
+from fastload.fields import Field, as_field
+
+
+class Slot:
+    """One field of one sample."""
+
+    def __init__(self, sample: int, field: int) -> None:
+        self.sample, self.field = sample, field
+
+
+class Column:
+    """The same `field` of every sample, or else `values` that have slots somewhere in them."""
+
+    def __init__(self, path: Path, field: int | None, values: Sequence[Any] = ()) -> None:
+        self.path, self.field, self.values = path, field, values
+
+
+class Wanted:
+    """The fields to load, by sample."""
+
+    def __init__(self, has_transform: bool) -> None:
+        self.fields: dict[int, list[Field]] = collections.defaultdict(list)
+        self.whole_fields: list[int] = []  # those that can be written straight into the batch
+        self._takes_any_image = has_transform
+        self._in_step = True  # every sample has as many fields as the others
+
+    def defer(self, column: Sequence[Any], path: Path) -> Column:
+        fields = list(map(as_field, column))
+        self._in_step = self._in_step and all(fields)
+        if not self._in_step:
+            self._takes_any_image = True
+            return Column(path, None, [self.mark(at, value) for at, value in enumerate(column)])
+        for at, field in enumerate(filter(None, fields)):
+            self.fields[at].append(field)
+        self.whole_fields.append(len(self.whole_fields))
+        return Column(path, self.whole_fields[-1])
+
+    def mark(self, sample: int, value: Any) -> Any:
+        def slot_for(leaf: Any) -> Any:
+            field = as_field(leaf) if self._takes_any_image or isinstance(leaf, Field) else None
+            if field is None:
+                return leaf
+            self.fields[sample].append(field)
+            return Slot(sample, len(self.fields[sample]) - 1)
+
+        return nest.map_leaves(slot_for, value)
+
+
+def without_pillow(value: Any) -> Any:
+    """A Python step may end on PIL images. In a batch they are channels first, like the rest."""
+
+    def planes(leaf: Any) -> Any:
+        return (
+            np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1) if _pillow.is_image(leaf) else leaf
+        )
+
+    return nest.map_leaves(planes, value)

@@ -1,0 +1,189 @@
+"""torchvision's v1 and v2 transforms into ours. What has no exact twin runs as Python."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fastload import _core, transforms
+from fastload.fields import PHOTO
+from fastload.op import IDENTITY, Op
+from fastload.transforms import arguments
+from fastload.transforms.foreign import Foreign
+from fastload.transforms.transform import Transform
+
+_CONTAINERS = ("Compose", "RandomApply", "RandomChoice", "RandomOrder")
+_RESIZES = ("Resize", "RandomResizedCrop", "RandomResize", "ScaleJitter", "RandomShortestSize")
+# What torchvision holds after these.
+_FORMS = {
+    "ToTensor": "tensor",
+    "PILToTensor": "tensor",
+    "ToPureTensor": "tensor",
+    "ToImage": "image",
+}
+_PROBE = (3, 4001, 4003, "uint8")
+
+
+class _Untranslatable(Exception):
+    """Its message says why."""
+
+
+def op_of(transform: Any) -> Op:
+    if isinstance(transform, Transform):
+        return transform.op
+    ops = chain([transform])
+    return ops[0] if len(ops) == 1 else Op("sequence", children=ops)
+
+
+def chain(steps: Iterable[Any]) -> tuple[Op, ...]:
+    """The ops for steps that run in order, ours and others mixed."""
+    steps = list(_flattened(steps))
+    ops: list[Op] = []
+    form, new_form, all_python = "pil", None, False
+    for at, step in enumerate(steps):
+        try:
+            if all_python and not isinstance(step, Transform):
+                raise _Untranslatable("it follows a Python step on floats")
+            ops.append(step.op if isinstance(step, Transform) else _checked(_twin(step, form), ops))
+            new_form = _FORMS.get(_name_of(step) or "", new_form)
+            form = new_form or form
+        except _Untranslatable as why:
+            rest = steps[at + 1 :]
+            foreign = Foreign(
+                step, new_form, None if any(isinstance(one, Transform) for one in rest) else rest
+            )
+            label = getattr(step, "__name__", type(step).__name__)
+            ops.append(Op("python", draws=True, call=foreign, label=label, why_python=str(why)))
+            new_form, all_python = None, all_python or _gives_floats(ops)
+    return tuple(ops)
+
+
+def _name_of(step: Any) -> str | None:
+    """Only for torchvision's own types, since a subclass may mean something else."""
+    kind = type(step)
+    return kind.__name__ if kind.__module__.startswith("torchvision.transforms.") else None
+
+
+def _flattened(steps: Iterable[Any]) -> Iterator[Any]:
+    for step in steps:
+        if isinstance(step, type) or not callable(step):
+            raise TypeError(f"expected a transform, not {step!r:.80}")
+        if _name_of(step) == "Compose":
+            yield from _flattened(step.transforms)
+        elif (type(step).__module__, type(step).__name__) == (
+            "torch.nn.modules.container",
+            "Sequential",
+        ):
+            yield from _flattened(step)
+        elif type(step).__module__.startswith("albumentations."):
+            yield transforms.Albumentations(step)
+        else:
+            yield step
+
+
+def _twin(step: Any, form: str) -> Op:
+    name = _name_of(step)
+    if name is None:
+        bases = [
+            base.__name__
+            for base in type(step).__mro__
+            if base.__module__.startswith("torchvision.")
+        ]
+        is_subclass = bases and bases[0] != "Transform"
+        raise _Untranslatable(
+            f"a subclass of {bases[0]} may mean something else"
+            if is_subclass
+            else "it is not one of torchvision's"
+        )
+    if name in ("PILToTensor", "ToPureTensor"):
+        return dataclasses.replace(IDENTITY, label=name)
+    if name == "ConvertImageDtype":
+        return transforms.ToDtype(step.dtype, scale=True).op
+    if name == "Lambda" or name not in transforms.__all__ or name == "Transform":
+        raise _Untranslatable(
+            "it is your function" if name == "Lambda" else "it has no native twin"
+        )
+    try:
+        kind = getattr(transforms, name)
+        options = _options(step, kind, form)
+        op: Op = kind(**options).op
+    except (TypeError, ValueError) as error:
+        raise _Untranslatable(str(error)) from None
+    return op
+
+
+def _options(step: Any, kind: Any, form: str) -> dict[str, Any]:
+    name = kind.__name__
+    options = {
+        field.name: getattr(step, field.name)
+        for field in dataclasses.fields(kind)
+        if hasattr(step, field.name)
+    }
+    if name in _CONTAINERS:
+        options["transforms"] = [_Translated(_nested(child, form)) for child in step.transforms]
+    if name == "RandomCrop" and ".v2." in type(step).__module__ and step.padding:
+        left, right, top, bottom = step.padding
+        options["padding"] = left, top, right, bottom
+    if name in _RESIZES and form != "pil":
+        mode = getattr(step.interpolation, "value", step.interpolation)
+        if mode == "nearest" or (arguments.filter_of(mode) and not step.antialias):
+            raise _Untranslatable("on tensors, torchvision resizes another way at these settings")
+    if name == "ToDtype" and form == "pil":
+        raise _Untranslatable("torchvision leaves a PIL image as it is here")
+    return options
+
+
+def _nested(step: Any, form: str) -> Op:
+    if _name_of(step) in _FORMS:
+        raise _Untranslatable(f"it holds {_name_of(step)}")
+    try:
+        return step.op if isinstance(step, Transform) else _twin(step, form)
+    except _Untranslatable as why:
+        raise _Untranslatable(f"it holds {type(step).__name__}, and {why}") from None
+
+
+class _Translated(Transform):
+    def __init__(self, op: Op) -> None:
+        self.op = op
+
+    def _describe(self) -> Op:
+        return self.op
+
+
+def _foresee(ops: Iterable[Op], draws: int) -> list[str]:
+    """The dtypes that the native ops can end on."""
+    recipe = _core.Recipe(
+        Op("sequence", children=tuple(op for op in ops if not _has_python(op))), [PHOTO]
+    )
+    return [recipe.foresee([_PROBE], key)[0][3] for key in range(draws)]
+
+
+def _has_python(op: Op) -> bool:
+    return any(step.call for step in op.walk())
+
+
+def _checked(op: Op, before: list[Op]) -> Op:
+    """The core refuses a few orders that torchvision allows, such as colour after Normalize."""
+    try:
+        _foresee([*before, _certain(op)], 8)
+    except ValueError as error:
+        raise _Untranslatable(str(error)) from None
+    return op
+
+
+def _certain(op: Op) -> Op:
+    """The op with every branch taken."""
+    children = tuple(map(_certain, op.children))
+    return (
+        Op("sequence", children=children)
+        if op.name in ("maybe", "choice")
+        else dataclasses.replace(op, children=children)
+    )
+
+
+def _gives_floats(ops: list[Op]) -> bool:
+    try:
+        return _foresee(ops, 1) != ["uint8"]
+    except ValueError:
+        return True
