@@ -60,6 +60,8 @@ def race(title: str, loaders: dict[str, Iterable[Any]], samples: int, rounds: in
 def records(rounds: int) -> None:
     """With workers, DataLoader runs out of descriptors on these."""
     dataset = Records(640)
+    for row in dataset.rows:  # default_collate cannot mix these with floats
+        row["angle"] = 0.0 if row["angle"] == "na" else row["angle"]
     loaders = {
         "DataLoader, no workers": DataLoader(dataset, 32),
         "fastload": fl.Loader(dataset, 32),

@@ -20,7 +20,7 @@ from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
 from fastload.stacks import Stacks
-from fastload.user_code import UserCode
+from fastload.user_code import Keys, UserCode, each_with_key
 
 _COLLATE = 2**63  # a branch of a sample's key
 
@@ -124,7 +124,7 @@ class Pass:
         samples = (
             request.samples
             if request.samples is not None
-            else self._fetch(dataset, request.indices, keys.tolist())
+            else self._fetch(dataset, request.indices, keys)
         )
         settings, wanted = self._settings, Wanted(self._op is not None)
         context = self._context(lambda at: name_sample(request.indices[at]))
@@ -146,19 +146,12 @@ class Pass:
             )
         return batch if is_collated else self._uncollated(batch, int(keys[0]))
 
-    def _fetch(self, dataset: Any, indices: list[Any], keys: list[int]) -> Any:
-        at_once = self._settings.is_batched and getattr(dataset, "__getitems__", None)
-
-        def fetch(index: Any) -> Any:
-            try:
-                return at_once(index) if at_once else dataset[index]
-            except Exception as error:
-                blame(error, index)
-                raise
-
-        if at_once:
-            return self._feed.user_code.call(lambda: fetch(indices), keys[0])
-        return self._feed.user_code.map(fetch, indices, keys)
+    def _fetch(self, dataset: Any, indices: list[Any], keys: Keys) -> Any:
+        if type(dataset) in (list, tuple, range):  # no Python of the user's
+            return each_with_key(dataset.__getitem__, indices, keys, blame)
+        if self._settings.is_batched and getattr(dataset, "__getitems__", None):
+            return self._feed.user_code.map(dataset.__getitems__, [indices], keys[:1], blame)[0]
+        return self._feed.user_code.map(dataset.__getitem__, indices, keys, blame)
 
     def _with_images(self, batch: Any, wanted: Wanted, request: Request, context: Context) -> Work:
         numbers = sorted(wanted.fields)  # of the samples that have any

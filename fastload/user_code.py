@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import random
 import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastload import _core, _torch
 from fastload.errors import PythonBottleneck
+from fastload.global_rng import Seeded
 from fastload.threads import Threads
 
 Result = TypeVar("Result")
@@ -20,9 +20,13 @@ Result = TypeVar("Result")
 _NOTICE_AFTER = 1.0  # seconds in the user's Python
 
 
+Keys: TypeAlias = Sequence[int] | NDArray[np.uint64]
+Blame: TypeAlias = Callable[[Exception, Any], Any]
+
+
 class _Current(threading.local):
-    key: int | None = None
-    generator: tuple[int, np.random.Generator] | None = None
+    # The keys of the items being mapped, the results so far, and the generators asked for.
+    progress: tuple[Keys, list[Any], dict[int, np.random.Generator]] | None = None
 
 
 _current = _Current()
@@ -33,51 +37,30 @@ def rng() -> np.random.Generator:
 
     It is repeatable on any thread. Outside a loader it is seeded from `np.random`.
     """
-    key = _current.key
-    if key is None:
+    if _current.progress is None:
         return np.random.default_rng(np.random.randint(2**63 - 1, dtype=np.int64))
-    if _current.generator is None or _current.generator[0] != key:
-        _current.generator = key, np.random.default_rng(key)
-    return _current.generator[1]
+    keys, results, generators = _current.progress
+    if len(results) not in generators:
+        generators[len(results)] = np.random.default_rng(int(keys[len(results)]))
+    return generators[len(results)]
 
 
 def each_with_key(
-    function: Callable[[Any], Result], items: Sequence[Any], keys: Sequence[int]
+    function: Callable[[Any], Result], items: Sequence[Any], keys: Keys, blame: Blame | None = None
 ) -> list[Result]:
-    current, before, results = _current, (_current.key, _current.generator), []
-    current.generator = None
+    results: list[Result] = []
+    before, _current.progress = _current.progress, (keys, results, {})
     try:
-        for item, current.key in zip(items, keys, strict=True):
-            results.append(function(item))
+        results.extend(map(function, items))  # which appends as it goes
+        if len(results) < len(items):
+            raise RuntimeError("StopIteration was raised, which would have cut the batch short")
+    except Exception as error:
+        if blame:
+            blame(error, items[len(results)])
+        raise
     finally:
-        current.key, current.generator = before
+        _current.progress = before
     return results
-
-
-class _Globals:
-    """Seeds the global generators of `random`, NumPy and torch's CPU, and then puts them back."""
-
-    def __init__(self, key: int) -> None:
-        self._key = key
-
-    def __enter__(self) -> None:
-        torch = _torch.loaded("torch")
-        self._torch = torch and torch.default_generator
-        self._before = (
-            random.getstate(),
-            np.random.get_state(legacy=False),
-            torch and self._torch.get_state(),
-        )
-        random.seed(self._key)
-        np.random.seed([self._key >> 32, self._key & 0xFFFFFFFF])
-        if torch:
-            self._torch.manual_seed(_core.branch_key(self._key, 0) >> 1)
-
-    def __exit__(self, *exception: object) -> None:
-        random.setstate(self._before[0])
-        np.random.set_state(self._before[1])
-        if self._torch:
-            self._torch.set_state(self._before[2])
 
 
 class UserCode:
@@ -97,18 +80,26 @@ class UserCode:
         """For what stays on the caller's thread even under `thread_safe`."""
         if self.threads is None:
             return self.call(function, key)
-        with _Globals(key):
+        with Seeded(key):
             return self.call(function, key)
 
     def map(
-        self, function: Callable[[Any], Result], items: Sequence[Any], keys: Sequence[int]
+        self,
+        function: Callable[[Any], Result],
+        items: Sequence[Any],
+        keys: Keys,
+        blame: Blame | None = None,
     ) -> list[Result]:
         if self.threads is None:
-            return self._here(function, items, keys)
+            return self._here(function, items, keys, blame)
         size = -(-len(items) // (4 * self._thread_count)) or 1
         parts = [
             self.threads.submit(
-                each_with_key, function, items[start : start + size], keys[start : start + size]
+                each_with_key,
+                function,
+                items[start : start + size],
+                keys[start : start + size],
+                blame,
             )
             for start in range(0, len(items), size)
         ]
@@ -119,14 +110,18 @@ class UserCode:
                 parts.pop().cancel()
 
     def _here(
-        self, function: Callable[[Any], Result], items: Sequence[Any], keys: Sequence[int]
+        self,
+        function: Callable[[Any], Result],
+        items: Sequence[Any],
+        keys: Keys,
+        blame: Blame | None = None,
     ) -> list[Result]:
-        if self.threads is not None or not keys:
-            return each_with_key(function, items, keys)
-        with _Globals(keys[0]):
+        if self.threads is not None:
+            return each_with_key(function, items, keys, blame)
+        with Seeded(int(keys[0])):
             start = time.perf_counter()
             try:
-                return each_with_key(function, items, keys)
+                return each_with_key(function, items, keys, blame)
             finally:
                 self.seconds += time.perf_counter() - start
 

@@ -215,6 +215,16 @@ def test_reseeding_in_getitem_keeps_pairs_aligned_and_the_loops_draws_untouched(
     assert {row[0, 0, 0].item() for photos, *_ in batches for row in photos} == {0, 3}
 
 
+def test_another_global_bit_generator_is_put_back_too():
+    original = np.random.get_bit_generator()
+    np.random.set_bit_generator(np.random.PCG64(1))
+    try:
+        list(fl.Loader(Made(lambda _: np.random.rand())))
+        assert np.random.rand() == np.random.RandomState(np.random.PCG64(1)).rand()
+    finally:
+        np.random.set_bit_generator(original)
+
+
 def test_rng_is_repeatable_on_any_thread():
     def two_epochs(batch_size, **options):
         loader = fl.Loader(

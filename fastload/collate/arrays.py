@@ -16,7 +16,7 @@ from fastload.buffers import Buffers
 Ragged: TypeAlias = Literal["raise", "list", "pad"]
 Path: TypeAlias = tuple[Any, ...]  # keys from the sample down to a field
 
-_SMALL = 1 << 16  # bytes; below this, malloc reuses memory better than a pool would
+_SMALL = 1 << 17  # bytes; below this, malloc reuses memory better than a pool would
 
 
 class Context(NamedTuple):
@@ -69,12 +69,13 @@ def stack_tensors(
     if delivery.output == "numpy":
         return stack_arrays(tensors, path, context, fill)
     try:
-        is_small = first.layout != torch.strided or first.nbytes * len(tensors) < _SMALL
+        is_small = first.numel() * first.itemsize * len(tensors) < _SMALL
         if (
             is_small
+            or first.layout != torch.strided
             or not first.is_cpu
             or first.is_quantized
-            or any(one.requires_grad for one in tensors)
+            or first.requires_grad
         ):
             stacked = torch.stack(tuple(tensors))
             return (
@@ -85,12 +86,10 @@ def stack_tensors(
         dtype = functools.reduce(torch.promote_types, {one.dtype for one in tensors})
         shape = len(tensors), *first.shape
         value = context.buffers.take(path, shape, str(dtype).removeprefix("torch.")).value
-        if all(one.shape == first.shape for one in tensors):
-            torch.stack(tuple(tensors), out=value)
-            return value
+        return torch.stack(tuple(tensors), out=value)
     except RuntimeError:
-        if all(one.shape == first.shape for one in tensors):
-            raise
+        if all(one.shape == first.shape for one in tensors):  # as when only some need gradients
+            return torch.stack(tuple(tensors))
     if context.ragged == "list":
         return list(tensors)
     if first.dtype == torch.bfloat16:

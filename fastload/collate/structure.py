@@ -46,13 +46,18 @@ def _classify(kind: type) -> str:
 _kind_of: Callable[[type], str] = functools.lru_cache(256)(_classify)
 
 
+@functools.lru_cache(256)
+def _kinds_of(types: frozenset[type]) -> set[str]:
+    return set(map(_kind_of, types))
+
+
 class Collator:
     def __init__(self, context: Context, defer: Defer | None, has_transform: bool = False) -> None:
         self._context, self._defer = context, defer
         self._deferred_kinds = {"field", "marked"} if has_transform else {"field"}
 
     def collate(self, column: Sequence[Any], path: Path = (), fill: float | None = 0) -> Any:
-        kinds = set(map(_kind_of, set(map(type, column))))
+        kinds = _kinds_of(frozenset(map(type, column)))
         if self._defer and not kinds.isdisjoint(self._deferred_kinds):
             return self._defer(column, path)
         if kinds <= {"tensor", "marked"}:
@@ -93,14 +98,16 @@ class Collator:
 
     def _by_name(self, column: Sequence[Mapping[Any, Any]], path: Path) -> dict[Any, Any]:
         names = column[0].keys()
-        for at, one in enumerate(column):
-            if one.keys() != names:
-                name = min(set(one) ^ set(names), key=str)
-                has, lacks = (0, at) if name in names else (at, 0)
-                raise self._context.disagreement(
-                    (*path, name), (has, "has it"), (lacks, "does not")
-                )
-        return {name: self.collate([one[name] for one in column], (*path, name)) for name in names}
+        try:
+            columns = {name: [one[name] for one in column] for name in names}
+        except KeyError:
+            columns = {}
+        if set(map(len, column)) != {len(columns)}:
+            at = next(at for at, one in enumerate(column) if one.keys() != names)
+            name = min(set(column[at]) ^ set(names), key=str)
+            has, lacks = (0, at) if name in names else (at, 0)
+            raise self._context.disagreement((*path, name), (has, "has it"), (lacks, "does not"))
+        return {name: self.collate(values, (*path, name)) for name, values in columns.items()}
 
     def _sequences(self, column: Sequence[Sequence[Any]], path: Path) -> Any:
         first = column[0]
