@@ -21,7 +21,7 @@ FLAGS += [
 FLAGS += ["-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread"]
 
 KERNELS = "src/kernels/variant.c"
-AVX2 = ["-mavx2", "-mf16c", "-mbmi2"]
+AVX2 = ["-mavx2", "-mf16c", "-mbmi", "-mbmi2", "-mmovbe"]
 AVX512 = [
     *AVX2,
     "-mavx512f",

@@ -17,7 +17,7 @@ from harness import PILLOW_SIMD, pipeline, rate, repeated, run_again
 from PIL import Image
 
 import fastload as fl
-from fastload.cpus import default_threads
+from fastload.host import default_threads
 from fastload.sources.listing import all_images
 
 

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,10 +11,18 @@ _Array: TypeAlias = NDArray[Any]
 
 DTYPES: tuple[str, ...]
 
-class Cache:
+class Store:
     def __init__(self, budget: int) -> None: ...
     @property
     def used(self) -> int: ...
+
+class Indexes(Store):
+    @property
+    def learned(self) -> int:
+        """The points that decoding has added."""
+    def dump(self, chunk_bytes: int) -> Iterator[bytearray]:
+        """Whole records, about this many bytes at a time."""
+    def merge(self, words: NDArray[np.uint64]) -> None: ...
 
 class Recipe:
     def __init__(
@@ -24,8 +32,10 @@ class Recipe:
         root: str | None = None,
         exact_decode: bool = False,
         channels_last: bool = False,
-        cache: Cache | None = None,
+        cache: Store | None = None,
         identity: int = 0,
+        may_seek: bool = True,
+        indexes: Indexes | None = None,
     ) -> None: ...
     @property
     def python_steps(self) -> list[PythonStep]: ...
@@ -66,6 +76,8 @@ class Pool:
 
 def branch_key(key: int, branch: int) -> int: ...
 def sample_keys(key: int, first: int, step: int, count: int) -> NDArray[np.uint64]: ...
+def types_of(values: Sequence[Any]) -> tuple[type] | frozenset[type]: ...
+def pluck(rows: Sequence[Any], key: Any) -> list[Any]: ...
 def fill_with_floats(rows: Sequence[list[Any]], out: NDArray[np.float64]) -> bool:
     """False if a row has another length, or anything but floats."""
 
@@ -73,4 +85,7 @@ def permutation(key: int, count: int) -> NDArray[np.int64]: ...
 def usable_kernels() -> list[str]: ...
 def kernels_in_use() -> str: ...
 def use_kernels(name: str) -> None: ...
+def seek_from(least_bytes: int) -> int:
+    """For tests: sets the size from which JPEGs are spliced, and returns the old one."""
+
 def library_versions() -> dict[str, str]: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -29,10 +30,8 @@ def to_array(tensor: torch.Tensor) -> NDArray[Any]:
 
 
 def from_array(array: NDArray[Any], dtype: str) -> torch.Tensor:
-    import torch
-
-    tensor = torch.from_numpy(array)
-    return tensor.view(torch.bfloat16) if dtype == "bfloat16" else tensor
+    tensor: torch.Tensor = module().from_numpy(array)
+    return tensor.view(module().bfloat16) if dtype == "bfloat16" else tensor
 
 
 def draw_seed(generator: torch.Generator | None = None) -> int:
@@ -72,6 +71,7 @@ def rank_and_world() -> tuple[int, int]:
     return 0, 1
 
 
+@functools.cache
 def module() -> ModuleType:
     import torch
 
@@ -119,3 +119,9 @@ def pin(leaf: Any) -> Any:
     if is_tensor(leaf) and not leaf.is_cpu:
         return leaf
     return leaf.pin_memory() if hasattr(leaf, "pin_memory") else leaf
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Whether it is just numbers in the CPU's memory."""
+    is_dense = tensor.layout == module().strided and not tensor.is_quantized
+    return is_dense and tensor.is_cpu and not tensor.requires_grad

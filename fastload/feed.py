@@ -16,6 +16,7 @@ from fastload.collate.structure import Collator
 from fastload.errors import blame, name_sample
 from fastload.fields import FieldSpec, path_of
 from fastload.images import Images, Route, Work, check_fills
+from fastload.index import Index
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
@@ -31,6 +32,7 @@ class Settings:
     exact_decode: bool
     channels_last: bool
     cache_bytes: int
+    index: bool | str
     ragged: Ragged
     collate_fn: Callable[[Any], Any] | None
     is_batched: bool
@@ -43,7 +45,8 @@ class Feed:
     def __init__(self, settings: Settings, user_code: UserCode) -> None:
         self.settings, self.user_code = settings, user_code
         self.buffers = Buffers(settings.delivery, settings.depth)
-        self._cache = _core.Cache(settings.cache_bytes) if settings.cache_bytes else None
+        self._cache = _core.Store(settings.cache_bytes) if settings.cache_bytes else None
+        self.index = Index(settings.index)
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
 
     def route(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None) -> tuple[Route, Stacks]:
@@ -54,7 +57,15 @@ class Feed:
         )
         settings = self.settings
         recipe = _core.Recipe(
-            op, specs, root, settings.exact_decode, settings.channels_last, self._cache, identity
+            op,
+            specs,
+            root,
+            settings.exact_decode,
+            settings.channels_last,
+            self._cache,
+            identity,
+            bool(settings.index),
+            self.index.native,
         )
         route = Route(recipe, specs, root)
         return route, Stacks(route, self.buffers, settings.channels_last)

@@ -14,15 +14,27 @@ from fastload import _core, _torch
 _TWISTER_BYTES = 4 * (624 + 1)  # its words and its position
 
 
+def _memory_at(address: int, size: int) -> memoryview:
+    return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
+
+
 @functools.lru_cache(1)
 def _memory_of(generator: np.random.MT19937) -> memoryview:
-    address = generator.ctypes.state_address
-    return memoryview((ctypes.c_char * _TWISTER_BYTES).from_address(address)).cast("B")
+    return _memory_at(generator.ctypes.state_address, _TWISTER_BYTES)
+
+
+# random's twister is all that its C base class adds to an object. Copying that is 100 times as
+# quick as getstate, which makes 625 integers.
+_python_generator: Any = random.random.__self__  # type: ignore[attr-defined]
+_python_memory = _memory_at(
+    id(_python_generator) + object.__basicsize__,
+    random.Random.__mro__[1].__basicsize__ - object.__basicsize__,
+)
 
 
 def _save_numpy() -> Any:
     """get_state and set_state take 70 microseconds, more than all else in a small batch."""
-    generator = np.random.get_bit_generator()  # type: ignore[no-untyped-call]
+    generator = np.random.get_bit_generator()  # type: ignore[attr-defined]
     if type(generator) is not np.random.MT19937:
         return np.random.get_state(legacy=False)
     memory = _memory_of(generator)
@@ -53,14 +65,15 @@ class Seeded:
     def __enter__(self) -> None:
         torch = _torch.loaded("torch")
         self._torch = torch and torch.default_generator
-        self._before = random.getstate(), _save_numpy(), torch and self._torch.get_state()
+        self._python = _python_memory.tobytes(), _python_generator.gauss_next
+        self._numpy, self._torch_state = _save_numpy(), torch and self._torch.get_state()
         random.seed(self._key)
         np.random.seed(self._key >> 32)
         if torch:
             self._torch.manual_seed(_core.branch_key(self._key, 0) >> 1)
 
     def __exit__(self, *exception: object) -> None:
-        random.setstate(self._before[0])
-        _restore_numpy(self._before[1])
+        _python_memory[:], _python_generator.gauss_next = self._python
+        _restore_numpy(self._numpy)
         if self._torch:
-            self._torch.set_state(self._before[2])
+            self._torch.set_state(self._torch_state)

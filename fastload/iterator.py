@@ -41,6 +41,7 @@ class Running:
             iterator.close()
         for threads in filter(None, (self._drivers, self.feed.user_code.threads)):
             threads.stop()
+        self.feed.index.save()
 
 
 _all_running: weakref.WeakSet[Running] = weakref.WeakSet()
@@ -100,6 +101,7 @@ class Batches(Iterator[Any]):
         self._top_up(prefetch)
         if not self._ahead:
             self._ended = True
+            self._running.feed.index.save_if_grown()
             raise StopIteration
         waited = self._wait_for_oldest()
         # A loop that outruns the pool will be back before the work runs out, having let go of a

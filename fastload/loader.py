@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from fastload import _torch
 from fastload.buffers import Delivery, Output
 from fastload.collate.arrays import Ragged
-from fastload.cpus import default_threads
 from fastload.explain import explain
 from fastload.feed import Pass, Settings
+from fastload.host import default_threads
 from fastload.images import Work, check_fills
 from fastload.iterator import Batches, Running
 from fastload.op import Op
@@ -49,6 +50,8 @@ class Loader:
         channels_last: NHWC memory under the NCHW shape.
         cache: Bytes of decoded images to keep, such as "8GB", as they are after the transform's
             steps that are not random. What does not fit is decoded each time.
+        index: Whether to seek inside JPEGs, which changes no byte, or a file in which to keep what
+            that learns, for later runs and other ranks.
         exact_decode: Never let the JPEG decoder do part of a shrink.
         ragged: What to do with arrays of unequal shape: "raise", "list" or "pad".
         thread_safe: Whether the dataset's and the transform's Python may run on several threads.
@@ -75,6 +78,7 @@ class Loader:
         timeout: float = 0,
         channels_last: bool = False,
         cache: int | str | None = None,
+        index: bool | str | os.PathLike[str] = True,
         exact_decode: bool = False,
         ragged: Ragged = "raise",
         thread_safe: bool = False,
@@ -113,6 +117,7 @@ class Loader:
             exact_decode=exact_decode,
             channels_last=channels_last,
             cache_bytes=parse_bytes("cache", cache),
+            index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
             ragged=ragged,
             collate_fn=collate_fn,
             is_batched=batch_size is not None or batch_sampler is not None,
@@ -184,6 +189,7 @@ class Loader:
                 user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
             self._is_initialised = True
         while True:
+            running.feed.index.save_if_grown()
             make, request = self._maker(Pass(running.feed, self._op())), None
             for request in self._order.one_pass(owner, user_code):
                 yield make(request)

@@ -123,3 +123,7 @@ def many_draws(name, pixels, count=1500, **options):
     ((ours,),) = fl.Loader(fl.Files([pixels] * count), count, transform=getattr(T, name)(**options))
     reference, image = getattr(v2, name)(**options), Image.fromarray(pixels)
     return ours.numpy().astype(int), np.array([planes(reference(image)) for _ in range(count)], int)
+
+
+def crop_to(size, left, top, right, bottom):
+    return T.Pad((-left, -top, right - size[0], bottom - size[1]))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFile, ImageOps
-from support import difference, encode, exif, noise, photo, pillow, psnr, same
+from support import crop_to, difference, encode, exif, noise, photo, pillow, psnr, same
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -29,10 +29,6 @@ def natively(monkeypatch):
 @pytest.fixture(scope="module")
 def large_photo():
     return photo(2203, 2101)
-
-
-def crop_to(size, left, top, right, bottom):
-    return T.Pad((-left, -top, right - size[0], bottom - size[1]))
 
 
 def assert_crops_equal_pillows(source, count=12):

@@ -1,16 +1,13 @@
-import concurrent.futures
-import platform
-import runpy
 import shutil
 import subprocess
 
 import pytest
-from support import MEAN, ROOT, STD, run_python
+from native_build import build
+from support import MEAN, STD, run_python
 
 from fastload import _core
 from fastload import transforms as T
 
-BUILD = runpy.run_path(ROOT / "setup.py")
 CHAINS = [
     [],
     [T.RandomHorizontalFlip(), T.Grayscale(3)],
@@ -43,28 +40,9 @@ CHAINS = [
 ]
 
 
-def checksums(folder, compiler, machine, flags, emulator=()):
-    """Builds tests/native/every_build.c, and returns the builds that it ran and their results."""
-    common = [compiler, *BUILD["FLAGS"], "-Werror", "-iquote", ROOT / "src", *flags]
-    layers = [
-        path
-        for layer in ("base", "kernels", "ops", "plan")
-        for path in (ROOT / "src" / layer).glob("*.c")
-    ]
-    kernels = ROOT / BUILD["KERNELS"]
-    units = [[path] for path in [ROOT / "tests/native/every_build.c", *layers] if path != kernels]
-    for name, options in {"baseline": [], **BUILD["VARIANTS"].get(machine, {})}.items():
-        units.insert(0, [kernels, f'-DFL_SIMD="kernels/simd/{name}.h"', *options])
-    objects = [folder / f"{number}.o" for number in range(len(units))]
-    with concurrent.futures.ThreadPoolExecutor(4) as threads:
-        list(
-            threads.map(
-                lambda unit, out: subprocess.check_call([*common, "-c", *unit, "-o", out]),
-                units,
-                objects,
-            )
-        )
-    subprocess.check_call([*common, *objects, "-lm", "-o", folder / "every_build"])
+def checksums(folder, emulator=(), **options):
+    """Runs tests/native/every_build.c, and returns the builds that it ran and their results."""
+    program = build("every_build", folder, ("base", "kernels", "ops", "plan"), **options)
 
     def spell(op):
         args = (repr(float(arg)) for arg in op.args)
@@ -73,16 +51,15 @@ def checksums(folder, compiler, machine, flags, emulator=()):
         )
 
     script = "".join(spell(T.Compose(chain).op) + "\n" for chain in CHAINS)
-    builds, *sums = subprocess.check_output(
-        [*emulator, folder / "every_build"], input=script, text=True
-    ).split("\n")
+    builds, *sums = subprocess.check_output([*emulator, program], input=script, text=True).split(
+        "\n"
+    )
     return builds.split(), sums
 
 
 @pytest.fixture(scope="module")
 def here(tmp_path_factory):
-    sanitizers = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    return checksums(tmp_path_factory.mktemp("here"), "cc", platform.machine(), sanitizers)
+    return checksums(tmp_path_factory.mktemp("here"))
 
 
 def test_every_build_gives_the_same_bytes_and_stays_in_bounds(here):
@@ -94,7 +71,13 @@ def test_every_build_gives_the_same_bytes_and_stays_in_bounds(here):
 def test_neon_gives_those_bytes_too(here, tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("needs Debian's gcc-aarch64-linux-gnu and qemu-user")
-    there = checksums(tmp_path, "aarch64-linux-gnu-gcc", "aarch64", ["-static"], ["qemu-aarch64"])
+    there = checksums(
+        tmp_path,
+        ["qemu-aarch64"],
+        compiler="aarch64-linux-gnu-gcc",
+        machine="aarch64",
+        flags=["-static"],
+    )
     assert there == (["neon", "baseline"], here[1])
 
 

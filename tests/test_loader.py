@@ -9,7 +9,7 @@ import torch
 from support import as_bytes, noise, photo, run_python, same
 
 import fastload as fl
-from fastload import cpus
+from fastload import host
 from fastload import transforms as T
 
 AUGMENT = T.Compose([T.RandomResizedCrop(16), T.RandomHorizontalFlip()])
@@ -287,7 +287,7 @@ def test_a_loader_that_has_run_can_be_pickled(photos):
 
 def test_threads_default_to_the_usable_cpus_shared_among_ranks(photos, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(32), raising=False)
-    monkeypatch.setattr(cpus, "_quotas", lambda *_: [12])
+    monkeypatch.setattr(host, "_quotas", lambda *_: [12])
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
     assert numbered(photos, num_workers=0).num_threads == 3
     assert numbered(photos, num_workers=5).num_threads == 5
@@ -304,5 +304,5 @@ def test_cpu_quotas_are_read_from_either_cgroup_version(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    assert list(cpus._quotas(tmp_path, ["0::/job/step"])) == [8, 3]
-    assert list(cpus._quotas(tmp_path, ["3:memory:/", "2:cpu,cpuacct:/box"])) == [4]
+    assert list(host._quotas(tmp_path, ["0::/job/step"])) == [8, 3]
+    assert list(host._quotas(tmp_path, ["3:memory:/", "2:cpu,cpuacct:/box"])) == [4]

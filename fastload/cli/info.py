@@ -8,7 +8,7 @@ from importlib import metadata
 import PIL
 
 from fastload import _core, _torch
-from fastload.cpus import default_threads
+from fastload.host import default_threads
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,6 +16,7 @@ from fastload.buffers import Buffers
 Ragged: TypeAlias = Literal["raise", "list", "pad"]
 Path: TypeAlias = tuple[Any, ...]  # keys from the sample down to a field
 
+_FLOATS = (float, np.floating)
 _SMALL = 1 << 17  # bytes; below this, malloc reuses memory better than a pool would
 
 
@@ -37,11 +38,9 @@ class Context(NamedTuple):
 
 def stack_numbers(values: Sequence[Any], context: Context) -> Any:
     array = np.array(values)
-    is_inexact = array.dtype.kind == "f" and not any(
-        isinstance(one, float | np.floating) for one in values
-    )
-    if array.dtype.kind == "O" or is_inexact:  # integers past 64 bits
-        return list(values)
+    kind = array.dtype.kind
+    if kind == "O" or (kind == "f" and not any(isinstance(one, _FLOATS) for one in values)):
+        return list(values)  # integers past 64 bits
     return context.buffers.delivery.adopt(array)
 
 
@@ -69,27 +68,16 @@ def stack_tensors(
     if delivery.output == "numpy":
         return stack_arrays(tensors, path, context, fill)
     try:
-        is_small = first.numel() * first.itemsize * len(tensors) < _SMALL
-        if (
-            is_small
-            or first.layout != torch.strided
-            or not first.is_cpu
-            or first.is_quantized
-            or first.requires_grad
-        ):
-            stacked = torch.stack(tuple(tensors))
-            return (
-                stacked.pin_memory()
-                if delivery.pinned and stacked.is_cpu and not stacked.is_sparse
-                else stacked
-            )
+        is_small = not delivery.pinned and first.numel() * first.itemsize * len(tensors) < _SMALL
+        if is_small or not _torch.is_plain(first):
+            return torch.stack(tensors)
         dtype = functools.reduce(torch.promote_types, {one.dtype for one in tensors})
         shape = len(tensors), *first.shape
         value = context.buffers.take(path, shape, str(dtype).removeprefix("torch.")).value
-        return torch.stack(tuple(tensors), out=value)
+        return torch.stack(tensors, out=value)
     except RuntimeError:
         if all(one.shape == first.shape for one in tensors):  # as when only some need gradients
-            return torch.stack(tuple(tensors))
+            return torch.stack(tensors)
     if context.ragged == "list":
         return list(tensors)
     if first.dtype == torch.bfloat16:

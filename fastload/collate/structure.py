@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastload import _pillow, _torch, nest
+from fastload import _core, _pillow, _torch, nest
 from fastload.collate.arrays import (
     Context,
     Path,
@@ -23,6 +23,15 @@ from fastload.fields import Field
 Defer = Callable[[Sequence[Any], Path], Any]
 
 _NESTS = ("mapping", "dataclass", "tuple", "list")
+_TREATMENTS = (
+    ("tensors", {"tensor", "marked"}),
+    ("numbers", {"number"}),
+    ("text", {"text"}),
+    ("arrays", {"array", "tensor", "marked", "number"}),
+    ("sequences", {"list", "tuple"}),
+    ("mappings", {"mapping"}),
+    ("dataclasses", {"dataclass"}),
+)
 
 
 def _classify(kind: type) -> str:
@@ -47,40 +56,51 @@ _kind_of: Callable[[type], str] = functools.lru_cache(256)(_classify)
 
 
 @functools.lru_cache(256)
-def _kinds_of(types: frozenset[type]) -> set[str]:
-    return set(map(_kind_of, types))
+def _treatment_of(types: Iterable[type], deferred_kinds: tuple[str, ...]) -> str:
+    """For a column that has these types."""
+    kinds = set(map(_kind_of, types))
+    if not kinds.isdisjoint(deferred_kinds):
+        return "deferred"
+    for treatment, allowed in _TREATMENTS:
+        if kinds <= allowed:
+            return treatment
+    if "none" in kinds:
+        return "per sample"
+    return "other" if kinds.isdisjoint((*_NESTS, "array", "tensor")) else "disagreement"
 
 
 class Collator:
     def __init__(self, context: Context, defer: Defer | None, has_transform: bool = False) -> None:
         self._context, self._defer = context, defer
-        self._deferred_kinds = {"field", "marked"} if has_transform else {"field"}
+        self._deferred_kinds = (
+            () if not defer else ("field", "marked") if has_transform else ("field",)
+        )
 
     def collate(self, column: Sequence[Any], path: Path = (), fill: float | None = 0) -> Any:
-        kinds = _kinds_of(frozenset(map(type, column)))
-        if self._defer and not kinds.isdisjoint(self._deferred_kinds):
-            return self._defer(column, path)
-        if kinds <= {"tensor", "marked"}:
-            return stack_tensors(column, path, self._context, fill)
-        if kinds == {"number"}:
-            return stack_numbers(column, self._context)
-        if kinds == {"text"}:
-            return column
-        if kinds <= {"array", "tensor", "marked", "number"}:
-            return stack_arrays(column, path, self._context, fill)
-        if kinds <= {"list", "tuple"}:
-            return self._sequences(column, path)
-        if kinds == {"mapping"}:
-            return nest.like_mapping(column[0], self._by_name(column, path))
-        if kinds == {"dataclass"}:
-            entries = [
-                {name: getattr(one, name) for name in nest.attributes(one)} for one in column
-            ]
-            return nest.like_dataclass(column[0], self._by_name(entries, path))
-        if "none" in kinds:
-            return self._per_sample(column, path)
-        if kinds.isdisjoint((*_NESTS, "array", "tensor")):
-            return _torch.collate_registered(column)
+        match _treatment_of(_core.types_of(column), self._deferred_kinds):
+            case "tensors":
+                return stack_tensors(column, path, self._context, fill)
+            case "numbers":
+                return stack_numbers(column, self._context)
+            case "sequences":
+                return self._sequences(column, path)
+            case "mappings":
+                return nest.like_mapping(column[0], self._by_name(column, path))
+            case "arrays":
+                return stack_arrays(column, path, self._context, fill)
+            case "text":
+                return column
+            case "deferred" if self._defer:
+                return self._defer(column, path)
+            case "dataclasses":
+                entries = [
+                    {name: getattr(one, name) for name in nest.attributes(one)} for one in column
+                ]
+                return nest.like_dataclass(column[0], self._by_name(entries, path))
+            case "per sample":
+                return self._per_sample(column, path)
+            case "other":
+                return _torch.collate_registered(column)
         raise self._disagree(column, path, type, lambda one: f"is a {type(one).__name__}")
 
     def _per_sample(self, column: Sequence[Any], path: Path) -> Any:
@@ -92,14 +112,14 @@ class Collator:
             return leaf
 
         nest.map_leaves(note, tuple(column))
-        if self._defer and not self._deferred_kinds.isdisjoint(found):
+        if self._defer and not found.isdisjoint(self._deferred_kinds):
             return self._defer(column, path)
         return list(column)
 
     def _by_name(self, column: Sequence[Mapping[Any, Any]], path: Path) -> dict[Any, Any]:
         names = column[0].keys()
         try:
-            columns = {name: [one[name] for one in column] for name in names}
+            columns = {name: _core.pluck(column, name) for name in names}
         except KeyError:
             columns = {}
         if set(map(len, column)) != {len(columns)}:
@@ -112,7 +132,7 @@ class Collator:
     def _sequences(self, column: Sequence[Sequence[Any]], path: Path) -> Any:
         first = column[0]
         if path and isinstance(first, list):  # a sample that is itself a list is fields
-            leaf = next((one for one in column if len(one)), None)
+            leaf: Any = first or next(filter(None, column), None)
             while isinstance(leaf, list) and leaf:
                 leaf = leaf[0]
             kind = _kind_of(type(leaf))

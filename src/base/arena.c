@@ -3,8 +3,14 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#ifdef __SANITIZE_ADDRESS__
+static const size_t SMALLEST_BLOCK =
+    0; // a block for each piece, so that the sanitizer sees its end
+#else
+static const size_t SMALLEST_BLOCK = 256 << 10;
+#endif
+
 enum {
-    SMALLEST_BLOCK = 256 << 10,
     LARGE_BLOCK = 16 << 20,
     SPARING_RESETS = 256, // after which one huge image is no longer worth its memory
 };
@@ -29,7 +35,8 @@ void *fl_arena_take(fl_arena *arena, size_t bytes) {
     if (bytes > SIZE_MAX / 4) return NULL;
     bytes = aligned(bytes) + FL_SLACK;
     struct fl_block *block = arena->block;
-    if (!block || block->capacity - block->used < bytes) block = add_block(arena, bytes);
+    if (!block || block->capacity - block->used < bytes || SMALLEST_BLOCK == 0)
+        block = add_block(arena, bytes);
     if (!block) return NULL;
     block->used += bytes;
     arena->taken += bytes;

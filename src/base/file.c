@@ -37,16 +37,24 @@ fl_status fl_stamp_file(const char *path, fl_stamp *stamp, fl_error *error) {
     return FL_OK;
 }
 
+static uint64_t folded_product(uint64_t a, uint64_t b) {
+    unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+// Stored indexes are keyed by this, so it must not change.
 fl_stamp fl_stamp_bytes(fl_bytes bytes) {
-    fl_stamp stamp = {bytes.size, {1, 2, 3}};
-    for (size_t at = 0; at < bytes.size; at += sizeof stamp.parts) {
-        uint64_t words[3] = {0};
-        if (bytes.size - at >= sizeof words)
-            memcpy(words, bytes.data + at, sizeof words);
+    fl_stamp stamp = {bytes.size, {fl_key(0, 0), fl_key(0, 1), fl_key(0, 2)}};
+    const uint64_t spread = fl_key(0, 3);
+    for (uint64_t words[6]; bytes.size;
+         bytes = fl_skip(bytes, bytes.size < sizeof words ? bytes.size : sizeof words)) {
+        if (bytes.size >= sizeof words)
+            memcpy(words, bytes.data, sizeof words);
         else
-            memcpy(words, bytes.data + at, bytes.size - at);
+            memcpy(memset(words, 0, sizeof words), bytes.data, bytes.size);
         for (int i = 0; i < 3; i++)
-            stamp.parts[i] = fl_rng_next(&(fl_rng){stamp.parts[i] ^ words[i]});
+            stamp.parts[i] +=
+                folded_product(words[2 * i] ^ stamp.parts[i], words[2 * i + 1] ^ spread);
     }
     return stamp;
 }

@@ -45,6 +45,7 @@ cdef void *zeroed(list owner, size_t count, size_t size) except NULL:
 
 
 include "images.pxi"
+include "stores.pxi"
 include "recipe.pxi"
 include "batch.pxi"
 include "pool.pxi"
@@ -61,6 +62,21 @@ def sample_keys(uint64_t key, int64_t first, int64_t step, Py_ssize_t count):
     for i in range(count):
         view[i] = fl_key(key, first + i * step)
     return keys
+
+
+def types_of(values):
+    """Hashable, and quick where they are all one."""
+    kind = None
+    for value in values:
+        if kind is None:
+            kind = type(value)
+        elif type(value) is not kind:
+            return frozenset(map(type, values))
+    return (kind,)
+
+
+def pluck(rows, key):
+    return [row[key] for row in rows]
 
 
 def fill_with_floats(rows, double[:, ::1] out):
@@ -103,6 +119,12 @@ def use_kernels(name):
     if name not in names:
         raise ValueError(f"no {name!r} kernels on this CPU, which runs {', '.join(names)}")
     fl_kernels = fl_usable_kernels(names.index(name))
+
+
+def seek_from(size_t least_bytes):
+    global fl_least_bytes_to_seek
+    before, fl_least_bytes_to_seek = fl_least_bytes_to_seek, least_bytes
+    return before
 
 
 def library_versions():

@@ -84,6 +84,7 @@ cdef extern from "codecs/codec.h" nogil:
 
 cdef extern from "codecs/jpeg/jpeg.h":
     const char *fl_jpeg_version()
+    size_t fl_least_bytes_to_seek
 
 cdef extern from "codecs/png/png.h":
     const char *fl_png_version()
@@ -98,6 +99,16 @@ cdef extern from "engine/store.h" nogil:
     fl_store *fl_store_new(size_t budget)
     void fl_store_free(fl_store *store)
     size_t fl_store_used(const fl_store *store)
+    ctypedef struct fl_store_key:
+        uint64_t variant
+    size_t fl_store_buckets(const fl_store *store)
+    void *fl_store_next(const fl_store *store, size_t bucket, const void *record, fl_store_key *key)
+
+cdef extern from "engine/index.h" nogil:
+    ctypedef struct fl_indexes:
+        fl_store *store
+        uint64_t learned
+    uint64_t *fl_points_for(fl_indexes *indexes, const fl_store_key *key)
 
 cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_input:
@@ -125,7 +136,8 @@ cdef extern from "engine/sample.h" nogil:
         const fl_field *fields
         int field_count, lead
         const char *root
-        bool exact_decode, channels_last
+        bool exact_decode, channels_last, may_seek
+        fl_indexes *indexes
         fl_fallback fallback
         fl_store *cache
         int identity

@@ -1,21 +1,3 @@
-cdef class Cache:
-    """Decoded images, within a budget of bytes."""
-
-    cdef fl_store *native
-
-    def __cinit__(self, size_t budget):
-        self.native = fl_store_new(budget)
-        if not self.native:
-            raise MemoryError(f"cannot reserve {budget} bytes for the cache")
-
-    def __dealloc__(self):
-        fl_store_free(self.native)
-
-    @property
-    def used(self):
-        return fl_store_used(self.native)
-
-
 cdef class Recipe:
     """A transform and the fields that it runs on, in the core's form."""
 
@@ -25,8 +7,8 @@ cdef class Recipe:
     cdef readonly list python_steps
 
     def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False,
-                  Cache cache=None, int identity=0):
-        self.owned, self.python_steps = [cache], []
+                  Store cache=None, int identity=0, may_seek=True, Indexes indexes=None):
+        self.owned, self.python_steps = [cache, indexes], []
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
         self.fill_op(op, transform)
         cdef fl_field *native = <fl_field *>zeroed(self.owned, len(fields), sizeof(fl_field))
@@ -38,6 +20,9 @@ cdef class Recipe:
         self.native.lead = roles.index("photo") if "photo" in roles else 0
         self.native.exact_decode, self.native.channels_last = exact_decode, channels_last
         self.native.fallback = <fl_fallback>decode_with_pillow
+        self.native.may_seek = may_seek
+        if indexes is not None:
+            self.native.indexes = &indexes.indexes
         if cache is not None:
             self.native.cache, self.native.identity = cache.native, identity
         if root:

@@ -7,7 +7,7 @@
 
 static fl_status open_pixels(fl_picture *picture) {
     picture->shape = fl_shape_of(&picture->pixels);
-    picture->reducible = false;
+    picture->reducible = picture->is_seekable = false;
     return fl_check_size(picture->shape.width, picture->shape.height, FL_INVALID, picture->error);
 }
 

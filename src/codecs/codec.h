@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/image.h"
+#include "codecs/jpeg/scan.h"
 
 typedef struct fl_picture fl_picture;
 
@@ -29,6 +30,7 @@ struct fl_picture {
     fl_bytes bytes;
     fl_image pixels;
     fl_reading reading;
+    bool may_seek; // inside a JPEG
     fl_fallback fallback;
     fl_arena *arena; // outlives the picture
     fl_error *error;
@@ -36,7 +38,9 @@ struct fl_picture {
     // Known once open.
     fl_shape shape;
     int orientation; // EXIF, 1 to 8
-    bool reducible;
+    bool reducible, is_seekable;
+
+    fl_jpeg_index index; // may be given before the decode, if it is seekable
 
     const fl_codec *codec;
     void *state;

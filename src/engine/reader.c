@@ -68,6 +68,7 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
         .reading = field->role == FL_PHOTO  ? FL_AS_PHOTO
                    : field->remap.by_colour ? FL_AS_COLOURS
                                             : FL_AS_VALUES,
+        .may_seek = self->recipe->may_seek,
         .fallback = self->recipe->fallback,
         .arena = &self->scratch->sample,
         .error = self->error,
@@ -121,8 +122,17 @@ static fl_status decode(fl_reader *self, const fl_plan *plan, fl_image *source) 
             return fl_fail(self->error, FL_BAD_FILE, "the file changed while it was being read");
     }
     fl_arena_reset(&self->scratch->passes[0]);
-    return picture->codec->decode(picture, plan->needed[0], plan->reduction,
-                                  &self->scratch->passes[0], source);
+    // An index is no use where every epoch needs all of the picture.
+    fl_indexes *indexes = self->recipe->indexes;
+    fl_rect part = plan->needed[0];
+    bool is_partial = part.width * plan->reduction < picture->shape.width || part.y > 0;
+    if (indexes && picture->is_seekable && is_partial)
+        fl_attach_index(indexes, self->input->path, picture);
+    fl_status status =
+        picture->codec->decode(picture, part, plan->reduction, &self->scratch->passes[0], source);
+    if (picture->index.learned)
+        __atomic_fetch_add(&indexes->learned, picture->index.learned, __ATOMIC_RELAXED);
+    return status;
 }
 
 // Room is only taken once the file has decoded, or a bad one would take more in every epoch.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codecs/codec.h"
-#include "engine/store.h"
+#include "engine/index.h"
 #include "plan/plan.h"
 
 // One of a path, encoded bytes or decoded pixels.
@@ -26,7 +26,8 @@ typedef struct {
     int field_count;
     int lead;         // the field that the others are aligned with
     const char *root; // of relative paths; may be NULL
-    bool exact_decode, channels_last;
+    bool exact_decode, channels_last, may_seek;
+    fl_indexes *indexes; // may be NULL
     fl_fallback fallback;
     fl_store *cache; // may be NULL
     int identity;    // tells apart the recipes that share a cache

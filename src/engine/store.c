@@ -5,7 +5,7 @@
 
 #include "base/rng.h"
 
-enum { ALIGNMENT = 64, BUDGET_A_BUCKET = 4096, MOST_BUCKETS = 1 << 22 };
+enum { ALIGNMENT = 64, BUDGET_A_BUCKET = 8192, MOST_BUCKETS = 1 << 22 };
 
 typedef struct header {
     _Alignas(ALIGNMENT) struct header *next;
@@ -53,6 +53,14 @@ void *fl_store_find(const fl_store *store, const fl_store_key *key) {
     header *at = __atomic_load_n(&store->chains[bucket_of(store, key)], __ATOMIC_ACQUIRE);
     while (at && memcmp(&at->key, key, sizeof *key)) at = at->next;
     return at ? at + 1 : NULL;
+}
+
+size_t fl_store_buckets(const fl_store *store) { return store->buckets; }
+
+void *fl_store_next(const fl_store *store, size_t bucket, const void *record, fl_store_key *key) {
+    header *at = record ? ((const header *)record - 1)->next
+                        : __atomic_load_n(&store->chains[bucket], __ATOMIC_ACQUIRE);
+    return at ? (*key = at->key, at + 1) : NULL;
 }
 
 void *fl_store_reserve(fl_store *store, size_t bytes) {

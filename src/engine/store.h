@@ -21,6 +21,10 @@ size_t fl_store_used(const fl_store *store);
 
 bool fl_store_has_room(const fl_store *store, size_t bytes);
 
+// To visit every record: the first of a bucket (0 to fl_store_buckets - 1), then the next of each.
+size_t fl_store_buckets(const fl_store *store);
+void *fl_store_next(const fl_store *store, size_t bucket, const void *record, fl_store_key *key);
+
 // The record's bytes, or NULL.
 void *fl_store_find(const fl_store *store, const fl_store_key *key);
 // Room for a record, aligned to 64 bytes; NULL if the budget has none. Fill it, then publish it.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/image.h"
+#include "kernels/huffman_tables.h"
 
 // A filter along one axis: output i is the sum over k < length[i] of
 // weights[i * stride + k] * input[first[i] + k], rounded, with weights in FL_WEIGHT_BITS fixed
@@ -102,6 +103,15 @@ typedef struct {
 
     // The offset of the first 0xff that is followed by anything but 0, or `count`.
     size_t (*find_marker)(const uint8_t *from, size_t count);
+    // Copies up to that marker, without the 0 after each 0xff, and returns the marker's offset.
+    size_t (*unstuff)(const uint8_t *from, size_t count, uint8_t *to, size_t *written);
+    // These two move `place` on, and fail on a bad code or past the bit `end`. `data` must go on
+    // for FL_MOST_MCU_BYTES after that.
+    bool (*decode_mcu)(const uint8_t *data, uint64_t end, const fl_mcu_layout *layout,
+                       fl_scan_place *place, int16_t *const *blocks);
+    bool (*skip_mcus)(const uint8_t *data, uint64_t end, const fl_mcu_layout *layout,
+                      fl_scan_place *place, int count);
+
     // Undoes a PNG filter in place, on pixels of `size` <= 4 bytes. Reads 8 bytes past the end.
     void (*unfilter)(int filter, int size, const uint8_t *above, uint8_t *row, size_t count);
 } fl_kernel_table;

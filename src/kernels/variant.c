@@ -8,6 +8,7 @@
 #include "kernels/colour.h"
 #include "kernels/convert.h"
 #include "kernels/filter.h"
+#include "kernels/huffman.h"
 #include "kernels/layout.h"
 #include "kernels/markers.h"
 #include "kernels/noise.h"
@@ -45,6 +46,9 @@ const fl_kernel_table VARIANT_TABLE = {
     .copy = copy,
     .find_marker = find_marker,
     .unfilter = unfilter,
+    .unstuff = unstuff,
+    .decode_mcu = decode_mcu,
+    .skip_mcus = skip_mcus,
     .mirror = mirror,
     .transpose = transpose,
 };

@@ -10,13 +10,17 @@
 
 #include "codecs/exif.h"
 #include "codecs/jpeg/markers.h"
+#include "codecs/jpeg/splice.h"
 #include "kernels/kernels.h"
+
+size_t fl_least_bytes_to_seek = 3000;
 
 typedef struct {
     struct jpeg_decompress_struct info; // first, so that callbacks can find the rest
     struct jpeg_error_mgr errors;
     jmp_buf escape;
     fl_status status;
+    bool met_anomaly;
     fl_error *error;
 } decoder;
 
@@ -55,6 +59,9 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, channels, FL_U8};
     picture->orientation = orientation_of(info);
     picture->reducible = true;
+    picture->is_seekable = picture->may_seek &&
+                           info->src->bytes_in_buffer >= fl_least_bytes_to_seek &&
+                           fl_can_splice(info);
     return fl_check_jpeg_end((fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
                              picture->error);
 }
@@ -78,7 +85,7 @@ static void cmyk_to_rgb(uint8_t *pixels, int count) {
             pixels[c] = (uint8_t)(pixels[3] - ((255 - pixels[c]) * pixels[3] + 127) / 255);
 }
 
-// Narrows the decode to the part's columns, and returns where they start in a decoded row.
+// Narrows the decode to the part's columns, and returns the first that will be decoded.
 static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
     // Chroma is smoothed across neighbours, but not across the crop's edge: keep that edge away.
     int margin = info->max_h_samp_factor > 1 ? 2 * info->max_h_samp_factor : 0;
@@ -88,7 +95,7 @@ static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
     JDIMENSION width =
         (JDIMENSION)fl_min(part.x + part.width + margin, (int)info->output_width) - left;
     jpeg_crop_scanline(info, &left, &width);
-    return part.x - (int)left;
+    return (int)left;
 }
 
 static void keep_row(const struct jpeg_decompress_struct *info, uint8_t *row, const fl_image *image,
@@ -102,8 +109,14 @@ static void keep_row(const struct jpeg_decompress_struct *info, uint8_t *row, co
     fl_kernels->split(row, 4, planes, (size_t)image->width);
 }
 
-static fl_status read_part(struct jpeg_decompress_struct *info, fl_rect part, int reduction,
-                           fl_arena *arena, fl_image *image) {
+static void abandon_splice(struct jpeg_decompress_struct *info) {
+    decoder *self = (decoder *)info;
+    self->met_anomaly = true;
+    longjmp(self->escape, 1);
+}
+
+static fl_status read_part(struct jpeg_decompress_struct *info, fl_picture *picture, fl_rect part,
+                           int reduction, fl_arena *arena, fl_image *image) {
     enum { ROWS = 4 };
     if (info->num_components == 3) info->out_color_space = JCS_EXT_RGBX;
     if (info->num_components == 4) info->out_color_space = JCS_CMYK;
@@ -111,6 +124,9 @@ static fl_status read_part(struct jpeg_decompress_struct *info, fl_rect part, in
     info->scale_denom = (unsigned)reduction;
     jpeg_start_decompress(info);
     int step = info->output_components, left = crop_columns(info, part);
+    if (picture->is_seekable &&
+        fl_splice(info, left, &picture->index, abandon_splice, arena) == FL_NO_MEMORY)
+        return FL_NO_MEMORY;
     if (part.y) jpeg_skip_scanlines(info, (JDIMENSION)part.y);
 
     FL_TRY(
@@ -124,23 +140,29 @@ static fl_status read_part(struct jpeg_decompress_struct *info, fl_rect part, in
     for (int y = 0; y < part.height;) {
         int got = (int)jpeg_read_scanlines(info, rows, (JDIMENSION)fl_min(ROWS, part.height - y));
         if (!got) ERREXIT(info, JERR_TOO_LITTLE_DATA);
-        for (int r = 0; r < got; r++) keep_row(info, rows[r] + left * step, image, y++);
+        for (int r = 0; r < got; r++) keep_row(info, rows[r] + (part.x - left) * step, image, y++);
     }
-    return FL_OK;
-}
-
-static fl_status decode_jpeg(fl_picture *picture, fl_rect part, int reduction, fl_arena *arena,
-                             fl_image *image) {
-    decoder *self = picture->state;
-    if (setjmp(self->escape)) return self->status;
-    FL_TRY(read_part(&self->info, part, reduction, arena, image));
-    fl_spread_grey(picture, image);
     return FL_OK;
 }
 
 static void close_jpeg(fl_picture *picture) {
     decoder *self = picture->state;
     if (self) jpeg_destroy_decompress(&self->info);
+}
+
+static fl_status decode_jpeg(fl_picture *picture, fl_rect part, int reduction, fl_arena *arena,
+                             fl_image *image) {
+    decoder *self = picture->state;
+    if (!setjmp(self->escape)) {
+        FL_TRY(read_part(&self->info, picture, part, reduction, arena, image));
+        fl_spread_grey(picture, image);
+        return FL_OK;
+    }
+    if (!self->met_anomaly) return self->status;
+    close_jpeg(picture);
+    picture->may_seek = false;
+    FL_TRY(open_jpeg(picture));
+    return decode_jpeg(picture, part, reduction, arena, image);
 }
 
 const fl_codec fl_jpeg_codec = {open_jpeg, decode_jpeg, close_jpeg};

@@ -6,7 +6,6 @@
 enum {
     DHT = 0xc4,
     DAC = 0xcc,
-    RST0 = 0xd0,
     SOI = 0xd8,
     EOI = 0xd9,
     DRI = 0xdd,
@@ -31,7 +30,7 @@ fl_status fl_check_jpeg_end(fl_bytes scan, fl_error *error) {
         int marker = scan.data[++at];
         if (marker == EOI) return FL_OK;
         if (marker == SOI) break; // another file starts, as after a download that began again
-        if (marker == 0xff || (marker >= RST0 && marker < SOI)) continue;
+        if (marker == 0xff || (marker >= FL_JPEG_RST0 && marker < SOI)) continue;
         if (!starts_segment(marker))
             return fl_fail(error, FL_UNSUPPORTED, "the JPEG's data has a stray marker 0x%02x",
                            marker);

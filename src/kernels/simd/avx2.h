@@ -1,4 +1,4 @@
-// AVX2, with F16C, which every such CPU has.
+// AVX2, with F16C, BMI and MOVBE, which every such CPU has.
 #pragma once
 
 #include <immintrin.h>
@@ -79,3 +79,6 @@ INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) {
 }
 
 INLINE bool any(vu8 bytes) { return !_mm256_testz_si256((raw)bytes, (raw)bytes); }
+INLINE size_t first_set(vu8 bytes) {
+    return _tzcnt_u32((uint32_t)_mm256_movemask_epi8((raw)bytes));
+}

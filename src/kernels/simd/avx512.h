@@ -78,3 +78,4 @@ INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) {
 }
 
 INLINE bool any(vu8 bytes) { return _mm512_test_epi8_mask((raw)bytes, (raw)bytes) != 0; }
+INLINE size_t first_set(vu8 bytes) { return _tzcnt_u64(_mm512_movepi8_mask((raw)bytes)); }

@@ -28,6 +28,16 @@ INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *secon
 }
 #endif
 
+#if VEC == 16
+INLINE size_t first_set(vu8 bytes) {
+    uint64_t halves[2];
+    memcpy(halves, &bytes, VEC);
+    return halves[0]   ? __builtin_ctzll(halves[0]) / 8
+           : halves[1] ? 8 + __builtin_ctzll(halves[1]) / 8
+                       : VEC;
+}
+#endif
+
 #ifndef HAS_STREAMING
 INLINE void stream(void *to, vu8 vector) { memcpy(to, &vector, VEC); }
 INLINE void end_streaming(void) {}

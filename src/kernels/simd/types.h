@@ -10,6 +10,7 @@
 //   look_up(table, v)                     table[v[i]], for a table of 256 bytes
 //   widen(v)                              the first LANES bytes, each as an int32
 //   widen64(v)                            the first LANES / 2 bytes, each as an int64
+//   first_set(v)                          the first byte that a comparison set, or VEC
 //   any(v)                                whether any byte is not zero
 //   reversed(v)                           the bytes, last first
 //   pick(row, origins, control)           16-bit values of bytes: each WINDOW bytes of the result

@@ -1,0 +1,61 @@
+cdef class Store:
+    """Records, within a budget of bytes."""
+
+    cdef fl_store *native
+
+    def __cinit__(self, size_t budget):
+        self.native = fl_store_new(budget)
+        if not self.native:
+            raise MemoryError(f"cannot reserve {budget} bytes")
+
+    def __dealloc__(self):
+        fl_store_free(self.native)
+
+    @property
+    def used(self):
+        return fl_store_used(self.native)
+
+
+cdef class Indexes(Store):
+    """The indexes of JPEGs. A record is stored as its key, then the points that the key counts."""
+
+    cdef fl_indexes indexes
+
+    def __cinit__(self):
+        self.indexes.store = self.native
+
+    @property
+    def learned(self):
+        return self.indexes.learned
+
+    def dump(self, Py_ssize_t chunk_bytes):
+        cdef fl_store_key key
+        cdef const void *record
+        cdef size_t bucket
+        chunk = bytearray()
+        for bucket in range(fl_store_buckets(self.native)):
+            record = fl_store_next(self.native, bucket, NULL, &key)
+            while record:
+                chunk += (<const char *>&key)[:sizeof(key)]
+                chunk += (<const char *>record)[:key.variant * sizeof(uint64_t)]
+                if len(chunk) >= chunk_bytes:
+                    yield chunk
+                    chunk = bytearray()
+                record = fl_store_next(self.native, bucket, record, &key)
+        if chunk:
+            yield chunk
+
+    def merge(self, const uint64_t[::1] words not None):
+        cdef fl_store_key key
+        cdef uint64_t *points
+        cdef size_t i, at = 0, count = words.shape[0], key_words = sizeof(key) // sizeof(uint64_t)
+        while count - at > key_words:
+            memcpy(&key, &words[at], sizeof(key))
+            at += key_words
+            if key.variant > count - at:
+                return
+            points = fl_points_for(&self.indexes, &key)
+            for i in range(key.variant if points else 0):
+                if words[at + i]:
+                    points[i] = words[at + i]
+            at += key.variant

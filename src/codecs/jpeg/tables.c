@@ -1,0 +1,75 @@
+#include "codecs/jpeg/tables.h"
+
+static void fill(fl_huffman_entry *entries, int prefix, int spare_bits, fl_huffman_entry entry) {
+    entries += prefix << spare_bits;
+    for (int i = 0; i < 1 << spare_bits; i++) entries[i] = entry;
+}
+
+// A look-up must see a symbol's code and the first bit of its magnitude, which is the sign.
+typedef struct {
+    int prefix, seen_bits;
+    fl_huffman_entry entry;
+} short_symbol;
+
+// Lists the symbol, once for each sign, and returns how many that is.
+static int list_symbol(int code, int length, int symbol, short_symbol *list) {
+    int size = symbol & 15, signs = size ? 2 : 1;
+    uint8_t bits = (uint8_t)(length + size);
+    uint8_t advance = size || symbol == 0xf0 ? (uint8_t)((symbol >> 4) + 1) : FL_END_OF_BLOCK;
+    for (int positive = 0; positive < signs; positive++) {
+        int16_t bias = (int16_t)(-(code << size) - (positive ? 0 : (1 << size) - 1));
+        list[positive] = (short_symbol){
+            code * signs + positive, length + signs - 1, {bits, bits, advance, advance, bias, 0}};
+    }
+    return signs;
+}
+
+// Under each whole `first` (code and magnitude), the symbols that the rest of the index shows.
+static void add_pairs(fl_huffman_entry *entries, const short_symbol *first,
+                      const short_symbol *list, int count) {
+    int known = first->entry.bits, rest = known - first->seen_bits;
+    if (known >= FL_AC_BITS || first->entry.advance == FL_END_OF_BLOCK) return;
+    for (int whole = first->prefix << rest; whole < (first->prefix + 1) << rest; whole++) {
+        for (const short_symbol *second = list; second < list + count; second++) {
+            int spare = FL_AC_BITS - known - second->seen_bits;
+            if (spare < -1) break; // codes only get longer
+            if (spare < 0) continue;
+            fill(entries, whole << second->seen_bits | second->prefix, spare,
+                 (fl_huffman_entry){
+                     .bits = (uint8_t)(known + second->entry.bits),
+                     .first_bits = (uint8_t)known,
+                     .advance = second->entry.advance == FL_END_OF_BLOCK
+                                    ? FL_END_OF_BLOCK
+                                    : (uint8_t)(first->entry.advance + second->entry.advance),
+                     .first_advance = first->entry.advance,
+                     .bias = (int16_t)(second->entry.bias - (whole << second->entry.bits)),
+                     .first_value = (int16_t)(whole + first->entry.bias),
+                 });
+        }
+    }
+}
+
+bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t symbols[256], bool is_dc,
+                           fl_huffman_table *table) {
+    int index_bits = is_dc ? FL_DC_BITS : FL_AC_BITS, code = 0, taken = 0, listed = 0;
+    short_symbol list[2 * 256];
+    for (int length = 1; length <= 16; length++, code *= 2) {
+        table->offset[length] = taken - code;
+        if (taken + counts[length] > 256 || code + counts[length] > 1 << length) return false;
+        for (int i = 0; i < counts[length]; i++, code++) {
+            int symbol = symbols[taken++];
+            if (is_dc && symbol > 15) return false;
+            if (length + !!(symbol & 15) <= index_bits)
+                listed += list_symbol(code, length, symbol, list + listed);
+        }
+        table->limit[length] = (uint32_t)code << (16 - length);
+    }
+    table->symbols = symbols;
+    fill(table->entries, 0, index_bits,
+         (fl_huffman_entry){.advance = FL_LONG_CODE, .first_advance = FL_LONG_CODE});
+    for (int i = 0; i < listed; i++) {
+        fill(table->entries, list[i].prefix, index_bits - list[i].seen_bits, list[i].entry);
+        if (!is_dc) add_pairs(table->entries, &list[i], list, listed);
+    }
+    return true;
+}

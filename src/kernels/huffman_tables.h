@@ -1,0 +1,45 @@
+// What the Huffman kernel reads. codecs/jpeg/tables.c makes it.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    FL_AC_BITS = 10, // that one look-up takes
+    FL_DC_BITS = 9,
+    // Advances that leave the block by so much that the sum still says why.
+    FL_END_OF_BLOCK = 128,
+    FL_LONG_CODE = 192,
+    FL_MOST_MCU_BLOCKS = 10,
+    FL_MOST_MCU_BYTES = FL_MOST_MCU_BLOCKS * 64 * 4 + 16, // with the reader's look-ahead
+};
+
+// One or two symbols. The last one's value is its `bits`, as a number, plus `bias`: the bias takes
+// off all before the magnitude, and applies the sign. For one symbol, first and last are the same.
+typedef struct {
+    uint8_t bits, first_bits;
+    uint8_t advance, first_advance; // along the zigzag
+    int16_t bias, first_value;
+} fl_huffman_entry;
+
+typedef struct {
+    fl_huffman_entry entries[1 << FL_AC_BITS];
+    // For long codes, by length: the first 16-bit prefix that is longer, and code + offset's
+    // symbol.
+    uint32_t limit[17];
+    int32_t offset[17];
+    const uint8_t *symbols;
+} fl_huffman_table;
+
+typedef struct {
+    int blocks;
+    struct {
+        const fl_huffman_table *dc, *ac;
+        int component;
+    } block[FL_MOST_MCU_BLOCKS];
+} fl_mcu_layout;
+
+// A place between two MCUs, in data without its stuffed bytes.
+typedef struct {
+    uint64_t bit;
+    int32_t dc[3]; // each component's last
+} fl_scan_place;

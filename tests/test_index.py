@@ -1,0 +1,218 @@
+import os
+import shutil
+import subprocess
+import warnings
+
+import pytest
+from native_build import build
+from PIL import Image
+from support import as_bytes, crop_to, encode, noise, photo, python_command
+
+import fastload as fl
+from fastload import _core, index
+from fastload import transforms as T
+
+CROPS = T.RandomResizedCrop(48, (0.01, 1), interpolation="nearest")
+KINDS = [
+    {"subsampling": 0, "quality": 100},
+    {"subsampling": 1, "quality": 90, "optimize": True},
+    {"subsampling": 2, "quality": 30},
+    {"subsampling": 2, "quality": 95, "restart_marker_blocks": 3},
+    {"subsampling": 0, "quality": 80, "restart_marker_rows": 2, "optimize": True},
+    {"quality": 90, "progressive": True},
+]
+
+
+def write_kinds(folder, width, height):
+    images = (
+        photo(width, height),
+        photo(width, height).convert("L"),
+        Image.fromarray(noise(width, height) // 3),
+    )
+    for number, options in enumerate(KINDS):
+        for which, image in enumerate(images):
+            image.save(folder / f"{number}-{which}.jpg", **options)
+    return sorted(map(str, folder.glob("*.jpg")))
+
+
+@pytest.fixture(scope="module")
+def kinds(tmp_path_factory):
+    return write_kinds(tmp_path_factory.mktemp("kinds"), 403, 301)
+
+
+@pytest.fixture
+def every_size():
+    before = _core.seek_from(0)
+    yield
+    _core.seek_from(before)
+
+
+def loader_of(paths, transform=CROPS, **options):
+    return fl.Loader(
+        fl.Files(paths), 6, transform=transform, **{"seed": 0, "num_threads": 3, **options}
+    )
+
+
+def epochs(loader, count=3):
+    return [as_bytes(loader) for _ in range(count)]
+
+
+def learned(loader):
+    return loader._running.feed.index.native.learned
+
+
+def test_seeking_changes_no_byte(each_build, kinds):
+    seeking = loader_of(kinds * 3)
+    assert epochs(seeking, 6) == epochs(loader_of(kinds * 3, index=False), 6)
+    assert learned(seeking) > 1000
+
+
+def test_every_real_jpeg_at_every_scale(data, every_size):
+    paths = [
+        path for path in sorted(data.rglob("*")) if path.suffix.lower() in (".jpg", ".jpeg", ".mpo")
+    ]
+    assert len(paths) > 400
+    # The scale follows from how far a crop is shrunk, and only large crops are scaled.
+    transforms = [CROPS] + [
+        T.Compose([T.RandomCrop(side), T.Resize(8)]) for side in (520, 1040, 1900, 2060)
+    ]
+
+    def results(path, transform, **options):
+        try:
+            return as_bytes(
+                fl.Loader(
+                    fl.Files([path] * 3), 3, transform=transform, seed=0, num_threads=1, **options
+                )
+            )
+        except (OSError, ValueError) as error:
+            return str(error)
+
+    for path in paths:
+        for transform in transforms if path.stat().st_size > 200_000 else transforms[:1]:
+            assert results(path, transform) == results(path, transform, index=False), path
+
+
+@pytest.fixture(scope="module")
+def fuzzer(tmp_path_factory):
+    return build("fuzz_jpeg", tmp_path_factory.mktemp("fuzz"), ("base", "kernels", "ops", "codecs"))
+
+
+def test_real_jpegs_whole_and_damaged_at_random_scales(data, fuzzer):
+    paths = [*data.glob("formats/jpeg/**/*.jpg"), *data.glob("photos/*/*")]
+    assert (
+        int(subprocess.check_output([fuzzer, str(2 * len(paths)), *sorted(paths)]).split()[0]) > 500
+    )
+
+
+def test_fuzzed_files_decode_as_without_seeking_and_stay_in_bounds(tmp_path, fuzzer):
+    """FASTLOAD_FUZZ_ROUNDS makes it longer."""
+    rounds = os.environ.get("FASTLOAD_FUZZ_ROUNDS", "2000")
+    spliced, abandoned = map(
+        int, subprocess.check_output([fuzzer, rounds, *write_kinds(tmp_path, 91, 70)]).split()
+    )
+    assert spliced > 1000
+    assert abandoned > 100
+
+
+def test_the_index_stays_within_two_percent_and_its_cap(kinds, monkeypatch):
+    loader = loader_of(kinds)
+    expected = epochs(loader)
+    empty = _core.Indexes(min(index.host.memory() // 64, 4 << 30)).used
+    assert (
+        0
+        < loader._running.feed.index.native.used - empty
+        <= 0.02 * sum(map(os.path.getsize, kinds))
+    )
+    monkeypatch.setattr(index, "_MOST_BYTES", 5000)
+    capped = loader_of(kinds)
+    assert epochs(capped) == expected
+    assert 0 < learned(capped) < learned(loader)
+
+
+def test_a_file_that_changed_is_not_read_through_its_old_index(tmp_path):
+    path, corner = tmp_path / "a.jpg", crop_to((300, 300), 200, 200, 300, 300)
+    loader = loader_of([path], corner, index=tmp_path / "index")
+    for seed in range(3):
+        file = encode(photo(300, 300, seed), quality=95).ljust(60_000, b"\0")
+        path.write_bytes(file)
+        os.utime(path, (0, 0))  # the same size, inode and time
+        assert epochs(loader) == epochs(loader_of([file], corner, index=False))
+
+
+def test_a_later_run_learns_nothing_anew(kinds, tmp_path):
+    first = loader_of(kinds, index=tmp_path / "new" / "index")
+    expected = epochs(first, 1)
+    second = loader_of(kinds, index=tmp_path / "new" / "index")
+    assert epochs(second, 1) == expected
+    assert learned(first) > learned(second) == 0
+    assert os.listdir(tmp_path / "new") == ["index"]
+
+
+def test_ranks_add_to_one_file(kinds, tmp_path):
+    script = """
+        source = fl.Files(sys.argv[2:])
+        loader = fl.Loader(source, 9, transform=T.CenterCrop(9), index=sys.argv[1], output="numpy")
+        next(loader.forever())
+    """
+    ranks = [
+        subprocess.Popen(python_command(script, tmp_path / "index", *kinds[rank::2]))
+        for rank in range(2)
+    ]
+    assert [rank.wait() for rank in ranks] == [0, 0]
+    after = loader_of(kinds, T.CenterCrop(9), index=tmp_path / "index")
+    list(after)
+    assert learned(after) == 0
+
+
+def test_the_format_of_version_1_still_opens(tmp_path):
+    """A generated photo, and the index that version 1 wrote for it."""
+    stored = os.path.join(os.path.dirname(__file__), "stored")
+    shutil.copy(os.path.join(stored, "version1.index"), tmp_path)
+    source = fl.Files(["photo.jpg"], root=stored)
+    loader, plain = (
+        fl.Loader(source, transform=T.CenterCrop(9), index=where)
+        for where in (tmp_path / "version1.index", False)
+    )
+    assert as_bytes(loader) == as_bytes(plain)
+    assert learned(loader) == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda old: b"",
+        lambda old: old[:9],
+        lambda old: old[:-5],
+        lambda old: old[:500] + b"\x55" * 300 + old[800:],
+        lambda old: old[:16] + b"\xff" * 99,
+    ],
+)
+def test_a_damaged_file_is_not_trusted_and_is_made_again(kinds, tmp_path, damage):
+    path = tmp_path / "index"
+    expected = epochs(loader_of(kinds, index=path), 1)
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert epochs(loader_of(kinds, index=path), 1) == expected
+    assert len(path.read_bytes()) == len(whole)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"my notes", "not an index"), (b"fastload index\2\0...", "another version")],
+)
+def test_a_foreign_file_is_never_overwritten(kinds, tmp_path, content, cause):
+    (tmp_path / "taken").write_bytes(content)
+    with (
+        pytest.warns(UserWarning, match=f"taken.*{cause}"),
+        loader_of(kinds, index=tmp_path / "taken") as loader,
+    ):
+        assert epochs(loader) == epochs(loader_of(kinds))
+    assert (tmp_path / "taken").read_bytes() == content
+
+
+def test_a_place_that_cannot_be_written_costs_only_a_warning(kinds, tmp_path):
+    for path in (tmp_path, f"{kinds[0]}/index"):
+        with pytest.warns(UserWarning, match="cannot keep the index"):
+            assert len(list(loader_of(kinds, index=path))) == 3
