@@ -1,6 +1,7 @@
 """Python datasets beside DataLoader, and beside fastload's own sources, in samples a second."""
 
 import argparse
+import functools
 import statistics
 import sys
 import tempfile
@@ -120,15 +121,56 @@ def thread_safe(paths: list[str], rounds: int) -> None:
         race(f"A dataset that works {load.__name__.replace('_', ' ')}", loaders, len(paths), rounds)
 
 
+def ssd(rounds: int) -> None:
+    """On FASTLOAD_DATA's `coco`. Photos keep their sizes, since the model resizes them."""
+    files = DATA / "coco/val2017", DATA / "coco/annotations/instances_val2017.json"
+    if not files[1].exists():
+        return
+
+    def recipe(module: Any) -> Any:
+        steps = [
+            module.RandomPhotometricDistort(),
+            module.RandomZoomOut((123, 117, 104)),
+            module.RandomIoUCrop(),
+        ]
+        steps += [module.RandomHorizontalFlip(), module.SanitizeBoundingBoxes(), module.ToImage()]
+        return module.Compose([*steps, module.ToDtype(torch.float32, scale=True)])
+
+    ours = fl.Coco(*files)
+    theirs = torchvision.datasets.CocoDetection(*files, transforms=recipe(v2))
+    theirs = torchvision.datasets.wrap_dataset_for_transforms_v2(theirs)
+    order = repeated(
+        [at for at in range(len(ours)) if len(ours[at][1]["labels"].array)], 192 * THREADS
+    )
+    loaders = {
+        f"DataLoader, {THREADS} workers": DataLoader(
+            theirs,
+            16,
+            sampler=order,
+            num_workers=THREADS,
+            persistent_workers=True,
+            collate_fn=tuple,
+        ),
+        "fastload": fl.Loader(ours, 16, sampler=order, transform=recipe(fl.transforms)),
+    }
+    race("The SSD recipe on COCO", loaders, len(order), rounds)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", default=str(DATA / "photos"))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", help="records, features, translated, thread_safe, ssd")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     cv2.setNumThreads(0)
     photos = repeated(all_images(options.folder), 512 * THREADS)
-    records(options.rounds)
-    feature_memory(options.rounds)
-    translated(photos, options.rounds)
-    thread_safe(photos, options.rounds)
+    races = {
+        "records": records,
+        "features": feature_memory,
+        "translated": functools.partial(translated, photos),
+        "thread_safe": functools.partial(thread_safe, photos),
+        "ssd": ssd,
+    }
+    for name in options.only or races:
+        races[name](options.rounds)

@@ -1,8 +1,11 @@
 """Makes the manual's pictures from drawn images: python docs/pictures.py"""
 
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 import fastload as fl
 from fastload import transforms as T
@@ -26,5 +29,67 @@ def pairs() -> None:
     )
 
 
+ARGUMENTS: dict[str, tuple[Any, ...]] = {
+    "CenterCrop": (60,),
+    "ColorJitter": (0.5, 0.5, 0.5, 0.3),
+    "ElasticTransform": (120,),
+    "GaussianBlur": (15, 3),
+    "Pad": (10,),
+    "PadIfSmaller": (110,),
+    "RandomAdjustSharpness": (6,),
+    "RandomAffine": (30, (0.1, 0.1), (0.6, 0.8), 20),
+    "RandomCrop": (60,),
+    "RandomGamma": ((40, 50),),
+    "RandomPosterize": (2,),
+    "RandomResize": (40, 70),
+    "RandomResizedCrop": (90,),
+    "RandomRotation": ((20, 40),),
+    "RandomShortestSize": ([50, 60],),
+    "RandomSolarize": (100,),
+    "Resize": ((50, 110),),
+    "ScaleJitter": ((110, 110), (0.4, 0.8)),
+    "RandAugment": (2, 20),
+}
+# These hold other transforms, or change nothing that a picture shows.
+UNSEEN = """
+    Albumentations AutoAugmentPolicy ClampBoundingBoxes Compose InterpolationMode Lambda Normalize
+    RandomApply RandomChoice RandomOrder SanitizeBoundingBoxes ToDtype ToImage ToTensor Transform
+    Views
+""".split()
+
+
+def shown(name: str) -> Image.Image:
+    """The draw, of a few, that changes the image most."""
+    photo, other = (
+        shapes.scene(shape, (120, 90), seed)[0] for seed, shape in [(1, "triangle"), (5, "disc")]
+    )
+    sample = [(fl.Image(image), 0) for image in (photo, other)]
+    if name in ("MixUp", "CutMix"):
+        options = {"batch_transform": getattr(T, name)(8, 1)}
+    else:
+        options = {"transform": getattr(T, name)(*ARGUMENTS.get(name, ()))}
+        sample = [(fl.Image(photo), fl.Boxes([30, 20, 90, 70], "xyxy"))]
+    loader = fl.Loader(sample, len(sample), seed=1, output="numpy", **options)
+    draws = [
+        Image.fromarray(images[0].transpose(1, 2, 0).squeeze()).convert("RGB")
+        for images, _ in islice(loader.forever(), 12)
+    ]
+    return max(
+        draws, key=lambda draw: np.abs(np.asarray(draw.resize(photo.size), int) - photo).mean()
+    )
+
+
+def gallery() -> None:
+    tiles = []
+    for name in sorted(set(T.__all__) - set(UNSEEN), key=lambda name: (name != "Identity", name)):
+        tile, picture = Image.new("RGB", (140, 128), "white"), shown(name)
+        picture.thumbnail((140, 112))
+        tile.paste(picture, ((140 - picture.width) // 2, (112 - picture.height) // 2))
+        ImageDraw.Draw(tile).text((70, 114), name, "black", anchor="mt")
+        tiles.append(np.asarray(tile).transpose(2, 0, 1))
+    contact_sheet(tiles, 7).save(IMAGES / "gallery.jpg", quality=85)
+
+
 if __name__ == "__main__":
     pairs()
+    gallery()

@@ -4,20 +4,26 @@ from fastload import transforms
 from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck
 from fastload.fields import Image, Map, Mask
 from fastload.loader import Loader
+from fastload.objects import Boxes, Keypoints, PerObject
+from fastload.sources.coco import Coco
 from fastload.sources.files import Files
 from fastload.sources.image_folder import ImageFolder
 from fastload.sources.segmentation_folder import SegmentationFolder
 from fastload.user_code import rng
 
 __all__ = [
+    "Boxes",
+    "Coco",
     "DecodeError",
     "Files",
     "Image",
     "ImageFolder",
+    "Keypoints",
     "Loader",
     "LoaderTimeout",
     "Map",
     "Mask",
+    "PerObject",
     "PythonBottleneck",
     "SegmentationFolder",
     "rng",

@@ -41,23 +41,29 @@ class Recipe:
     def python_steps(self) -> list[PythonStep]: ...
     def load_one(self, item: Item, key: int) -> tuple[_Array, str]:
         """For a recipe of one field: the result, and the name of its dtype."""
-    def foresee(self, shapes: Sequence[Shape], key: int) -> list[Shape]:
+    def foresee(self, shapes: Sequence[Shape], key: int, view: int = 0) -> list[Shape]:
         """The shapes that fields of these shapes come out in, under the draws of `key`."""
 
-class Batch:
+class Task:
+    def run_here(self) -> None: ...
+
+class Mix(Task):
+    """Mixes each of (samples, planes, rows, elements) with the one before it, in place."""
+    def __init__(self, array: _Array, dtype: str, own_share: float) -> None: ...
+
+class Batch(Task):
     def __init__(
         self, recipes: list[Recipe], items: list[Item], keys: NDArray[np.uint64]
     ) -> None: ...
-    def write_into(self, field: int, shape: Shape, memory: NDArray[np.uint8]) -> None:
+    def write_into(self, rows: range, field: int, shape: Shape, memory: NDArray[np.uint8]) -> None:
         """Before loading, says where results of this shape go. After it, moves them there."""
-    def run_here(self) -> None: ...
     def failure(self) -> tuple[int, list[int], Exception] | None:
         """The first sample that failed, the fields at fault, and why."""
     def paused(self) -> list[tuple[int, PythonStep]]:
         """The samples that wait for a Python step."""
     def resume(self, index: int, items: list[Item] | None) -> None:
         """Gives a paused sample the inputs of its next stage, or None if it has none."""
-    def is_in_place(self, field: int) -> bool:
+    def is_in_place(self, rows: range, field: int) -> bool:
         """Whether every result is in the memory given to `write_into`."""
     def shape(self, sample: int, field: int) -> Shape: ...
     def take(self, sample: int, field: int) -> tuple[_Array, str]:
@@ -68,10 +74,10 @@ class Pool:
     @property
     def is_running(self) -> bool: ...
     def check_running(self) -> None: ...
-    def submit(self, batch: Batch, urgent: bool) -> None: ...
-    def wait(self, batch: Batch) -> bool:
+    def submit(self, batch: Task, urgent: bool) -> None: ...
+    def wait(self, batch: Task, blocks: bool = True) -> bool:
         """Waits for 50 ms at most, and says whether the batch is done."""
-    def cancel(self, batches: list[Batch]) -> None: ...
+    def cancel(self, batches: list[Task]) -> None: ...
     def stop(self) -> None: ...
 
 def branch_key(key: int, branch: int) -> int: ...

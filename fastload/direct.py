@@ -9,8 +9,9 @@ import numpy as np
 from fastload import _core
 from fastload.buffers import Delivery, Output
 from fastload.errors import blame
-from fastload.fields import PHOTO, Field, FieldSpec, as_field, as_item, path_of
-from fastload.images import Images, Route, check_fills
+from fastload.fields import PHOTO, Field, FieldSpec, as_item, path_of
+from fastload.images import Images, Route, check_transform
+from fastload.objects import as_field, with_objects
 from fastload.op import Op
 from fastload.user_code import each_with_key
 
@@ -21,8 +22,13 @@ class DirectCall:
     def __init__(self, op: Op) -> None:
         self._op, self._is_random = op, op.is_random
         self._routes: dict[tuple[FieldSpec, ...], Route] = {}
+        check_transform(op)
         self._photo_recipe = _core.Recipe(op, [PHOTO])
-        self.is_native = not self._photo_recipe.python_steps
+        self.is_simple = not (
+            self._photo_recipe.python_steps
+            or op.views
+            or any(one.name == "iou_crop" for one in op.walk())
+        )
 
     def on_photo(self, image: object, output: Output) -> Any:
         """The common case, kept short since a small image takes only microseconds."""
@@ -38,7 +44,7 @@ class DirectCall:
 
     def on_fields(self, values: tuple[Any, ...], output: Output) -> Any:
         delivery = _DELIVERIES.get(output) or Delivery(output)
-        fields = [as_field(value) or Field(value, PHOTO) for value in values]
+        fields = [as_field(value) or Field(value, PHOTO) for value in with_objects(values)]
         route = self._route(tuple(field.spec for field in fields))
         keys = np.array([delivery.draw_seed() if self._is_random else 0], np.uint64)
         images = Images([route], [field.source for field in fields], [None], keys, delivery)
@@ -49,6 +55,6 @@ class DirectCall:
 
     def _route(self, specs: tuple[FieldSpec, ...]) -> Route:
         if specs not in self._routes:
-            check_fills(self._op, specs)
-            self._routes[specs] = Route(_core.Recipe(self._op, specs), specs)
+            check_transform(self._op, specs)
+            self._routes[specs] = Route(_core.Recipe(self._op, specs), specs, self._op.views)
         return self._routes[specs]

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastload.op import Op
+from fastload.sources.coco import Coco
 from fastload.sources.source import Source
 from fastload.sources.translate import Folder, leaves
 
 
-def explain(translated: Any, op: Op | None, collate_fn: Any) -> str:
+def explain(translated: Any, op: Op | None, mix: Op | None, collate_fn: Any) -> str:
     sections = dict.fromkeys(
         "\n".join(_dataset_lines(dataset, op)) for dataset in leaves(translated)
     )
     last = [_line(0, "collate_fn", "it is your function")] if collate_fn else []
-    return "\n".join([*sections, *last])
+    return "\n".join([*sections, *last, *(_op_lines(mix, 0) if mix else ())])
 
 
 def _line(depth: int, label: str, why_python: str = "") -> str:
@@ -27,7 +28,7 @@ def _dataset_lines(dataset: Any, op: Op | None) -> Iterator[str]:
     if isinstance(dataset, Folder):
         yield _line(0, "torchvision's ImageFolder")
         op = dataset.op
-    elif isinstance(dataset, Source):
+    elif isinstance(dataset, Source | Coco):
         yield _line(0, type(dataset).__name__)
     else:
         is_folder = any(base.__name__ == "DatasetFolder" for base in type(dataset).__mro__)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -15,15 +16,16 @@ from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
 from fastload.collate.structure import Collator
 from fastload.errors import blame, name_sample
 from fastload.fields import FieldSpec, path_of
-from fastload.images import Images, Route, Work, check_fills
+from fastload.images import Images, Route, Work, check_transform
 from fastload.index import Index
+from fastload.mixing import mix
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
 from fastload.stacks import Stacks
 from fastload.user_code import Keys, UserCode, each_with_key
 
-_COLLATE = 2**63  # a branch of a sample's key
+_COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Feed:
 
     def route(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None) -> tuple[Route, Stacks]:
         """Equal ops share their cached images from pass to pass."""
-        check_fills(op, specs)
+        check_transform(op, specs)
         identity = (
             self._identities.setdefault((op, specs), len(self._identities)) if self._cache else 0
         )
@@ -67,7 +69,7 @@ class Feed:
             bool(settings.index),
             self.index.native,
         )
-        route = Route(recipe, specs, root)
+        route = Route(recipe, specs, op.views, root)
         return route, Stacks(route, self.buffers, settings.channels_last)
 
 
@@ -85,6 +87,13 @@ class Pass:
         if key not in self._routes:
             self._routes[key] = self._feed.route(op or self._op or IDENTITY, specs, root)
         return self._routes[key]
+
+    def mixed(self, work: Work, op: Op, request: Request) -> Work:
+        batch = yield from work
+        if self._settings.collate_fn:  # it may have returned the user's own arrays
+            batch = copy.deepcopy(batch)
+        rng = np.random.default_rng(_core.branch_key(int(request.keys()[0]), _MIX))
+        return (yield from mix(op, batch, rng, self._settings.delivery))
 
     def from_table(self, table: Table, request: Request) -> Work:
         """No Python runs for each sample."""
@@ -113,19 +122,21 @@ class Pass:
         return tuple(parts)
 
     def _stacked(
-        self, images: Images, stacks: Stacks, field: int, path: Path, reserved: Any
+        self, images: Images, stacks: Stacks, field: int, path: Path, reserved: list[Any]
     ) -> Any:
-        stacked = stacks.collect(images, field, reserved)
-        if stacked is not None:
-            return stacked
-        spec = images.routes[0].specs[field]
-        column = [
-            without_pillow(images.result(sample, field)) for sample in range(len(images.routes))
-        ]
+        spec, views = images.routes[0].specs[field], []
         context = self._context(lambda at: name_sample(images.indices[at], images.path(at, field)))
-        return Collator(context, None).collate(
-            column, path, 0 if spec.role == "photo" else spec.fill
-        )
+        for view, place in enumerate(reserved):
+            stacked = stacks.collect(images, (field, view), place)
+            if stacked is None:
+                column = [
+                    without_pillow(images.row_result(row, field)) for row in images.rows(view)
+                ]
+                stacked = Collator(context, None).collate(
+                    column, path, 0 if spec.role == "photo" else spec.fill
+                )
+            views.append(stacked)
+        return images.routes[0].by_view(views)
 
     def _context(self, name: Callable[[int], str]) -> Context:
         return Context(self._feed.buffers, self._settings.ragged, name)
@@ -190,7 +201,9 @@ class Pass:
             if leaf.field is not None:
                 return self._stacked(images, stacks, leaf.field, leaf.path, reserved[leaf.field])
             column = [without_pillow(nest.map_leaves(fill_slot, value)) for value in leaf.values]
-            return Collator(context, None).collate(column, leaf.path)
+            return (
+                column if leaf.stays_apart else Collator(context, None).collate(column, leaf.path)
+            )
 
         return nest.map_leaves(fill, batch)
 

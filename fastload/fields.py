@@ -14,11 +14,13 @@ from fastload import _pillow, _torch
 from fastload.op import Op
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
+Role: TypeAlias = Literal["photo", "mask", "map", "instances", "boxes", "keypoints", "passenger"]
 Remap: TypeAlias = Mapping[Any, int]
 # Channels, height, width and the dtype's name.
 Shape: TypeAlias = tuple[int, int, int, str]
 # What the core reads: a path, encoded bytes, or channels-first pixels with their EXIF orientation.
-Item: TypeAlias = str | bytes | tuple[NDArray[Any], int]
+# Boxes and keypoints are a bare array.
+Item: TypeAlias = str | bytes | tuple[NDArray[Any], int] | NDArray[np.float64]
 
 _READABLE = {
     np.dtype(name): name
@@ -32,7 +34,7 @@ _MASK_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float32", "float6
 class FieldSpec(NamedTuple):
     """How one field is treated in every sample."""
 
-    role: Literal["photo", "mask", "map"] = "photo"
+    role: Role = "photo"
     orientation: Orientation = "auto"
     fill: float | None = None
     dtype: str | None = None
@@ -40,18 +42,27 @@ class FieldSpec(NamedTuple):
     by_colour: bool = False
 
     @property
+    def stacks(self) -> bool:
+        """Whether a batch has it as one array, as opposed to a list."""
+        return self.role in ("photo", "mask", "map")
+
+    @property
+    def has_pixels(self) -> bool:
+        return self.stacks or self.role == "instances"
+
+    @property
     def reading(self) -> _pillow.Reading:
         return "photo" if self.role == "photo" else "colours" if self.by_colour else "values"
 
 
-def _checked(orientation: Orientation) -> Orientation:
+def checked_orientation(orientation: Orientation) -> Orientation:
     if orientation not in ("auto", "stored", "upright"):
         raise ValueError(f"orientation must be 'auto', 'stored' or 'upright', not {orientation!r}")
     return orientation
 
 
 def photo_spec(orientation: Orientation) -> FieldSpec:
-    return FieldSpec("photo", _checked(orientation))
+    return FieldSpec("photo", checked_orientation(orientation))
 
 
 def mask_spec(
@@ -76,7 +87,9 @@ def _mask_spec(
         (_remap_key(key), _label("a label in remap", label, name)) for key, label in remap
     )
     fill = None if fill is None else _label("the mask's fill", fill, name)
-    return FieldSpec("mask", _checked(orientation), fill, name, tuple(pairs), True in kinds)
+    return FieldSpec(
+        "mask", checked_orientation(orientation), fill, name, tuple(pairs), True in kinds
+    )
 
 
 def _remap_key(key: Any) -> int:
@@ -158,22 +171,12 @@ class Map(Field):
         name = None if dtype is None else dtype_name(dtype)
         if name not in (None, *_MASK_DTYPES, "float16", "bfloat16"):
             raise ValueError(f"a map's dtype cannot be {name}")
-        super().__init__(source, FieldSpec("map", _checked(orientation), float(fill), name))
+        super().__init__(
+            source, FieldSpec("map", checked_orientation(orientation), float(fill), name)
+        )
 
 
 PHOTO, MASK = FieldSpec(), FieldSpec("mask", dtype="int64")
-
-
-def as_field(value: object) -> Field | None:
-    """A field, or something that can only be one: a PIL image, or torchvision's Image or Mask."""
-    if isinstance(value, Field):
-        return value
-    if _pillow.is_image(value):
-        return Field(value, PHOTO)
-    if type(value).__module__.startswith("torchvision.tv_tensors"):
-        spec = {"Image": PHOTO, "Mask": MASK}.get(type(value).__name__)
-        return spec and Field(value, spec)
-    return None
 
 
 def as_item(value: object, spec: FieldSpec) -> Item:

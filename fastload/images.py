@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,7 +16,7 @@ from fastload.fields import FieldSpec, Item, as_item, path_of
 from fastload.op import Op, Planes, PythonStep, Stage
 
 # Yields native batches for its driver to run, and returns a result.
-Work: TypeAlias = Generator[_core.Batch, None, Any]
+Work: TypeAlias = Generator[_core.Task, None, Any]
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[int]], list[Any]]
 
 
@@ -24,12 +25,36 @@ class Route(NamedTuple):
 
     recipe: _core.Recipe
     specs: tuple[FieldSpec, ...]
+    views: Op | None
     root: str | None = None
 
+    @property
+    def view_count(self) -> int:
+        return len(self.views.children) if self.views else 1
 
-def check_fills(op: Op, specs: Sequence[FieldSpec]) -> None:
-    """Refuses at once what the core would refuse at the first draw that shows the fill."""
-    unfilled = any(step.fills and step.fill.mask is None for step in op.walk())
+    def by_view(self, results: list[Any]) -> Any:
+        if self.views is None:
+            return results[0]
+        return (
+            results
+            if self.views.names is None
+            else dict(zip(self.views.names, results, strict=True))
+        )
+
+
+def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:
+    """Refuses at once what would fail, or do nothing, at some later draw."""
+    ops = list(op.walk())
+    names = [one.name for one in ops]
+    if {"mixup", "cutmix"} & set(names):
+        raise ValueError("MixUp and CutMix work on batches: pass them as batch_transform=")
+    if names.count("views") > (op.views is not None):
+        raise ValueError("a transform can have one Views, and only Compose can hold it")
+    if specs is None:
+        return
+    if "iou_crop" in names and not any(spec.role == "boxes" for spec in specs):
+        raise ValueError("RandomIoUCrop needs fl.Boxes in the sample")
+    unfilled = any(one.fills and one.fill.mask is None for one in ops)
     if unfilled and any(spec.role == "mask" and spec.fill is None for spec in specs):
         raise ValueError(
             "the transform can show pixels from outside the mask, and no label for them is known: "
@@ -39,11 +64,14 @@ def check_fills(op: Op, specs: Sequence[FieldSpec]) -> None:
 
 def is_flat(spec: FieldSpec, channels: int) -> bool:
     """Whether a result comes with no axis for its channels."""
-    return spec.role != "photo" and channels == 1
+    return spec.role in ("mask", "map") and channels == 1
 
 
 class Images:
-    """`sources` has each sample's fields in turn, and `indices` its name in messages."""
+    """`sources` has each sample's fields in turn, and `indices` its name in messages.
+
+    The core has a row for each view of each sample.
+    """
 
     def __init__(
         self,
@@ -53,37 +81,68 @@ class Images:
         keys: NDArray[np.uint64],
         delivery: Delivery,
     ) -> None:
-        self.routes, self.indices = routes, indices
-        self._sources, self._keys, self._delivery = sources, keys, delivery
+        self.routes, self.indices, self._sources, self._delivery = (
+            routes,
+            indices,
+            sources,
+            delivery,
+        )
+        self._views = views = routes[0].view_count
+        self._starts = [0, *itertools.accumulate([len(route.specs) for route in routes])]
+        self._keys = keys.repeat(views)
         are_paths = set(map(type, sources)) == {str} and "\0" not in "".join(sources)
-        items = sources if are_paths else self._as_items()
-        self.native = _core.Batch([route.recipe for route in routes], items, keys)
+        self._items = sources if are_paths and views == 1 else self._as_items()
+        recipes = [route.recipe for route in routes for _ in range(views)]
+        self.native = _core.Batch(recipes, self._items, self._keys)
         self._forms: dict[int, str] = {}
         self.finished_in_python: dict[int, list[Any]] = {}
 
     def _as_items(self) -> list[Item]:
-        sources, items = iter(self._sources), []
-        for index, route in zip(self.indices, self.routes, strict=True):
+        items: list[Item] = []
+        for index, route, start in zip(self.indices, self.routes, self._starts, strict=False):
             try:
-                items += [as_item(next(sources), spec) for spec in route.specs]
+                if route.view_count != self._views:
+                    raise ValueError("the samples of a batch must have as many views as each other")
+                own = [
+                    as_item(source, spec) if spec.stacks else source.as_item()
+                    for source, spec in zip(
+                        self._sources[start : start + len(route.specs)], route.specs, strict=True
+                    )
+                ]
             except (TypeError, ValueError, OSError) as error:
                 raise blame(error, index) from None
+            items += own
+            for _ in range(self._views - 1):  # the core moves boxes in place
+                items += [item.copy() if isinstance(item, np.ndarray) else item for item in own]
         return items
 
-    def _start(self, sample: int) -> int:
-        return sum(len(route.specs) for route in self.routes[:sample])
+    def rows(self, view: int) -> range:
+        return range(view, len(self.routes) * self._views, self._views)
 
-    def path(self, sample: int, field: int = 0) -> str | None:
-        return path_of(self._sources[self._start(sample) + field], self.routes[sample].root)
+    def _row_items(self, row: int) -> list[Any]:
+        sample, view = divmod(row, self._views)
+        count = len(self.routes[sample].specs)
+        start = self._starts[sample] * self._views + view * count
+        return self._items[start : start + count]
+
+    def path(self, sample: int, field: int | None = None) -> str | None:
+        """By default that of the sample's first file."""
+        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
+        paths = (
+            path_of(source, self.routes[sample].root)
+            for source in (sources if field is None else [sources[field]])
+        )
+        return next(filter(None, paths), None)
 
     def run(self, each: Mapper) -> Work:
-        for stage in range(1, 1 << 31):
+        for stage in itertools.count(1):
             yield self.native
             self._raise_any_failure()
             if not (paused := self.native.paused()):
                 return
             keys = [
-                _core.branch_key(int(self._keys[sample]), -stage % 2**64) for sample, _ in paused
+                _core.branch_key(int(self._keys[row]), stage << 32 | row % self._views)
+                for row, _ in paused
             ]
             if not any(each(self._run_python, paused, keys)):
                 return
@@ -91,7 +150,7 @@ class Images:
     def _raise_any_failure(self) -> None:
         if not (failure := self.native.failure()):
             return
-        sample, fields, error = failure
+        sample, fields, error = failure[0] // self._views, failure[1], failure[2]
         if isinstance(error, FileNotFoundError):  # say whose partner is missing
             fields = sorted({0, *fields})
         try:
@@ -102,39 +161,59 @@ class Images:
             del failure, error  # or the traceback would hold the batch, in a cycle
 
     def _run_python(self, paused: tuple[int, PythonStep]) -> bool:
-        """Returns whether the core has more to do for the sample."""
-        sample, step = paused
-        specs = self.routes[sample].specs
-        arrays = [self._take_for_python(sample, field) for field in range(len(specs))]
-        form = self._forms.get(sample) or self._first_form(sample)
+        """Returns whether the core has more to do for the row."""
+        row, step = paused
+        sample = row // self._views
+        specs, items = self.routes[sample].specs, self._row_items(row)
+        values = [
+            self._take_for_python(row, field) if spec.has_pixels else None
+            for field, spec in enumerate(specs)
+        ]
+        form = self._forms.get(row) or self._first_form(sample)
         try:
-            stage = step(Stage(arrays, [spec.role for spec in specs], form), self._delivery.output)
-            items = None if stage.is_final else list(map(_resumed_item, stage.values, specs))
+            stage = step(Stage(values, [spec.role for spec in specs], form), self._delivery.output)
+            for field, spec in enumerate(specs):
+                if spec.has_pixels and not stage.is_final:
+                    items[field] = _resumed_item(stage.values[field], spec)
         except Exception as error:
             blame(error, self.indices[sample], self.path(sample))
             raise
-        self._forms[sample] = stage.form
-        self.native.resume(sample, items)
+        self._forms[row] = stage.form
+        self.native.resume(row, None if stage.is_final else items)
         if stage.is_final:
-            self.finished_in_python[sample] = stage.values
+            self.finished_in_python[row] = stage.values
         return not stage.is_final
 
-    def _take_for_python(self, sample: int, field: int) -> NDArray[Any]:
-        array, dtype = self.native.take(sample, field)
+    def _take_for_python(self, row: int, field: int) -> NDArray[Any]:
+        array, dtype = self.native.take(row, field)
         if dtype == "bfloat16":  # the upper half of a float32
             return (array.astype(np.int32) << 16).view(np.float32)
         return array
 
     def _first_form(self, sample: int) -> str:
-        return "tensor" if _torch.is_tensor(self._sources[self._start(sample)]) else "pil"
+        return "tensor" if _torch.is_tensor(self._sources[self._starts[sample]]) else "pil"
 
     def result(self, sample: int, field: int) -> Any:
-        """One sample's field, in memory of its own."""
-        if sample in self.finished_in_python:
-            return self.finished_in_python[sample][field]
-        array, dtype = self.native.take(sample, field)
-        flat = is_flat(self.routes[sample].specs[field], len(array))
-        return self._delivery.wrap(array[0] if flat else array, dtype)
+        """One sample's field in memory of its own, or each view of it."""
+        rows = range(sample * self._views, (sample + 1) * self._views)
+        return self.routes[sample].by_view([self.row_result(row, field) for row in rows])
+
+    def row_result(self, row: int, field: int) -> Any:
+        sample = row // self._views
+        specs = self.routes[sample].specs
+        if row in self.finished_in_python and specs[field].stacks:
+            return self.finished_in_python[row][field]
+        if specs[field].stacks:
+            array, dtype = self.native.take(row, field)
+            return self._delivery.wrap(
+                array[0] if is_flat(specs[field], len(array)) else array, dtype
+            )
+        items = self._row_items(row)
+        boxes = next(
+            (item for item, spec in zip(items, specs, strict=True) if spec.role == "boxes"), None
+        )
+        moved = self.native.take(row, field)[0] if specs[field].has_pixels else items[field]
+        return self._sources[self._starts[sample] + field].result(moved, boxes, self._delivery)
 
 
 def _resumed_item(value: Any, spec: FieldSpec) -> Item:

@@ -38,13 +38,13 @@ class Index:
         if setting:
             with contextlib.suppress(MemoryError):  # under a tight limit on address space
                 self.native = _core.Indexes(min(host.memory() // _SHARE_OF_MEMORY, _MOST_BYTES))
+        self._empty = self.native.used if self.native else 0
         with self._giving_up_on_trouble():
             self._merge_file()
 
     def save_if_grown(self) -> None:
-        if (
-            self.native
-            and (self.native.learned - self._saved) * 8 > _WORTH_SAVING * self.native.used
+        if self.native and (self.native.learned - self._saved) * 8 > _WORTH_SAVING * (
+            self.native.used - self._empty
         ):
             self.save()
 

@@ -108,6 +108,8 @@ class Batches(Iterator[Any]):
         # buffer. Not asking for another meanwhile saves a batch's worth of memory.
         if waited <= away or prefetch == 1:
             self._top_up(prefetch + 1)
+        if len(self._ahead) > 1:  # its next native stage can run during the training step
+            self._ahead[1].poll(blocks=False)
         self._handed_over += 1
         return self._ahead.popleft().result()
 

@@ -17,7 +17,7 @@ class Job:
 
     def __init__(self, work: Work, pool: _core.Pool) -> None:
         self._work, self._pool = work, pool
-        self.native: _core.Batch | None = None
+        self.native: _core.Task | None = None
         self._outcome: list[Any] = []
         self._failed = False
         self._advance(urgent=False)
@@ -38,9 +38,9 @@ class Job:
     def works_in_background(self) -> bool:
         return self.native is not None
 
-    def poll(self) -> bool:
-        """Waits briefly, and says whether there is a result."""
-        if self.native is not None and self._pool.wait(self.native):
+    def poll(self, blocks: bool = True) -> bool:
+        """Waits briefly, if at all, and says whether there is a result."""
+        if self.native is not None and self._pool.wait(self.native, blocks):
             self._advance(urgent=True)
         return self.native is None
 
@@ -65,8 +65,8 @@ class ThreadedJob:
         self._cancelled: list[bool] = []
         self._future = drivers.submit(_drive, work, pool, self._cancelled)
 
-    def poll(self) -> bool:
-        return bool(concurrent.futures.wait([self._future], _BRIEF_WAIT).done)
+    def poll(self, blocks: bool = True) -> bool:
+        return bool(concurrent.futures.wait([self._future], _BRIEF_WAIT * blocks).done)
 
     def result(self) -> Any:
         return self._future.result().result()

@@ -15,10 +15,12 @@ from fastload.collate.arrays import Ragged
 from fastload.explain import explain
 from fastload.feed import Pass, Settings
 from fastload.host import default_threads
-from fastload.images import Work, check_fills
+from fastload.images import Work, check_transform
 from fastload.iterator import Batches, Running
+from fastload.mixing import check_mix
 from fastload.op import Op
 from fastload.order import Order
+from fastload.sources.coco import Coco
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset
 from fastload.transforms.translate import op_of
@@ -53,7 +55,9 @@ class Loader:
         index: Whether to seek inside JPEGs, which changes no byte, or a file in which to keep what
             that learns, for later runs and other ranks.
         exact_decode: Never let the JPEG decoder do part of a shrink.
-        ragged: What to do with arrays of unequal shape: "raise", "list" or "pad".
+        ragged: What to do with arrays of unequal shape: "raise", "list" or "pad". By default
+            "raise", and for `Coco` "list".
+        batch_transform: `MixUp`, `CutMix` or a `RandomChoice` of them.
         thread_safe: Whether the dataset's and the transform's Python may run on several threads.
         batch_sampler, collate_fn, generator: As for `DataLoader`.
         worker_init_fn: Called once, with 0, before the first batch.
@@ -80,7 +84,8 @@ class Loader:
         cache: int | str | None = None,
         index: bool | str | os.PathLike[str] = True,
         exact_decode: bool = False,
-        ragged: Ragged = "raise",
+        ragged: Ragged | None = None,
+        batch_transform: Any = None,
         thread_safe: bool = False,
         batch_sampler: Iterable[Iterable[Any]] | None = None,
         collate_fn: Callable[[Any], Any] | None = None,
@@ -94,6 +99,7 @@ class Loader:
         _check_dataset(dataset)
         if timeout < 0:
             raise ValueError(f"timeout must not be negative, but is {timeout}")
+        ragged = ragged or ("list" if isinstance(dataset, Coco) else "raise")
         if ragged not in ("raise", "list", "pad"):
             raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
         size = 1 if batch_size is None else _at_least(1, "batch_size", batch_size)
@@ -125,8 +131,10 @@ class Loader:
         )
         self._running: Running | None = None
         self._is_initialised = False
-        if (op := self._op()) and isinstance(dataset, Source):
-            check_fills(op, dataset.fields)
+        self.batch_transform = batch_transform
+        self._mix()
+        if op := self._op():
+            check_transform(op, dataset.fields if isinstance(dataset, Source) else None)
 
     dataset = property(lambda self: self._order.dataset)
     sampler = property(lambda self: self._order.sampler)
@@ -151,7 +159,14 @@ class Loader:
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
-        print(explain(translate_dataset(self.dataset, self._op()), self._op(), self.collate_fn))
+        print(
+            explain(
+                translate_dataset(self.dataset, self._op()),
+                self._op(),
+                self._mix(),
+                self.collate_fn,
+            )
+        )
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
@@ -170,6 +185,9 @@ class Loader:
 
     def _op(self) -> Op | None:
         return None if self.transform is None else op_of(self.transform)
+
+    def _mix(self) -> Op | None:
+        return None if self.batch_transform is None else check_mix(op_of(self.batch_transform))
 
     def _iterate(self, endless: bool) -> Batches:
         if not (self._running and self._running.pool.is_running):
@@ -190,9 +208,10 @@ class Loader:
             self._is_initialised = True
         while True:
             running.feed.index.save_if_grown()
-            make, request = self._maker(Pass(running.feed, self._op())), None
+            one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
+            make = self._maker(one_pass)
             for request in self._order.one_pass(owner, user_code):
-                yield make(request)
+                yield one_pass.mixed(make(request), mix, request) if mix else make(request)
             if not endless:
                 return
             if request is None:

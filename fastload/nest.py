@@ -39,8 +39,15 @@ def like_dataclass(model: Any, entries: dict[str, Any]) -> Any:
     return clone
 
 
-def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
-    """The nest with `function` applied to its leaves. Parts that it leaves alone are not copied."""
+def map_leaves(
+    function: Callable[[Any], Any], nest: Any, prepare: Callable[[Any], Any] | None = None
+) -> Any:
+    """The nest with `function` applied to its leaves, and `prepare` first to its dicts and tuples.
+
+    Parts that they leave alone are not copied.
+    """
+    if prepare and isinstance(nest, Mapping | tuple | list):
+        nest = prepare(nest)
     old: Any
     if isinstance(nest, Mapping):
         old = dict(nest)
@@ -57,7 +64,7 @@ def map_leaves(function: Callable[[Any], Any], nest: Any) -> Any:
         return nest  # a long list of numbers is data
     else:
         old = dict(enumerate(nest))
-    new = {key: map_leaves(function, value) for key, value in old.items()}
+    new = {key: map_leaves(function, value, prepare) for key, value in old.items()}
     if all(new[key] is value for key, value in old.items()):
         return nest
     if isinstance(nest, Mapping):

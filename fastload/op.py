@@ -41,6 +41,7 @@ class Op:
     fill: Fills = Fills()  # noqa: RUF009
     draws: bool = False
     fills: bool = False  # whether it is meant to show the fill, as opposed to on odd sizes only
+    names: tuple[Any, ...] | None = None  # of views that come as a dict
     call: PythonStep | None = field(default=None, compare=False)
     # For explain(): the transform as the user knows it, and why it is not native.
     label: str = field(default="", compare=False)
@@ -50,6 +51,13 @@ class Op:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    @property
+    def views(self) -> Op | None:
+        """The op that makes several views, which only sequences can hold."""
+        if self.name == "sequence":
+            return next(filter(None, (child.views for child in self.children)), None)
+        return self if self.name == "views" else None
 
     @property
     def is_random(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 from fastload.buffers import Buffers
 from fastload.fields import Shape
@@ -12,49 +12,58 @@ from fastload.images import Images, Route, is_flat
 _PROBES = ((2003, 3001), (2999, 2011))
 
 
-def _foresee(route: Route) -> dict[int, Shape]:
+Place: TypeAlias = tuple[int, int]  # a field and a view
+
+
+def _foresee(route: Route, view: int) -> dict[Place, Shape]:
     channels = [3 if spec.role == "photo" else 1 for spec in route.specs]
     try:
         a, b = (
-            route.recipe.foresee([(count, *size, "uint8") for count in channels], key)
+            route.recipe.foresee([(count, *size, "uint8") for count in channels], key, view)
             for key, size in enumerate(_PROBES)
         )
     except ValueError:  # if real samples fail too, they will say so, and which they are
         return {}
-    return {field: shape for field, shape in enumerate(a) if shape == b[field]}
+    return {(field, view): shape for field, shape in enumerate(a) if shape == b[field]}
 
 
 class Stacks:
     """For the batches that start with one route."""
 
     def __init__(self, route: Route, buffers: Buffers, channels_last: bool) -> None:
-        self._specs, self._buffers, self._channels_last = route.specs, buffers, channels_last
-        self._likely = _foresee(route)
-        self._last: dict[int, Shape] = {}
+        self._route, self._buffers, self._channels_last = route, buffers, channels_last
+        self._likely: dict[Place, Shape] = {}
+        self._last: dict[Place, Shape] = {}
+        for view in range(route.view_count):
+            self._likely.update(_foresee(route, view))
 
-    def reserve(self, images: Images, field: int) -> Any:
-        shape = self._likely.get(field)
-        return shape and self._place(images, field, shape)
+    def reserve(self, images: Images, field: int) -> list[Any]:
+        """For each view."""
+        places = ((field, view) for view in range(self._route.view_count))
+        return [
+            (shape := self._likely.get(place)) and self._take(images, place, shape)
+            for place in places
+        ]
 
-    def collect(self, images: Images, field: int, reserved: Any) -> Any:
+    def collect(self, images: Images, place: Place, reserved: Any) -> Any:
         """The loaded field as one array, or None if its samples do not stack."""
-        if images.native.is_in_place(field):
+        field, rows = place[0], images.rows(place[1])
+        if images.native.is_in_place(rows, field):
             return reserved
-        self._likely.pop(field, None)
-        if images.finished_in_python:
+        self._likely.pop(place, None)
+        if any(row in images.finished_in_python for row in rows):
             return None
-        count = len(images.routes)
-        shape, *others = {images.native.shape(sample, field) for sample in range(count)}
+        shape, *others = {images.native.shape(row, field) for row in rows}
         if others:
             return None
-        if count > 1 or shape == self._last.get(field):
-            self._likely[field] = shape
-        self._last[field] = shape
-        return self._place(images, field, shape)
+        if len(rows) > 1 or shape == self._last.get(place):
+            self._likely[place] = shape
+        self._last[place] = shape
+        return self._take(images, place, shape)
 
-    def _place(self, images: Images, field: int, shape: Shape) -> Any:
-        channels, height, width, dtype = shape
-        flat = is_flat(self._specs[field], channels)
+    def _take(self, images: Images, place: Place, shape: Shape) -> Any:
+        (field, view), (channels, height, width, dtype) = place, shape
+        flat = is_flat(self._route.specs[field], channels)
         last = self._channels_last and not flat
         sizes = (
             (height, width)
@@ -63,6 +72,6 @@ class Stacks:
             if last
             else (channels, height, width)
         )
-        value, memory = self._buffers.take(field, (len(images.routes), *sizes), dtype)
-        images.native.write_into(field, shape, memory)
+        value, memory = self._buffers.take(place, (len(images.routes), *sizes), dtype)
+        images.native.write_into(images.rows(view), field, shape, memory)
         return value.swapaxes(1, 3).swapaxes(2, 3) if last else value

@@ -1,6 +1,7 @@
 """Generated images, and the comparisons that the tests share."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -127,3 +128,38 @@ def many_draws(name, pixels, count=1500, **options):
 
 def crop_to(size, left, top, right, bottom):
     return T.Pad((-left, -top, right - size[0], bottom - size[1]))
+
+
+def write_coco(folder):
+    """`coco/` and `coco.json`: white rectangles on black, the last photo with none."""
+    (folder / "coco").mkdir()
+    images, annotations = [], []
+    for number, boxes in enumerate([[(10, 20, 30, 20), (60, 5, 25, 50)], [(0, 0, 40, 40)], []]):
+        pixels = np.zeros((70, 100 + 10 * number), np.uint8)
+        for at, (x, y, w, h) in enumerate(boxes):
+            pixels[y : y + h, x : x + w] = 255
+            shape = [[x, y, x + w, y, x + w, y + h, x, y + h]]
+            points = [x + 1, y + 1, 2, x + w - 1, y + 1, 1, 0, 0, 0]
+            annotations.append(
+                {
+                    "id": len(annotations),
+                    "image_id": number,
+                    "category_id": 3 + at,
+                    "bbox": [x, y, w, h],
+                    "segmentation": shape,
+                    "keypoints": points,
+                }
+            )
+        Image.fromarray(pixels).save(folder / "coco" / f"{number}.png")
+        images.append(
+            {"id": number, "file_name": f"{number}.png", "height": 70, "width": pixels.shape[1]}
+        )
+    annotations += [{**annotations[0], "iscrowd": 1}, {**annotations[0], "bbox": [5, 5, 0, 9]}]
+    categories = [
+        {"id": 3, "name": "a", "keypoints": ["left_top", "right_top", "middle"]},
+        {"id": 4, "name": "b"},
+    ]
+    (folder / "coco.json").write_text(
+        json.dumps({"images": images, "annotations": annotations, "categories": categories})
+    )
+    return folder / "coco", folder / "coco.json"

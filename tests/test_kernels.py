@@ -23,6 +23,13 @@ CHAINS = [
     [T.GaussianBlur(9), T.GaussianBlur(41, 6), T.RandomRotate90()],
     [T.GaussianNoise(), T.ToTensor(), T.GaussianNoise(), T.RandomGrayscale()],
     [T.ElasticTransform()],
+    [
+        T.RandAugment(3),
+        T.RandomZoomOut(),
+        T.RandomErasing(),
+        T.ToTensor(),
+        T.RandomErasing(1, value="random"),
+    ],
     [T.RandomPerspective(1, 1)],
     [T.RandomAffine(0, scale=(0.3, 3)), T.CenterCrop(33)],
     [T.Normalize(MEAN, STD), T.RandomRotation(90, "bicubic", expand=True)],

@@ -15,7 +15,8 @@ from fastload import transforms as T
 SHARED = [
     name
     for name in T.__all__
-    if hasattr(v2, name) and name not in ("Transform", "InterpolationMode", "Lambda")
+    if hasattr(v2, name)
+    and name not in ("Transform", "InterpolationMode", "AutoAugmentPolicy", "Lambda")
 ]
 
 

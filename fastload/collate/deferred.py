@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from fastload import _pillow, nest
 from fastload.collate.arrays import Path
-from fastload.fields import Field, as_field
+from fastload.fields import Field
+from fastload.objects import Target, as_field, with_objects
 
 
 class Slot:
@@ -23,8 +25,10 @@ class Slot:
 class Column:
     """The same `field` of every sample, or else `values` that have slots somewhere in them."""
 
-    def __init__(self, path: Path, field: int | None, values: Sequence[Any] = ()) -> None:
-        self.path, self.field, self.values = path, field, values
+    def __init__(
+        self, path: Path, field: int | None, values: Sequence[Any] = (), stays_apart: bool = False
+    ) -> None:
+        self.path, self.field, self.values, self.stays_apart = path, field, values, stays_apart
 
 
 class Wanted:
@@ -34,17 +38,21 @@ class Wanted:
         self.fields: dict[int, list[Field]] = collections.defaultdict(list)
         self.whole_fields: list[int] = []  # those that can be written straight into the batch
         self._takes_any_image = has_transform
-        self._in_step = True  # every sample has as many fields as the others
 
     def defer(self, column: Sequence[Any], path: Path) -> Column:
-        fields = list(map(as_field, column))
-        self._in_step = self._in_step and all(fields)
-        if not self._in_step:
+        fields = list(filter(None, map(as_field, column)))
+        counts = {len(self.fields.get(at, ())) for at in range(len(column))}
+        stays_apart = isinstance(column[0], Target) or any(
+            not field.spec.stacks for field in fields
+        )
+        if len(fields) < len(column) or len(counts) > 1 or stays_apart:
             self._takes_any_image = True
-            return Column(path, None, [self.mark(at, value) for at, value in enumerate(column)])
-        for at, field in enumerate(filter(None, fields)):
+            return Column(
+                path, None, [self.mark(at, value) for at, value in enumerate(column)], stays_apart
+            )
+        for at, field in enumerate(fields):
             self.fields[at].append(field)
-        self.whole_fields.append(len(self.whole_fields))
+        self.whole_fields.append(counts.pop())
         return Column(path, self.whole_fields[-1])
 
     def mark(self, sample: int, value: Any) -> Any:
@@ -55,7 +63,11 @@ class Wanted:
             self.fields[sample].append(field)
             return Slot(sample, len(self.fields[sample]) - 1)
 
-        return nest.map_leaves(slot_for, value)
+        return nest.map_leaves(
+            slot_for,
+            value,
+            functools.partial(with_objects, takes_torchvisions=self._takes_any_image),
+        )
 
 
 def without_pillow(value: Any) -> Any:

@@ -18,6 +18,7 @@ from fastload.collate.arrays import (
     stack_tensors,
 )
 from fastload.fields import Field
+from fastload.objects import Target, holds_boxes, with_objects
 
 # Given a column that holds fields to decode, returns what stands for it until they are.
 Defer = Callable[[Sequence[Any], Path], Any]
@@ -37,7 +38,7 @@ _TREATMENTS = (
 def _classify(kind: type) -> str:
     torch = _torch.loaded("torch")
     for name, bases in (
-        ("field", (Field, _pillow.IMAGE)),
+        ("field", (Field, _pillow.IMAGE, Target)),
         ("text", (str, bytes)),
         ("number", (int, float, complex, np.number, np.bool_)),
         ("tensor", (torch.Tensor,) if torch else ()),
@@ -83,8 +84,9 @@ class Collator:
             case "numbers":
                 return stack_numbers(column, self._context)
             case "sequences":
-                return self._sequences(column, path)
+                return self._sequences(self._with_objects(column), path)
             case "mappings":
+                column = self._with_objects(column)
                 return nest.like_mapping(column[0], self._by_name(column, path))
             case "arrays":
                 return stack_arrays(column, path, self._context, fill)
@@ -102,6 +104,12 @@ class Collator:
             case "other":
                 return _torch.collate_registered(column)
         raise self._disagree(column, path, type, lambda one: f"is a {type(one).__name__}")
+
+    def _with_objects(self, column: Sequence[Any]) -> Sequence[Any]:
+        takes_torchvisions = "marked" in self._deferred_kinds
+        if self._defer and holds_boxes(column[0], takes_torchvisions):
+            return [with_objects(one, takes_torchvisions) for one in column]
+        return column
 
     def _per_sample(self, column: Sequence[Any], path: Path) -> Any:
         """The values stay as they are, but any fields in them must still be decoded."""

@@ -86,7 +86,7 @@ class Files(Source):
     def subset(self, indices: Iterable[Any]) -> Self:
         """A source of the samples at these indices, in this order, or where a mask is true."""
         part = copy.copy(self)
-        part._keep(_positions(indices, len(self)))
+        part._keep(positions_of(indices, len(self)))
         return part
 
     def _keep(self, positions: list[int]) -> None:
@@ -129,7 +129,7 @@ def _frozen(values: Any) -> Any:
     return tuple(values) if isinstance(values, list) else values
 
 
-def _positions(indices: Iterable[Any], count: int) -> list[int]:
+def positions_of(indices: Iterable[Any], count: int) -> list[int]:
     chosen = np.asarray(_by_position("indices", indices))
     positions: list[int] = np.arange(count)[chosen].tolist() if chosen.size else []
     return positions

@@ -1,18 +1,38 @@
 """Transforms with torchvision v2's names, arguments and pixels, run by the C core."""
 
 from fastload.transforms.arguments import InterpolationMode
+from fastload.transforms.auto import AutoAugment, AutoAugmentPolicy, RandAugment, TrivialAugmentWide
 from fastload.transforms.colour import (
     ColorJitter,
     Grayscale,
     RandomGrayscale,
     RandomPhotometricDistort,
 )
-from fastload.transforms.containers import Compose, Identity, RandomApply, RandomChoice, RandomOrder
+from fastload.transforms.containers import (
+    Compose,
+    Identity,
+    RandomApply,
+    RandomChoice,
+    RandomOrder,
+    Views,
+)
 from fastload.transforms.crop import CenterCrop, Pad, PadIfSmaller, RandomCrop, RandomResizedCrop
+from fastload.transforms.detection import (
+    ClampBoundingBoxes,
+    RandomIoUCrop,
+    RandomZoomOut,
+    SanitizeBoundingBoxes,
+)
 from fastload.transforms.flip import RandomHorizontalFlip, RandomRotate90, RandomVerticalFlip
+from fastload.transforms.mix import CutMix, MixUp
 from fastload.transforms.python import Albumentations, Lambda
 from fastload.transforms.resize import RandomResize, RandomShortestSize, Resize, ScaleJitter
-from fastload.transforms.texture import GaussianBlur, GaussianNoise, RandomAdjustSharpness
+from fastload.transforms.texture import (
+    GaussianBlur,
+    GaussianNoise,
+    RandomAdjustSharpness,
+    RandomErasing,
+)
 from fastload.transforms.tone import (
     RandomAutocontrast,
     RandomEqualize,
@@ -32,9 +52,13 @@ from fastload.transforms.warp import (
 
 __all__ = [
     "Albumentations",
+    "AutoAugment",
+    "AutoAugmentPolicy",
     "CenterCrop",
+    "ClampBoundingBoxes",
     "ColorJitter",
     "Compose",
+    "CutMix",
     "ElasticTransform",
     "GaussianBlur",
     "GaussianNoise",
@@ -42,9 +66,11 @@ __all__ = [
     "Identity",
     "InterpolationMode",
     "Lambda",
+    "MixUp",
     "Normalize",
     "Pad",
     "PadIfSmaller",
+    "RandAugment",
     "RandomAdjustSharpness",
     "RandomAffine",
     "RandomApply",
@@ -52,10 +78,12 @@ __all__ = [
     "RandomChoice",
     "RandomCrop",
     "RandomEqualize",
+    "RandomErasing",
     "RandomGamma",
     "RandomGrayscale",
     "RandomHorizontalFlip",
     "RandomInvert",
+    "RandomIoUCrop",
     "RandomOrder",
     "RandomPerspective",
     "RandomPhotometricDistort",
@@ -67,10 +95,14 @@ __all__ = [
     "RandomShortestSize",
     "RandomSolarize",
     "RandomVerticalFlip",
+    "RandomZoomOut",
     "Resize",
+    "SanitizeBoundingBoxes",
     "ScaleJitter",
     "ToDtype",
     "ToImage",
     "ToTensor",
     "Transform",
+    "TrivialAugmentWide",
+    "Views",
 ]

@@ -15,7 +15,7 @@ from fastload.transforms.transform import Transform
 
 Jitter: TypeAlias = float | Sequence[float] | None
 
-_ADJUSTMENTS = ("brightness", "contrast", "saturation", "hue")  # in the order of fl_adjustment
+_ADJUSTMENTS = ("brightness", "contrast", "saturation", "hue")  # as src/ops/colour.c has them
 
 
 def _adjust(name: str, jitter: Jitter) -> Op | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,3 +79,23 @@ class Identity(Transform):
 
     def _describe(self) -> Op:
         return IDENTITY
+
+
+@dataclass(frozen=True)
+class Views(Transform):
+    """Several results from one read and one decode: a list, or a dict if `transforms` is one.
+
+    Each view has draws of its own. Steps before it in a `Compose` are drawn once for all of them.
+    """
+
+    transforms: Sequence[Any] | Mapping[Any, Any]
+
+    def _describe(self) -> Op:
+        given = self.transforms
+        names = tuple(given) if isinstance(given, Mapping) else None
+        children = RandomOrder(
+            list(given.values()) if isinstance(given, Mapping) else given
+        ).op.children
+        if not children:
+            raise ValueError("there must be at least one view")
+        return Op("views", children=children, draws=True, names=names)

@@ -19,6 +19,7 @@ class Foreign:
     rest: Sequence[Any] | None  # the steps after it; None if not all of them could run as Python
 
     def __call__(self, stage: Stage, output: str) -> Stage:
+        refuse_objects(stage, type(self.transform).__name__)
         form = self.form or stage.form
         values = [
             _in_form(planes, role, form)
@@ -39,6 +40,14 @@ class Foreign:
             for value, role in zip(values, stage.roles, strict=True)
         ]
         return stage._replace(values=values, is_final=True)
+
+
+def refuse_objects(stage: Stage, name: str) -> None:
+    if {"boxes", "keypoints"} & set(stage.roles):
+        raise TypeError(
+            f"{name} runs as Python, which cannot move boxes or keypoints. If it changes only "
+            "colours, call it from fastload's Lambda"
+        )
 
 
 def _in_form(planes: Any, role: str, form: str) -> Any:

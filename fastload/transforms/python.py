@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fastload import _torch
 from fastload.op import Op, Planes, Stage
+from fastload.transforms.foreign import refuse_objects
 from fastload.transforms.transform import Transform
 from fastload.user_code import rng
 
@@ -68,6 +69,7 @@ class Albumentations(Transform):
         return Op("python", draws=True, call=self._run, why_python="Albumentations is Python")
 
     def _run(self, stage: Stage, output: str) -> Stage:
+        refuse_objects(stage, "Albumentations")
         copies = vars(vars(self)["_copies"])
         own = copies["own"] = copies.get("own") or copy.deepcopy(self.transform)
         seed = int(rng().integers(2**32))

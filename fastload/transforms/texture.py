@@ -1,11 +1,12 @@
-"""Blur, sharpness and noise. They touch the photo alone."""
+"""Blur, sharpness, noise and erasing. They touch the photo alone."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastload.op import Op, maybe
+from fastload.op import Fills, Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Size
 from fastload.transforms.transform import Transform
@@ -52,3 +53,23 @@ class GaussianNoise(Transform):
             read.number("sigma", self.sigma, 0, 1e5),
         )
         return Op("noise", (mean, sigma, bool(self.clip)), draws=True)
+
+
+@dataclass(frozen=True)
+class RandomErasing(Transform):
+    """With probability `p`, overwrites a rectangle with `value`, or with noise for "random"."""
+
+    p: float = 0.5
+    scale: Sequence[float] = (0.02, 0.33)
+    ratio: Sequence[float] = (0.3, 3.3)
+    value: float | Sequence[float] | str | None = 0.0
+    inplace: bool = False
+
+    def _describe(self) -> Op:
+        is_noise = self.value is None or (isinstance(self.value, str) and self.value == "random")
+        fill = Fills(() if is_noise else read.numbers("value", self.value, [1, 2, 3, 4]))
+        args = (
+            *read.interval("scale", self.scale, 0, 1),
+            *read.interval("ratio", self.ratio, low=sys.float_info.min),
+        )
+        return maybe(read.probability(self.p), Op("erase", args, fill=fill, draws=True))

@@ -17,7 +17,7 @@ class RandomInvert(Transform):
     p: float = 0.5
 
     def _describe(self) -> Op:
-        return maybe(read.probability(self.p), Op("mask_bits", (0xFF, 0)))
+        return maybe(read.probability(self.p), Op("mask_bits", (0xFF, 0, True)))
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class RandomSolarize(Transform):
 
     def _describe(self) -> Op:
         threshold = read.number("threshold", self.threshold)
-        return maybe(read.probability(self.p), Op("mask_bits", (0xFF, threshold)))
+        return maybe(read.probability(self.p), Op("mask_bits", (0xFF, threshold, False)))
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class RandomPosterize(Transform):
         if self.bits not in range(9):
             raise ValueError(f"bits must be a whole number from 0 to 8, not {self.bits!r}")
         keep = 0xFF00 >> int(self.bits) & 0xFF
-        return maybe(read.probability(self.p), Op("mask_bits", (keep, 256)))
+        return maybe(read.probability(self.p), Op("mask_bits", (keep, 256, True)))
 
 
 @dataclass(frozen=True)

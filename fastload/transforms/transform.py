@@ -40,7 +40,7 @@ class Transform(abc.ABC):
             others
             or isinstance(image, Field)
             or type(image).__name__ == "Mask"
-            or not direct.is_native
+            or not direct.is_simple
         ):
             return direct.on_fields((image, *others), output)
         return direct.on_photo(image, output)

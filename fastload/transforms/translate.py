@@ -22,7 +22,12 @@ _FORMS = {
     "ToPureTensor": "tensor",
     "ToImage": "image",
 }
-_PROBE = (3, 4001, 4003, "uint8")
+_PROBE = (3, 64, 64, "uint8")
+# Whether the core can run a chain depends on these ops alone.
+_VALUE_OPS = """
+    sequence maybe choice shuffled normalize to_dtype to_tensor grey adjust shuffle_channels
+    sharpness mask_bits gamma autocontrast equalize noise erase
+""".split()
 
 
 class _Untranslatable(Exception):
@@ -120,6 +125,12 @@ def _options(step: Any, kind: Any, form: str) -> dict[str, Any]:
         for field in dataclasses.fields(kind)
         if hasattr(step, field.name)
     }
+    if hasattr(step, "_labels_getter") and name != "SanitizeBoundingBoxes":  # MixUp and CutMix
+        options["labels_getter"] = (
+            "default" if "default" in step._labels_getter.__name__ else step._labels_getter
+        )
+    if name == "RandomIoUCrop":
+        options["sampler_options"] = step.options
     if name in _CONTAINERS:
         options["transforms"] = [_Translated(_nested(child, form)) for child in step.transforms]
     if name == "RandomCrop" and ".v2." in type(step).__module__ and step.padding:
@@ -151,39 +162,29 @@ class _Translated(Transform):
         return self.op
 
 
-def _foresee(ops: Iterable[Op], draws: int) -> list[str]:
-    """The dtypes that the native ops can end on."""
-    recipe = _core.Recipe(
-        Op("sequence", children=tuple(op for op in ops if not _has_python(op))), [PHOTO]
-    )
-    return [recipe.foresee([_PROBE], key)[0][3] for key in range(draws)]
+def _resulting_dtype(ops: Iterable[Op]) -> str:
+    recipe = _core.Recipe(_values_only(Op("sequence", children=tuple(ops))), [PHOTO])
+    return recipe.foresee([_PROBE], 0)[0][3]
 
 
-def _has_python(op: Op) -> bool:
-    return any(step.call for step in op.walk())
+def _values_only(op: Op) -> Op:
+    """The op with every branch taken, and without its geometry and its Python."""
+    if op.name not in _VALUE_OPS:
+        return IDENTITY
+    return Op("sequence", children=tuple(map(_values_only, op.children))) if op.children else op
 
 
 def _checked(op: Op, before: list[Op]) -> Op:
     """The core refuses a few orders that torchvision allows, such as colour after Normalize."""
     try:
-        _foresee([*before, _certain(op)], 8)
+        _resulting_dtype([*before, op])
     except ValueError as error:
         raise _Untranslatable(str(error)) from None
     return op
 
 
-def _certain(op: Op) -> Op:
-    """The op with every branch taken."""
-    children = tuple(map(_certain, op.children))
-    return (
-        Op("sequence", children=children)
-        if op.name in ("maybe", "choice")
-        else dataclasses.replace(op, children=children)
-    )
-
-
 def _gives_floats(ops: list[Op]) -> bool:
     try:
-        return _foresee(ops, 1) != ["uint8"]
+        return _resulting_dtype(ops) != "uint8"
     except ValueError:
         return True

@@ -38,6 +38,18 @@ uint16_t fl_to_bf16(float value) {
     return isnan(value) ? 0x7fc0 : shift_to_even(bits_of(value), 16);
 }
 
+static float from_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static float from_f16(uint16_t half) {
+    float size = from_bits((uint32_t)(half & 0x7fff) << 13) * 0x1p112f;
+    if (size >= 65536) size = half & 0x3ff ? NAN : INFINITY;
+    return half >> 15 ? -size : size;
+}
+
 #define READ_AS(type)                                                                              \
     for (size_t i = 0; i < count; i++) to[i] = ((const type *)from)[i];                            \
     return
@@ -49,6 +61,11 @@ void fl_read_doubles(const void *from, fl_dtype dtype, double *to, size_t count)
     case FL_I16: READ_AS(int16_t);
     case FL_I32: READ_AS(int32_t);
     case FL_I64: READ_AS(int64_t);
+    case FL_F16:
+    case FL_BF16:
+        for (const uint16_t *half = from; count--; half++)
+            *to++ = dtype == FL_F16 ? from_f16(*half) : from_bits((uint32_t)*half << 16);
+        return;
     case FL_F32: READ_AS(float);
     default: READ_AS(double);
     }

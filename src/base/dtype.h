@@ -36,7 +36,6 @@ static inline double fl_white(fl_dtype dtype) {
 uint16_t fl_to_f16(float value);
 uint16_t fl_to_bf16(float value);
 
-// Half precision is only ever written, as a batch's last step.
 void fl_read_doubles(const void *from, fl_dtype dtype, double *to, size_t count);
 // Integers are rounded and clamped.
 void fl_write_doubles(const double *from, void *to, fl_dtype dtype, size_t count);

@@ -43,6 +43,12 @@ static inline bool fl_same_size(fl_size a, fl_size b) {
     return a.width == b.width && a.height == b.height;
 }
 
+static inline fl_rect fl_union(fl_rect a, fl_rect b) {
+    int x = fl_min(a.x, b.x), y = fl_min(a.y, b.y);
+    return (fl_rect){x, y, fl_max(a.x + a.width, b.x + b.width) - x,
+                     fl_max(a.y + a.height, b.y + b.height) - y};
+}
+
 // `rect` with margins, but within `size`.
 static inline fl_rect fl_grown(fl_rect rect, int across, int down, fl_size size) {
     int x = fl_max(rect.x - across, 0), y = fl_max(rect.y - down, 0);

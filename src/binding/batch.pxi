@@ -1,31 +1,63 @@
 cdef Py_ssize_t CACHEABLE_BYTES = 8 << 20  # a larger batch has left the cache before it is read
 
 
-@cython.no_gc_clear  # __dealloc__ reads memory that `owned` holds
-cdef class Batch:
-    """Samples to load, and where they go. `items` has each sample's fields in turn."""
+cdef class Task:
+    """Work for the pool."""
 
     cdef fl_batch native
+    cdef bint cancelled
+
+
+cdef class Mix(Task):
+    cdef fl_mix mix
+    cdef object array
+
+    def __cinit__(self, array, dtype, double own_share):
+        self.array = array
+        view_array(array[0], &self.mix.first)
+        if not array.flags.writeable or self.mix.first.pixel_stride != array.itemsize:
+            raise ValueError("the batch must be writable, and its rows dense")
+        self.mix.first.dtype = DTYPES.index(dtype)
+        self.mix.sample_stride, self.mix.samples = array.strides[0], len(array)
+        self.mix.own_share = own_share
+        self.native.mix, self.native.count = &self.mix, fl_mix_tasks(&self.mix)
+
+    def run_here(self):
+        cdef int task
+        with nogil:
+            for task in range(self.native.count):
+                fl_run_mix(&self.mix, task)
+
+
+@cython.no_gc_clear  # __dealloc__ reads memory that `owned` holds
+cdef class Batch(Task):
+    """Samples to load, and where they go.
+
+    There is a row for each view of each sample, and `items` has each row's fields in turn.
+    """
+
     cdef fl_output *outputs
     cdef Py_ssize_t output_count
     cdef list recipes, owned
-    cdef bint cancelled
 
     def __cinit__(self, list recipes not None, list items not None, keys):
         self.recipes, self.owned = recipes, []
         cdef const uint64_t[::1] own_keys = keys
-        cdef int i, at = 0, count = len(recipes)
+        cdef int i, at = 0, view = 0, count = len(recipes)
         cdef fl_input *inputs = <fl_input *>zeroed(self.owned, len(items), sizeof(fl_input))
         cdef fl_sample *samples = <fl_sample *>zeroed(self.owned, count, sizeof(fl_sample))
         self.outputs = <fl_output *>zeroed(self.owned, len(items), sizeof(fl_output))
         self.output_count = len(items)
         cdef Recipe recipe
         for i in range(count):
-            recipe = <Recipe?>recipes[i]
-            samples[i] = fl_sample(&recipe.native, own_keys[i], inputs + at, self.outputs + at, 0, 0, False)
+            recipe = <Recipe?>recipes[i - view]
+            samples[i] = fl_sample(
+                &recipe.native, own_keys[i], inputs + at, self.outputs + at, 0, 0, view > 0, view
+            )
             at += recipe.native.field_count
-        if at != len(items):
-            raise ValueError("the items do not match the recipes' fields")
+            view = (view + 1) % recipe.native.views
+        if at != len(items) or view:
+            raise ValueError("the items do not match the recipes' fields and views")
         for i in range(at):
             self.owned.append(fill_input(items[i], &inputs[i]))
         self.native.samples = samples
@@ -44,18 +76,19 @@ cdef class Batch:
     cdef fl_output *output(self, int sample, int field) except NULL:
         return &self.sample(sample, field).outputs[field]
 
-    def write_into(self, int field, shape, uint8_t[::1] memory not None):
+    def write_into(self, rows, int field, shape, uint8_t[::1] memory not None):
         cdef fl_shape native = shape_from(shape)
-        cdef size_t size = fl_shape_bytes(native)
-        if size * self.native.count > <size_t>memory.shape[0]:
+        cdef size_t at = 0, size = fl_shape_bytes(native)
+        if size * len(rows) > <size_t>memory.shape[0]:
             raise ValueError("the memory is too small for the batch")
         self.owned.append(memory)
         cdef fl_output *output
         cdef int i
-        for i in range(self.native.count):
+        for i in rows:
             output = self.output(i, field)
-            output.place = fl_image_over(&memory[size * i], native, self.native.samples[i].recipe.channels_last)
+            output.place = fl_image_over(&memory[at], native, self.native.samples[i].recipe.channels_last)
             output.place.cold = memory.shape[0] > CACHEABLE_BYTES
+            at += size
             if not output.image.data:
                 continue
             if shape_to_tuple(fl_shape_of(&output.image)) != shape:
@@ -99,9 +132,9 @@ cdef class Batch:
         sample.stage += 1
         sample.is_loaded = False
 
-    def is_in_place(self, int field):
+    def is_in_place(self, rows, int field):
         cdef int i
-        for i in range(self.native.count):
+        for i in rows:
             if self.output(i, field).spilled or not self.output(i, field).image.data:
                 return False
         return True

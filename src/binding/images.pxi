@@ -48,6 +48,11 @@ cdef object fill_input(item, fl_input *input):
         array, input.orientation = <tuple>item
         view_array(array, &input.pixels)
         return array
+    cdef double[:, ::1] marks
+    if type(item) is ndarray:
+        marks = item
+        input.bytes = fl_bytes(<const uint8_t *>&marks[0, 0], marks.size * sizeof(double))
+        return item
     if isinstance(item, bytes):
         input.bytes = fl_bytes(<const uint8_t *><const char *>item, len(item))
         return item

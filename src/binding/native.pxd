@@ -134,7 +134,7 @@ cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_recipe:
         const fl_op *transform
         const fl_field *fields
-        int field_count, lead
+        int field_count, lead, views
         const char *root
         bool exact_decode, channels_last, may_seek
         fl_indexes *indexes
@@ -148,19 +148,30 @@ cdef extern from "engine/sample.h" nogil:
         fl_output *outputs
         int stage, paused_at
         bool is_loaded
+        int view
     ctypedef struct fl_failure:
         fl_status status
         int field
         bool with_lead
         fl_error error
     fl_status fl_load_sample_here(fl_sample *, fl_failure *)
-    fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, fl_shape *, fl_failure *)
+    fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, int view, fl_shape *, fl_failure *)
+
+cdef extern from "engine/mix.h" nogil:
+    ctypedef struct fl_mix:
+        fl_image first
+        Py_ssize_t sample_stride
+        int samples
+        double own_share
+    int fl_mix_tasks(const fl_mix *mix)
+    void fl_run_mix(const fl_mix *mix, int task)
 
 cdef extern from "engine/pool.h" nogil:
     ctypedef struct fl_pool:
         pass
     ctypedef struct fl_batch:
         fl_sample *samples
+        const fl_mix *mix
         int count, failed
         fl_failure failure
     int fl_pool_start(int threads, fl_pool **pool)

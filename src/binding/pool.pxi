@@ -21,7 +21,7 @@ os.register_at_fork(after_in_child=_after_fork)
 
 cdef sweep():
     for batch in tuple(left_behind):
-        if fl_batch_is_done(&(<Batch>batch).native):
+        if fl_batch_is_done(&(<Task>batch).native):
             left_behind.discard(batch)
             in_flight.discard(batch)
 
@@ -54,16 +54,16 @@ cdef class Pool:
         if self.stopped:
             raise RuntimeError("the loader was closed while this iterator was in use")
 
-    def submit(self, Batch batch not None, bint urgent):
+    def submit(self, Task batch not None, bint urgent):
         sweep()
         self.check_running()
         in_flight.add(batch)
         fl_pool_submit(self.native, &batch.native, urgent)
 
-    def wait(self, Batch batch not None):
+    def wait(self, Task batch not None, bint blocks=True):
         self.check_running()
         cdef bint done = fl_batch_is_done(&batch.native)
-        if not done:  # giving up the GIL for nothing could cost a switch interval
+        if blocks and not done:  # giving up the GIL for nothing could cost a switch interval
             with nogil:
                 done = fl_pool_wait(self.native, &batch.native, BRIEF_WAIT)
         self.check_running()
@@ -76,7 +76,7 @@ cdef class Pool:
     def cancel(self, list batches):
         if self.forks != forks:
             return
-        cdef Batch batch
+        cdef Task batch
         for batch in batches:
             batch.cancelled = True
             fl_pool_cancel(self.native, &batch.native)

@@ -1,3 +1,6 @@
+cdef tuple ROLES = ("photo", "mask", "map", "instances", "boxes", "keypoints", "passenger")
+
+
 cdef class Recipe:
     """A transform and the fields that it runs on, in the core's form."""
 
@@ -10,6 +13,7 @@ cdef class Recipe:
                   Store cache=None, int identity=0, may_seek=True, Indexes indexes=None):
         self.owned, self.python_steps = [cache, indexes], []
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
+        self.native.views = 1
         self.fill_op(op, transform)
         cdef fl_field *native = <fl_field *>zeroed(self.owned, len(fields), sizeof(fl_field))
         for i, field in enumerate(fields):
@@ -17,7 +21,9 @@ cdef class Recipe:
         self.native.transform, self.native.fields = transform, native
         self.native.field_count = len(fields)
         roles = [field.role for field in fields]
-        self.native.lead = roles.index("photo") if "photo" in roles else 0
+        self.native.lead = roles.index(min(roles, key=ROLES.index))
+        if ROLES.index(roles[self.native.lead]) >= ROLES.index("boxes"):
+            raise ValueError("boxes and keypoints need an image in their sample")
         self.native.exact_decode, self.native.channels_last = exact_decode, channels_last
         self.native.fallback = <fl_fallback>decode_with_pillow
         self.native.may_seek = may_seek
@@ -31,7 +37,7 @@ cdef class Recipe:
             self.native.root = encoded
 
     cdef int fill_field(self, field, fl_field *native) except -1:
-        native.role = ("photo", "mask", "map").index(field.role)
+        native.role = ROLES.index(field.role)
         native.orientation = ("auto", "stored", "upright").index(field.orientation)
         native.has_fill, native.fill = field.fill is not None, field.fill or 0
         native.has_dtype, native.dtype = field.dtype is not None, DTYPES.index(field.dtype or "uint8")
@@ -59,6 +65,8 @@ cdef class Recipe:
             args[i] = value
         native.args, native.arg_count = args, len(values)
         native.draws = op.draws
+        if op.name == "views":
+            self.native.views = len(op.children)
         for value in op.fill.photo[:4]:
             native.fill.values[native.fill.count] = value
             native.fill.count += 1
@@ -74,9 +82,9 @@ cdef class Recipe:
         cdef fl_input input
         cdef fl_output output
         cdef fl_failure failure
-        cdef fl_sample sample = fl_sample(&self.native, key, &input, &output, 0, 0, False)
-        if self.native.field_count != 1:
-            raise ValueError("the recipe has several fields")
+        cdef fl_sample sample = fl_sample(&self.native, key, &input, &output, 0, 0, False, 0)
+        if self.native.field_count * self.native.views != 1:
+            raise ValueError("the recipe has several results")
         memset(&input, 0, sizeof(input))
         memset(&output, 0, sizeof(output))
         keep = fill_input(item, &input)
@@ -87,13 +95,15 @@ cdef class Recipe:
             raise exception_for(&failure)
         return result, DTYPES[<int>output.image.dtype]
 
-    def foresee(self, shapes, uint64_t key):
+    def foresee(self, shapes, uint64_t key, int view=0):
+        if not 0 <= view < self.native.views:
+            raise IndexError(view)
         owner = []
         cdef fl_shape *native = <fl_shape *>zeroed(owner, self.native.field_count, sizeof(fl_shape))
         cdef fl_failure failure
         cdef int i
         for i in range(self.native.field_count):
             native[i] = shape_from(shapes[i])
-        if fl_foresee_shapes(&self.native, key, native, &failure) != FL_OK:
+        if fl_foresee_shapes(&self.native, key, view, native, &failure) != FL_OK:
             raise exception_for(&failure)
         return [shape_to_tuple(native[i]) for i in range(self.native.field_count)]

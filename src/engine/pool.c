@@ -50,7 +50,9 @@ static void work_on(fl_pool *pool, fl_batch *batch, fl_scratch *scratch) {
     while (!__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) {
         int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
         if (sample >= batch->count) return;
-        if (fl_load_sample(&batch->samples[sample], scratch, &failure) != FL_OK)
+        if (batch->mix)
+            fl_run_mix(batch->mix, sample);
+        else if (fl_load_sample(&batch->samples[sample], scratch, &failure) != FL_OK)
             note_failure(pool, batch, sample, &failure);
     }
 }

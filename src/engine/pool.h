@@ -1,6 +1,7 @@
 // The thread pool. All threads work on the oldest batch, a sample at a time.
 #pragma once
 
+#include "engine/mix.h"
 #include "engine/sample.h"
 
 typedef struct fl_pool fl_pool;
@@ -8,6 +9,7 @@ typedef struct fl_pool fl_pool;
 typedef struct fl_batch {
     // Given, and left alone by the caller from submit until the batch is done.
     fl_sample *samples;
+    const fl_mix *mix; // instead of samples
     int count;
 
     // Once done: the first sample that failed and why, or `count`.

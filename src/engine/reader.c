@@ -112,7 +112,8 @@ fl_status fl_open_reader(fl_reader *self) {
 
 void fl_close_reader(fl_reader *self) { fl_close_picture(&self->picture); }
 
-static fl_status decode(fl_reader *self, const fl_plan *plan, fl_image *source) {
+static fl_status decode(fl_reader *self, fl_rect part, int reduction, fl_arena *arena,
+                        fl_image *source) {
     fl_picture *picture = &self->picture;
     if (!picture->codec) {
         fl_origin now;
@@ -124,12 +125,10 @@ static fl_status decode(fl_reader *self, const fl_plan *plan, fl_image *source) 
     fl_arena_reset(&self->scratch->passes[0]);
     // An index is no use where every epoch needs all of the picture.
     fl_indexes *indexes = self->recipe->indexes;
-    fl_rect part = plan->needed[0];
-    bool is_partial = part.width * plan->reduction < picture->shape.width || part.y > 0;
+    bool is_partial = part.width * reduction < picture->shape.width || part.y > 0;
     if (indexes && picture->is_seekable && is_partial)
         fl_attach_index(indexes, self->input->path, picture);
-    fl_status status =
-        picture->codec->decode(picture, part, plan->reduction, &self->scratch->passes[0], source);
+    fl_status status = picture->codec->decode(picture, part, reduction, arena, source);
     if (picture->index.learned)
         __atomic_fetch_add(&indexes->learned, picture->index.learned, __ATOMIC_RELAXED);
     return status;
@@ -139,7 +138,7 @@ static fl_status decode(fl_reader *self, const fl_plan *plan, fl_image *source) 
 static fl_status fill_cache(fl_reader *self, const fl_plan *head, const fl_store_key *key,
                             fl_image *kept) {
     fl_image source;
-    FL_TRY(decode(self, head, &source));
+    FL_TRY(decode(self, head->needed[0], head->reduction, &self->scratch->passes[0], &source));
     void *record = fl_store_reserve(self->recipe->cache, fl_shape_bytes(head->result));
     if (record)
         *kept = fl_image_over(record, head->result, false);
@@ -150,25 +149,37 @@ static fl_status fill_cache(fl_reader *self, const fl_plan *head, const fl_store
     return FL_OK;
 }
 
-// Where the cache has, or has room for, the result of the plan's fixed steps, this leaves the rest
-// of the plan to run on that. Otherwise it decodes for the whole plan.
-static fl_status find_source(fl_reader *self, fl_plan *plan, fl_image *source) {
-    if (!self->is_cacheable) return decode(self, plan, source);
+// If the cache has the result of the plans' fixed steps, or has room for it, this sets `kept` and
+// leaves the plans with the rest of their steps.
+static fl_status use_cache(fl_reader *self, fl_plan *plans, int views, fl_image *kept) {
     fl_store *cache = self->recipe->cache;
     fl_plan head, tail;
-    FL_TRY(fl_split_plan(plan, &self->origin, &self->scratch->sample, &head, &tail));
-    fl_store_key key = key_for(self, plan->reduction, self->origin.orientation);
+    FL_TRY(fl_split_plan(plans, &self->origin, &self->scratch->sample, &head, &tail));
+    fl_store_key key = key_for(self, head.reduction, self->origin.orientation);
     void *record = fl_store_find(cache, &key);
-    fl_image kept;
     if (record)
-        kept = fl_image_over(record, head.result, false);
+        *kept = fl_image_over(record, head.result, false);
     else if (fl_store_has_room(cache, fl_shape_bytes(head.result)))
-        FL_TRY(fill_cache(self, &head, &key, &kept));
-    else
-        return decode(self, plan, source);
-    *plan = tail;
-    *source = fl_image_part(&kept, tail.needed[0]);
+        FL_TRY(fill_cache(self, &head, &key, kept));
+    for (int v = 0; kept->data && v < views; v++) {
+        FL_TRY(fl_split_plan(&plans[v], &self->origin, &self->scratch->sample, &head, &tail));
+        plans[v] = tail;
+    }
     return FL_OK;
+}
+
+// `source` gets the rectangle `held` of what the plans start from.
+static fl_status find_source(fl_reader *self, fl_plan *plans, int views, fl_image *source,
+                             fl_rect *held) {
+    *source = (fl_image){0};
+    *held = (fl_rect){0};
+    if (self->is_cacheable) FL_TRY(use_cache(self, plans, views, source));
+    if (source->data) return FL_OK;
+    *held = plans[0].needed[0];
+    for (int v = 1; v < views; v++) *held = fl_union(*held, plans[v].needed[0]);
+    // A single plan may write over its source.
+    return decode(self, *held, plans[0].reduction,
+                  views > 1 ? &self->scratch->sample : &self->scratch->passes[0], source);
 }
 
 static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
@@ -183,20 +194,34 @@ static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
     return FL_OK;
 }
 
-static fl_status run(fl_reader *self, const fl_draft *drawn, fl_output *output) {
-    fl_plan plan;
+static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
+    fl_plan *plans = FL_TAKE(&self->scratch->sample, fl_plan, views);
+    if (!plans) return FL_NO_MEMORY;
+    int reduction = INT32_MAX;
+    for (int v = 0; v < views; v++) {
+        FL_TRY(fl_make_plan(&drawn[v], field_of(self), &self->origin, &plans[v]));
+        reduction = fl_min(reduction, plans[v].reduction);
+    }
+    for (int v = 0; v < views; v++)
+        FL_TRY(fl_finish_plan(&plans[v], reduction, &self->scratch->sample));
     fl_image source;
-    FL_TRY(fl_make_plan(drawn, field_of(self), &self->origin, &plan));
-    FL_TRY(find_source(self, &plan, &source));
-    FL_TRY(find_room(self, plan.result, !drawn->paused_at, output));
-    return fl_run_plan(&plan, source, &output->image, self->scratch);
+    fl_rect held;
+    FL_TRY(find_source(self, plans, views, &source, &held));
+    for (int v = 0; v < views; v++) {
+        fl_output *output = &outputs[v * self->recipe->field_count];
+        fl_rect part = plans[v].needed[0];
+        part.x -= held.x, part.y -= held.y;
+        FL_TRY(find_room(self, plans[v].result, !drawn[v].paused_at, output));
+        FL_TRY(fl_run_plan(&plans[v], fl_image_part(&source, part), &output->image, self->scratch));
+    }
+    return FL_OK;
 }
 
-fl_status fl_read_field(fl_reader *self, const fl_draft *drawn, fl_output *output) {
-    fl_status status = run(self, drawn, output);
+fl_status fl_read_field(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
+    fl_status status = run(self, drawn, views, outputs);
     if (status != FL_UNSUPPORTED) return status;
     FL_TRY(fall_back(&self->picture));
     self->origin.shape = self->picture.shape;
     self->origin.reducible = self->is_cacheable = false;
-    return run(self, drawn, output);
+    return run(self, drawn, views, outputs);
 }

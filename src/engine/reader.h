@@ -23,5 +23,6 @@ typedef struct {
 
 // Close the reader whether or not this succeeds.
 fl_status fl_open_reader(fl_reader *reader);
-fl_status fl_read_field(fl_reader *reader, const fl_draft *drawn, fl_output *output);
+// Makes `views` results from one decode. Their outputs are the recipe's field_count apart.
+fl_status fl_read_field(fl_reader *reader, const fl_draft *drawn, int views, fl_output *outputs);
 void fl_close_reader(fl_reader *reader);

@@ -5,7 +5,8 @@
 #include "engine/index.h"
 #include "plan/plan.h"
 
-// One of a path, encoded bytes or decoded pixels.
+// One of a path, encoded bytes or decoded pixels. The bytes of boxes or keypoints are as in
+// ops/marks.h, and are changed in place.
 typedef struct {
     const char *path;
     fl_bytes bytes;
@@ -24,6 +25,7 @@ typedef struct {
     const fl_op *transform;
     const fl_field *fields;
     int field_count;
+    int views;
     int lead;         // the field that the others are aligned with
     const char *root; // of relative paths; may be NULL
     bool exact_decode, channels_last, may_seek;

@@ -3,67 +3,93 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "engine/align.h"
 #include "engine/reader.h"
 
-// An annotation with no tag of its own may have been drawn on the photo as stored or as shown.
-static fl_status choose_frame(const fl_origin *photo, fl_origin *annotation, fl_error *error) {
-    fl_shape own = annotation->shape, stored = photo->shape;
-    if (own.width != stored.width || own.height != stored.height) return FL_OK;
-    if (photo->orientation >= 5 && stored.width != stored.height)
-        return annotation->orientation = photo->orientation, FL_OK;
-    return fl_fail(error, FL_INVALID,
-                   "the photo has the EXIF orientation tag %d, and the sizes do not show whether "
-                   "it was annotated before or after being turned: pass orientation='stored' if "
-                   "before, or orientation='upright' if after",
-                   photo->orientation);
+static bool has_pixels(const fl_field *field) { return field->role < FL_BOXES; }
+
+typedef struct {
+    const fl_recipe *recipe;
+    fl_reader *readers;
+    fl_lead lead;
+    fl_arena *arena;
+    fl_failure *failure;
+} loading;
+
+static fl_draft new_draft(const fl_sample *sample, fl_size size, fl_arena *arena, fl_error *error) {
+    return (fl_draft){.size = size,
+                      .key = sample->key,
+                      .stages_to_skip = sample->stage,
+                      .view = sample->view,
+                      .arena = arena,
+                      .error = error};
 }
 
-static fl_status unequal_sizes(fl_size a, fl_size b, fl_error *error) {
-    return fl_fail(error, FL_INVALID, "their sizes differ: %dx%d and %dx%d (width x height)",
-                   a.width, a.height, b.width, b.height);
+static fl_status gather_marks(const loading *self, const fl_sample *sample, fl_draft *draft) {
+    draft->marks = FL_TAKE(self->arena, fl_marks, self->recipe->field_count);
+    if (!draft->marks) return FL_NO_MEMORY;
+    for (int i = 0; i < self->recipe->field_count; i++) {
+        const fl_field *field = &self->recipe->fields[i];
+        if (field->role != FL_BOXES && field->role != FL_KEYPOINTS) continue;
+        fl_bytes rows = sample->inputs[i].bytes;
+        fl_marks_header *header = (fl_marks_header *)rows.data;
+        fl_marks *marks = &draft->marks[draft->marks_count++];
+        *marks = (fl_marks){header, (fl_mark *)(header + 1), (int)(rows.size / sizeof(fl_mark)) - 1,
+                            field->role == FL_BOXES};
+        FL_TRY(fl_align_marks(self->lead, field, marks, self->arena, draft->error));
+    }
+    return FL_OK;
 }
 
-static fl_status draw(const fl_sample *sample, fl_size size, fl_arena *arena, fl_error *error,
-                      fl_draft *drawn) {
-    *drawn = (fl_draft){.size = size,
-                        .key = sample->key,
-                        .stages_to_skip = sample->stage,
-                        .arena = arena,
-                        .error = error};
-    return fl_draw(sample->recipe->transform, drawn);
+static fl_status draw_view(const loading *self, fl_sample *sample, fl_draft *draft) {
+    *draft =
+        new_draft(sample, fl_upright_size(self->lead.origin), self->arena, &self->failure->error);
+    FL_TRY(gather_marks(self, sample, draft));
+    FL_TRY(fl_draw(self->recipe->transform, draft));
+    for (int i = 0; i < draft->marks_count; i++) {
+        draft->marks[i].header->width = draft->size.width;
+        draft->marks[i].header->height = draft->size.height;
+    }
+    sample->paused_at = draft->paused_at;
+    return FL_OK;
 }
 
-// Photos of unequal sizes may go through a transform that draws nothing, each by itself.
-static fl_status align(const fl_sample *sample, const fl_origin *lead, fl_reader *other,
-                       fl_draft *drawn) {
-    const fl_field *field = &sample->recipe->fields[other->field];
-    bool is_untagged_annotation = field->role != FL_PHOTO && other->origin.orientation == 1;
-    if (lead->orientation != 1 && is_untagged_annotation && field->orientation == FL_AUTO)
-        FL_TRY(choose_frame(lead, &other->origin, other->error));
-    fl_size size = fl_upright_size(&other->origin);
-    if (fl_same_size(fl_upright_size(lead), size)) return FL_OK;
-    if (field->role != FL_PHOTO || drawn->past_fixed)
-        return unequal_sizes(fl_upright_size(lead), size, other->error);
-    return draw(sample, size, drawn->arena, other->error, drawn);
+static fl_status load_field(const loading *self, const fl_sample *sample, int index,
+                            const fl_draft *drawn, int views) {
+    const fl_field *field = &self->recipe->fields[index];
+    fl_reader *reader = &self->readers[index];
+    self->failure->field = index;
+    self->failure->with_lead = true;
+    FL_TRY(fl_align_image(self->lead, field, &reader->origin, reader->error));
+    fl_size size = fl_upright_size(&reader->origin), lead_size = fl_upright_size(self->lead.origin);
+    fl_draft own = new_draft(sample, size, self->arena, reader->error);
+    if (!fl_same_size(size, lead_size)) {
+        // Photos of unequal sizes may go through a transform that draws nothing, each by itself.
+        if (field->role != FL_PHOTO || drawn->past_fixed)
+            return fl_unequal_sizes(lead_size, size, reader->error);
+        FL_TRY(fl_draw(self->recipe->transform, &own));
+        drawn = &own;
+    }
+    self->failure->with_lead = false;
+    return fl_read_field(reader, drawn, views, &sample->outputs[index]);
 }
 
-static fl_status load(fl_sample *sample, fl_reader *readers, fl_failure *failure) {
+static fl_status load(fl_sample *sample, fl_reader *readers, fl_arena *arena, fl_failure *failure) {
     const fl_recipe *recipe = sample->recipe;
     for (int i = 0; i < recipe->field_count; i++)
-        FL_TRY(fl_open_reader(&readers[failure->field = i]));
-    const fl_reader *lead = &readers[failure->field = recipe->lead];
-    fl_draft drawn;
-    FL_TRY(
-        draw(sample, fl_upright_size(&lead->origin), &lead->scratch->sample, lead->error, &drawn));
-    for (int i = 0; i < recipe->field_count; i++) {
-        fl_draft own = drawn;
-        failure->field = i;
-        failure->with_lead = true;
-        FL_TRY(align(sample, &lead->origin, &readers[i], &own));
-        failure->with_lead = false;
-        FL_TRY(fl_read_field(&readers[i], &own, &sample->outputs[i]));
-    }
-    sample->paused_at = drawn.paused_at;
+        if (has_pixels(&recipe->fields[i])) FL_TRY(fl_open_reader(&readers[failure->field = i]));
+    failure->field = recipe->lead;
+    loading self = {recipe,
+                    readers,
+                    {&readers[recipe->lead].origin, &recipe->fields[recipe->lead]},
+                    arena,
+                    failure};
+    int views = sample->stage ? 1 : recipe->views;
+    fl_draft *drawn = FL_TAKE(arena, fl_draft, views);
+    if (!drawn) return FL_NO_MEMORY;
+    for (int v = 0; v < views; v++) FL_TRY(draw_view(&self, &sample[v], &drawn[v]));
+    for (int i = 0; i < recipe->field_count; i++)
+        if (has_pixels(&recipe->fields[i])) FL_TRY(load_field(&self, sample, i, drawn, views));
     return FL_OK;
 }
 
@@ -78,7 +104,7 @@ fl_status fl_load_sample(fl_sample *sample, fl_scratch *scratch, fl_failure *fai
     for (int i = 0; i < recipe->field_count; i++)
         readers[i] = (fl_reader){
             recipe, i, &sample->inputs[i], sample->stage > 0, scratch, .error = &failure->error};
-    failure->status = load(sample, readers, failure);
+    failure->status = load(sample, readers, &scratch->sample, failure);
     for (int i = 0; i < recipe->field_count; i++) fl_close_reader(&readers[i]);
     return failure->status;
 }
@@ -106,13 +132,14 @@ fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure) {
     return status;
 }
 
-static fl_status foresee(const fl_recipe *recipe, uint64_t key, fl_shape *shapes, fl_arena *arena,
-                         fl_error *error) {
-    fl_draft drawn;
+static fl_status foresee(const fl_recipe *recipe, uint64_t key, int view, fl_shape *shapes,
+                         fl_arena *arena, fl_error *error) {
     fl_size size = {shapes[recipe->lead].width, shapes[recipe->lead].height};
-    FL_TRY(draw(&(fl_sample){recipe, .key = key}, size, arena, error, &drawn));
+    fl_draft drawn = new_draft(&(fl_sample){.key = key, .view = view}, size, arena, error);
+    FL_TRY(fl_draw(recipe->transform, &drawn));
     if (drawn.paused_at) return fl_fail(error, FL_INVALID, "only Python knows what comes next");
     for (int i = 0; i < recipe->field_count; i++) {
+        if (!has_pixels(&recipe->fields[i])) continue;
         fl_plan plan;
         FL_TRY(fl_make_plan(&drawn, &recipe->fields[i], &(fl_origin){shapes[i], .orientation = 1},
                             &plan));
@@ -121,10 +148,10 @@ static fl_status foresee(const fl_recipe *recipe, uint64_t key, fl_shape *shapes
     return FL_OK;
 }
 
-fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, fl_shape *shapes,
+fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, int view, fl_shape *shapes,
                             fl_failure *failure) {
     fl_arena arena = {0};
-    failure->status = foresee(recipe, key, shapes, &arena, &failure->error);
+    failure->status = foresee(recipe, key, view, shapes, &arena, &failure->error);
     fl_arena_free(&arena);
     return failure->status;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/recipe.h"
 
+// There is one of these for each view, in a row. At stage 0 the first loads them all.
 typedef struct {
     const fl_recipe *recipe;
     uint64_t key;     // of its random draws
@@ -11,6 +12,7 @@ typedef struct {
     int stage;      // the Python steps done so far, the last of which made the inputs
     int paused_at;  // once loaded: as in fl_draft
     bool is_loaded; // so that running its batch again passes it over
+    int view;
 } fl_sample;
 
 typedef struct {
@@ -25,5 +27,5 @@ fl_status fl_load_sample(fl_sample *sample, fl_scratch *scratch, fl_failure *fai
 fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure);
 
 // The shapes that the fields of a sample would come out in, without touching a pixel.
-fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, fl_shape *shapes,
+fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, int view, fl_shape *shapes,
                             fl_failure *failure);

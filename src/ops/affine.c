@@ -17,7 +17,13 @@ static void pin(double matrix[8], double from_x, double from_y, const double to[
     matrix[5] = to[1] - matrix[3] * from_x - matrix[4] * from_y;
 }
 
-fl_status fl_add_affine(fl_draft *draft, const fl_affine *affine, fl_filter filter, fl_fill fill) {
+// torchvision's affine parameters: degrees, pixels, and a centre in the image's coordinates.
+typedef struct {
+    double angle, shift[2], scale, shear[2], centre[2];
+} affine_parameters;
+
+static fl_status add_affine(fl_draft *draft, const affine_parameters *affine, fl_filter filter,
+                            fl_fill fill) {
     // The forward map shears along y, then along x, then turns. Its determinant is 1.
     double turn = radians(affine->angle), shear_y = radians(affine->shear[1]);
     double slant = tan(radians(affine->shear[0])), scale = affine->scale;
@@ -26,13 +32,13 @@ fl_status fl_add_affine(fl_draft *draft, const fl_affine *affine, fl_filter filt
     double matrix[8] = {yy / scale, -xy / scale, 0, -yx / scale, xx / scale};
     const double *centre = affine->centre;
     pin(matrix, centre[0] + affine->shift[0], centre[1] + affine->shift[1], centre);
-    return fl_add_warp(draft, matrix, draft->size, filter, fill);
+    return fl_add_warp(draft, matrix, draft->size, (fl_point){0}, filter, fill);
 }
 
 // filter, then low and high of angle, scale, shear x and shear y; shift x, y; has centre, its x, y
 static fl_status draw_affine(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     const double *args = op->args, sides[] = {draft->size.width, draft->size.height};
-    fl_affine affine = {.angle = draw_between(rng, args + 1)};
+    affine_parameters affine = {.angle = draw_between(rng, args + 1)};
     affine.scale = draw_between(rng, args + 3);
     for (int axis = 0; axis < 2; axis++) {
         double most = args[9 + axis] * sides[axis];
@@ -40,7 +46,7 @@ static fl_status draw_affine(const fl_op *op, fl_rng *rng, fl_draft *draft) {
         affine.shift[axis] = rint(fl_uniform(rng, -most, most));
         affine.centre[axis] = args[11] ? args[12 + axis] : sides[axis] / 2;
     }
-    return fl_add_affine(draft, &affine, (fl_filter)args[0], op->fill);
+    return add_affine(draft, &affine, (fl_filter)args[0], op->fill);
 }
 
 // The whole pixels that the image's corners span along one row of the matrix.
@@ -50,8 +56,9 @@ static double extent(const double row[3], fl_size size) {
            floor(fmin(across, 0) + fmin(down, 0) + row[2]);
 }
 
-fl_status fl_add_rotation(fl_draft *draft, double degrees, const double *centre, bool expands,
-                          fl_filter filter, fl_fill fill) {
+// Anticlockwise, about the middle if `centre` is NULL.
+static fl_status add_rotation(fl_draft *draft, double degrees, const double *centre, bool expands,
+                              fl_filter filter, fl_fill fill) {
     fl_size in = draft->size, out = in;
     degrees -= 360 * floor(degrees / 360);
     bool keeps_frame = expands || in.width == in.height || fmod(degrees, 180) == 0;
@@ -65,21 +72,27 @@ fl_status fl_add_rotation(fl_draft *draft, double degrees, const double *centre,
            sine = rint(sin(radians(degrees)) * 1e15) / 1e15;
     double matrix[8] = {cosine, -sine, 0, sine, cosine};
     pin(matrix, centre[0], centre[1], centre);
+    fl_point box_shift = {0};
     if (expands) {
         double width = extent(matrix, in), height = extent(matrix + 3, in);
         FL_TRY(fl_check_size(width, height, FL_INVALID, draft->error));
         out = (fl_size){(int)width, (int)height};
         pin(matrix, (width - in.width) / 2, (height - in.height) / 2,
             (double[]){matrix[2], matrix[5]});
+        // torchvision puts the turned image's corners against the frame's edge for boxes alone.
+        box_shift.x = cosine * matrix[2] + sine * matrix[5] - fmin(cosine * in.width, 0) -
+                      fmin(sine * in.height, 0);
+        box_shift.y = cosine * matrix[5] - sine * matrix[2] - fmin(-sine * in.width, 0) -
+                      fmin(cosine * in.height, 0);
     }
-    return fl_add_warp(draft, matrix, out, filter, fill);
+    return fl_add_warp(draft, matrix, out, box_shift, filter, fill);
 }
 
 // filter, angle low, high, expand, has centre, its x, y
 static fl_status draw_rotation(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     const double *args = op->args;
-    return fl_add_rotation(draft, draw_between(rng, args + 1), args[4] ? args + 5 : NULL, args[3],
-                           (fl_filter)args[0], op->fill);
+    return add_rotation(draft, draw_between(rng, args + 1), args[4] ? args + 5 : NULL, args[3],
+                        (fl_filter)args[0], op->fill);
 }
 
 // Gauss-Jordan elimination; the solution ends up in the last column. False if there is none.
@@ -123,7 +136,7 @@ static fl_status draw_perspective(const fl_op *op, fl_rng *rng, fl_draft *draft)
     if (!solve(system)) return FL_OK; // the corners fell on one line
     double matrix[8];
     for (int i = 0; i < 8; i++) matrix[i] = (float)system[i][8];
-    return fl_add_warp(draft, matrix, draft->size, (fl_filter)op->args[0], op->fill);
+    return fl_add_warp(draft, matrix, draft->size, (fl_point){0}, (fl_filter)op->args[0], op->fill);
 }
 
 const fl_op_kind fl_op_affine = {"affine", .draw = draw_affine};

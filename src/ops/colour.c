@@ -98,23 +98,22 @@ static fl_status measure_mean_grey(fl_step *step, const fl_image *whole, fl_aren
     return FL_OK;
 }
 
-static const fl_step_kind adjustment_steps[] = {
-    [FL_BRIGHTNESS] = {"a change of brightness", FL_RECOLOURS, .rowwise = true, .run = run_stretch},
-    [FL_CONTRAST] = {"a change of contrast", FL_RECOLOURS, .rowwise = true, .needs = fl_needs_all,
-                     .fit = fit_rgb, .measure = measure_mean_grey, .run = run_stretch},
-    [FL_SATURATION] = {"a change of saturation", FL_RECOLOURS, .rowwise = true, .fit = fit_rgb,
-                       .run = run_saturate},
-    [FL_HUE] = {"a change of hue", FL_RECOLOURS, .rowwise = true, .fit = fit_rgb, .run = run_hue},
-};
+enum { BRIGHTNESS, CONTRAST, SATURATION, HUE };
 
-fl_status fl_add_adjustment(fl_draft *draft, fl_adjustment which, double factor) {
-    return fl_add_step(draft, (fl_step){&adjustment_steps[which], .colour = {.factor = factor}});
-}
+static const fl_step_kind adjustment_steps[] = {
+    [BRIGHTNESS] = {"a change of brightness", FL_RECOLOURS, .rowwise = true, .run = run_stretch},
+    [CONTRAST] = {"a change of contrast", FL_RECOLOURS, .rowwise = true, .needs = fl_needs_all,
+                  .fit = fit_rgb, .measure = measure_mean_grey, .run = run_stretch},
+    [SATURATION] = {"a change of saturation", FL_RECOLOURS, .rowwise = true, .fit = fit_rgb,
+                    .run = run_saturate},
+    [HUE] = {"a change of hue", FL_RECOLOURS, .rowwise = true, .fit = fit_rgb, .run = run_hue},
+};
 
 // which adjustment, factor low, high
 static fl_status draw_adjust(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     float factor = (float)fl_uniform(rng, op->args[1], op->args[2]);
-    return fl_add_adjustment(draft, (fl_adjustment)op->args[0], factor);
+    return fl_add_step(
+        draft, (fl_step){&adjustment_steps[(int)op->args[0]], .colour = {.factor = factor}});
 }
 
 // output channels, or 0 for as many as the input has

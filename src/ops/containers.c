@@ -28,6 +28,13 @@ static fl_status draw_shuffled(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return FL_OK;
 }
 
+static fl_status draw_views(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    FL_TRY(fl_draw(&op->children[draft->view], draft));
+    draft->key = fl_key(draft->key, (uint64_t)draft->view); // the steps after it draw for each view
+    return FL_OK;
+}
+
 // its number among the transform's Python steps
 static fl_status draw_python(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     (void)rng;
@@ -43,3 +50,4 @@ const fl_op_kind fl_op_maybe = {"maybe", .draw = draw_maybe};
 const fl_op_kind fl_op_choice = {"choice", .draw = draw_choice};
 const fl_op_kind fl_op_shuffled = {"shuffled", .draw = draw_shuffled};
 const fl_op_kind fl_op_sequence = {"sequence", .draw = draw_sequence};
+const fl_op_kind fl_op_views = {"views", .draw = draw_views};

@@ -9,7 +9,12 @@ static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return wanted;
 }
 
-const fl_step_kind fl_crop_step = {.name = "crop", .effect = FL_MOVES, .needs = needs};
+fl_point fl_move_by_window(const fl_step *step, fl_point point) {
+    return (fl_point){point.x - step->window.x, point.y - step->window.y};
+}
+
+const fl_step_kind fl_crop_step = {
+    .name = "crop", .effect = FL_MOVES, .needs = needs, .move = fl_move_by_window};
 
 fl_status fl_add_crop(fl_draft *draft, fl_rect part) {
     fl_size size = {part.width, part.height};

@@ -1,5 +1,5 @@
 // The elastic warp: uniform noise, blurred, shifts each pixel.
-#include <string.h>
+#include <math.h>
 
 #include "kernels/kernels.h"
 #include "ops/blur.h"
@@ -69,6 +69,20 @@ fl_status fl_make_displacement(fl_displacement *field, fl_size size, fl_arena *s
         FL_TRY(make_plane(field, axis, size, scratch));
     }
     return FL_OK;
+}
+
+// Output p looks at p + shift(p). That is solved for p by damped repetition.
+fl_point fl_undo_displacement(const fl_displacement *field, fl_size size, fl_point point) {
+    fl_point found = point;
+    for (int round = 0; round < 12; round++) {
+        size_t x = (size_t)fmin(fmax(found.x, 0), size.width - 1),
+               y = (size_t)fmin(fmax(found.y, 0), size.height - 1);
+        found.x +=
+            0.6 * (point.x - found.x - field->planes[0][y * size.width + x] * field->alpha[0] / 2);
+        found.y +=
+            0.6 * (point.y - found.y - field->planes[1][y * size.width + x] * field->alpha[1] / 2);
+    }
+    return found;
 }
 
 // filter, alpha x, y, sigma x, y

@@ -19,6 +19,8 @@ fl_status fl_add_orientation(fl_draft *draft, int orientation);
 // Anticlockwise, 0 to 3.
 fl_status fl_add_quarter_turns(fl_draft *draft, int turns);
 
+fl_point fl_move_by_window(const fl_step *step, fl_point point);
+
 // Where position `at` falls in a line of `length`, or -1 where FL_CONSTANT shows the fill.
 int fl_border_index(int at, int length, fl_border border);
 // The smallest range of such a line that covers positions [at, at + count). Never empty.

@@ -5,6 +5,7 @@
 // clang-format off
 #define OPS(X) \
     X(fl_op_sequence) X(fl_op_maybe) X(fl_op_choice) X(fl_op_shuffled) X(fl_op_python) \
+    X(fl_op_views) X(fl_op_tidy_boxes) X(fl_op_iou_crop) X(fl_op_zoom_out) X(fl_op_shift) X(fl_op_erase) \
     X(fl_op_resize) X(fl_op_resize_shorter) X(fl_op_random_resize) X(fl_op_scale_jitter) \
     X(fl_op_random_shortest_size) X(fl_op_random_resized_crop) \
     X(fl_op_center_crop) X(fl_op_random_crop) X(fl_op_pad) X(fl_op_pad_if_smaller) \

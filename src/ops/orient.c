@@ -32,12 +32,36 @@ static fl_rect transpose_needs(const fl_step *step, fl_rect wanted) {
     return (fl_rect){wanted.y, wanted.x, wanted.height, wanted.width};
 }
 
-const fl_step_kind fl_mirror_step = {
-    .name = "flip", .effect = FL_MOVES, .rowwise = true, .needs = mirror_needs, .run = run_mirror};
-const fl_step_kind fl_upend_step = {
-    .name = "flip", .effect = FL_MOVES, .needs = upend_needs, .view = fl_upended};
-const fl_step_kind fl_transpose_step = {
-    .name = "turn", .effect = FL_MOVES, .needs = transpose_needs, .run = run_transpose};
+static fl_point mirror_point(const fl_step *step, fl_point point) {
+    return (fl_point){step->in.width - point.x, point.y};
+}
+static fl_point upend_point(const fl_step *step, fl_point point) {
+    return (fl_point){point.x, step->in.height - point.y};
+}
+static fl_point transpose_point(const fl_step *step, fl_point point) {
+    (void)step;
+    return (fl_point){point.y, point.x};
+}
+
+const fl_step_kind fl_mirror_step = {.name = "flip",
+                                     .effect = FL_MOVES,
+                                     .rowwise = true,
+                                     .needs = mirror_needs,
+                                     .move = mirror_point,
+                                     .reflects = true,
+                                     .run = run_mirror};
+const fl_step_kind fl_upend_step = {.name = "flip",
+                                    .effect = FL_MOVES,
+                                    .needs = upend_needs,
+                                    .move = upend_point,
+                                    .reflects = true,
+                                    .view = fl_upended};
+const fl_step_kind fl_transpose_step = {.name = "turn",
+                                        .effect = FL_MOVES,
+                                        .needs = transpose_needs,
+                                        .move = transpose_point,
+                                        .reflects = true,
+                                        .run = run_transpose};
 
 fl_status fl_add_orientation(fl_draft *draft, int orientation) {
     enum {

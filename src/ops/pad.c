@@ -93,8 +93,11 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     return FL_OK;
 }
 
-static const fl_step_kind pad_step = {
-    .name = "padding", .effect = FL_RESAMPLES, .needs = needs, .run = run};
+static const fl_step_kind pad_step = {.name = "padding",
+                                      .effect = FL_RESAMPLES,
+                                      .needs = needs,
+                                      .move = fl_move_by_window,
+                                      .run = run};
 
 fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_fill fill) {
     // Negative margins cut, before the others add.
@@ -132,5 +135,30 @@ static fl_status draw_pad_if_smaller(const fl_op *op, fl_rng *rng, fl_draft *dra
     return fl_add_pad(draft, margins, FL_CONSTANT, op->fill);
 }
 
+// side factor low, high
+static fl_status draw_zoom_out(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    double factor = fl_uniform(rng, op->args[0], op->args[1]);
+    FL_TRY(fl_check_size(draft->size.width * factor, draft->size.height * factor, FL_INVALID,
+                         draft->error));
+    int across = (int)(draft->size.width * factor) - draft->size.width;
+    int down = (int)(draft->size.height * factor) - draft->size.height;
+    int left = (int)(across * fl_uniform(rng, 0, 1)), top = (int)(down * fl_uniform(rng, 0, 1));
+    return fl_add_pad(draft, (fl_margins){left, top, across - left, down - top}, FL_CONSTANT,
+                      op->fill);
+}
+
+// x, y, and whether those are shares of the sides
+static fl_status draw_shift(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+    (void)rng;
+    fl_size size = draft->size;
+    int x = (int)(float)(op->args[0] * (op->args[2] ? size.width : 1));
+    int y = (int)(float)(op->args[1] * (op->args[2] ? size.height : 1));
+    FL_TRY(fl_add_pad(draft, (fl_margins){fl_max(x, 0), fl_max(y, 0), fl_max(-x, 0), fl_max(-y, 0)},
+                      FL_CONSTANT, op->fill));
+    return fl_add_crop(draft, (fl_rect){fl_max(-x, 0), fl_max(-y, 0), size.width, size.height});
+}
+
+const fl_op_kind fl_op_zoom_out = {"zoom_out", .draw = draw_zoom_out};
+const fl_op_kind fl_op_shift = {"shift", .draw = draw_shift};
 const fl_op_kind fl_op_pad_if_smaller = {"pad_if_smaller", .draw = draw_pad_if_smaller};
 const fl_op_kind fl_op_pad = {"pad", .draw = draw_pad};

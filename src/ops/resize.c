@@ -41,8 +41,13 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     return fl_run_separable(&filter, pass);
 }
 
+static fl_point move(const fl_step *step, fl_point point) {
+    return (fl_point){point.x * step->out.width / step->in.width,
+                      point.y * step->out.height / step->in.height};
+}
+
 const fl_step_kind fl_resize_step = {
-    .name = "resize", .effect = FL_RESAMPLES, .needs = needs, .run = run};
+    .name = "resize", .effect = FL_RESAMPLES, .needs = needs, .move = move, .run = run};
 
 fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter filter) {
     width = fmax(floor(width), 1);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
-#include "ops/colour.h"
+#include "ops/op.h"
 
 static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return fl_grown(wanted, 1, 1, step->in);
@@ -33,14 +33,10 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind sharpness_step = {"a change of sharpness", FL_RECOLOURS, .needs = needs,
                                             .run = run};
 
-fl_status fl_add_sharpness(fl_draft *draft, double factor) {
-    return fl_add_step(draft, (fl_step){&sharpness_step, .colour = {.factor = factor}});
-}
-
 // factor
 static fl_status draw_sharpness(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     (void)rng;
-    return fl_add_sharpness(draft, op->args[0]);
+    return fl_add_step(draft, (fl_step){&sharpness_step, .colour = {.factor = op->args[0]}});
 }
 
 const fl_op_kind fl_op_sharpness = {"sharpness", .draw = draw_sharpness};

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ops/marks.h"
+
 fl_status fl_add_step(fl_draft *draft, fl_step step) {
     if (draft->count == draft->capacity) {
         int capacity = 2 * draft->capacity + 16;
@@ -16,7 +18,7 @@ fl_status fl_add_step(fl_draft *draft, fl_step step) {
     if (!step.out.width) step.out = step.in;
     draft->size = step.out;
     draft->steps[draft->count++] = step;
-    return FL_OK;
+    return draft->marks_count ? fl_move_marks(draft, &step) : FL_OK;
 }
 
 fl_rect fl_needs_all(const fl_step *step, fl_rect wanted) {

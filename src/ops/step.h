@@ -23,6 +23,11 @@ typedef struct {
     double start, length;
 } fl_span;
 
+// Pixel centres are at 0.5.
+typedef struct {
+    double x, y;
+} fl_point;
+
 typedef struct fl_step fl_step;
 typedef struct fl_values fl_values;
 
@@ -50,6 +55,9 @@ typedef struct {
 
     // The part of the input that `wanted` depends on. NULL: the same rectangle.
     fl_rect (*needs)(const fl_step *step, fl_rect wanted);
+    // Where a point of the input goes. NULL: nowhere.
+    fl_point (*move)(const fl_step *step, fl_point point);
+    bool reflects; // left and right change places
     // Checks the input's channels, which `step` holds, and puts the output's there. Optional.
     fl_status (*fit)(fl_step *step, fl_error *error);
 
@@ -82,12 +90,18 @@ struct fl_step {
         struct {
             double matrix[8]; // from output to input; the last two make it a perspective
             struct fl_displacement *displacement; // instead of the matrix, if not NULL
+            fl_point box_shift;
         } warp;
+        struct {
+            fl_rect part;
+            uint64_t key;
+        } erase;
         struct {
             double factor;
             int base; // what the factor scales distances from
             int keep;
             double threshold;
+            bool in_levels; // of 8 bits, whatever the values mean
             int order[3];
             const uint8_t *tables; // 256 bytes a channel
         } colour;
@@ -118,7 +132,10 @@ typedef struct {
     fl_size size; // after the last step
     // Python steps cut a transform into stages. The draft has the steps of one of them.
     int stages_to_skip;
-    int paused_at;   // the number of the Python step that ends the stage, from 1; else 0
+    int paused_at; // the number of the Python step that ends the stage, from 1; else 0
+    int view;
+    struct fl_marks *marks;
+    int marks_count;
     bool past_fixed; // a random op has been drawn
     uint64_t key;
     fl_arena *arena;

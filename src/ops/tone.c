@@ -10,7 +10,8 @@
 static void mask_bits(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
                       size_t count) {
     (void)channel;
-    double threshold = ceil(step->colour.threshold / step->level - 1e-9);
+    double threshold =
+        ceil(step->colour.threshold / (step->colour.in_levels ? 1 : step->level) - 1e-9);
     fl_kernels->mask_bytes(from, step->colour.keep, (int)fmin(fmax(threshold, 0), 256), to, count);
 }
 
@@ -21,15 +22,12 @@ static fl_status run_bit_mask(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind bit_mask_step = {"inverting, solarizing or posterizing", FL_RECOLOURS,
                                            .rowwise = true, .run = run_bit_mask};
 
-fl_status fl_add_bit_mask(fl_draft *draft, int keep, double threshold) {
-    return fl_add_step(draft,
-                       (fl_step){&bit_mask_step, .colour = {.keep = keep, .threshold = threshold}});
-}
-
-// bits to keep, threshold
+// bits to keep, the threshold from which to invert, whether that is in 8-bit levels
 static fl_status draw_mask_bits(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     (void)rng;
-    return fl_add_bit_mask(draft, (int)op->args[0], op->args[1]);
+    return fl_add_step(draft, (fl_step){&bit_mask_step, .colour = {.keep = (int)op->args[0],
+                                                                   .threshold = op->args[1],
+                                                                   .in_levels = op->args[2]}});
 }
 
 static void map_levels(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
@@ -114,17 +112,17 @@ static fl_status measure_histogram(fl_step *step, const fl_image *whole, fl_aren
     return make_tables(step, whole, arena, spread_evenly);
 }
 
-const fl_step_kind fl_autocontrast_step = {"RandomAutocontrast",     FL_RECOLOURS,
-                                           .rowwise = true,          .needs = fl_needs_all,
-                                           .measure = measure_range, .run = run_tables};
-const fl_step_kind fl_equalize_step = {"RandomEqualize",
-                                       FL_RECOLOURS,
-                                       .rowwise = true,
-                                       .needs = fl_needs_all,
-                                       .measure = measure_histogram,
-                                       .run = run_tables};
+static const fl_step_kind autocontrast_step = {"RandomAutocontrast",     FL_RECOLOURS,
+                                               .rowwise = true,          .needs = fl_needs_all,
+                                               .measure = measure_range, .run = run_tables};
+static const fl_step_kind equalize_step = {"RandomEqualize",
+                                           FL_RECOLOURS,
+                                           .rowwise = true,
+                                           .needs = fl_needs_all,
+                                           .measure = measure_histogram,
+                                           .run = run_tables};
 
 const fl_op_kind fl_op_mask_bits = {"mask_bits", .draw = draw_mask_bits};
 const fl_op_kind fl_op_gamma = {"gamma", .draw = draw_gamma};
-const fl_op_kind fl_op_autocontrast = {"autocontrast", .step = &fl_autocontrast_step};
-const fl_op_kind fl_op_equalize = {"equalize", .step = &fl_equalize_step};
+const fl_op_kind fl_op_autocontrast = {"autocontrast", .step = &autocontrast_step};
+const fl_op_kind fl_op_equalize = {"equalize", .step = &equalize_step};

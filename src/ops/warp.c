@@ -161,11 +161,23 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     return (step->dtype == FL_U8 ? run_on_bytes : run_on_doubles)(step, pass, &locator);
 }
 
-const fl_step_kind fl_warp_step = {"a warp", FL_RESAMPLES, .needs = needs, .fit = fit, .run = run};
+static fl_point move(const fl_step *step, fl_point point) {
+    if (step->warp.displacement)
+        return fl_undo_displacement(step->warp.displacement, step->in, point);
+    // Solves the matrix's two equations for the output position that looks at the point.
+    const double *m = step->warp.matrix;
+    double a = m[0] - m[6] * point.x, b = m[1] - m[7] * point.x, x = point.x - m[2];
+    double c = m[3] - m[6] * point.y, d = m[4] - m[7] * point.y, y = point.y - m[5];
+    return (fl_point){(x * d - b * y) / (a * d - b * c), (a * y - x * c) / (a * d - b * c)};
+}
 
-fl_status fl_add_warp(fl_draft *draft, const double matrix[8], fl_size out, fl_filter filter,
-                      fl_fill fill) {
-    fl_step step = {&fl_warp_step, .out = out, .filter = filter, .fill = fill};
+const fl_step_kind fl_warp_step = {"a warp",     FL_RESAMPLES, .needs = needs,
+                                   .move = move, .fit = fit,   .run = run};
+
+fl_status fl_add_warp(fl_draft *draft, const double matrix[8], fl_size out, fl_point box_shift,
+                      fl_filter filter, fl_fill fill) {
+    fl_step step = {&fl_warp_step, .out = out, .filter = filter, .fill = fill,
+                    .warp = {.box_shift = box_shift}};
     bool moves = !fl_same_size(out, draft->size);
     for (int i = 0; i < 8; i++) {
         step.warp.matrix[i] = matrix[i];

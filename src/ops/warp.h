@@ -13,18 +13,11 @@ typedef struct fl_displacement {
 
 fl_status fl_make_displacement(fl_displacement *field, fl_size size, fl_arena *scratch);
 
+// Where the displaced image shows the point.
+fl_point fl_undo_displacement(const fl_displacement *field, fl_size size, fl_point point);
+
 extern const fl_step_kind fl_warp_step;
 
 // `matrix` takes the output's coordinates to the input's, with pixel centres at 0.5.
-fl_status fl_add_warp(fl_draft *draft, const double matrix[8], fl_size out, fl_filter filter,
-                      fl_fill fill);
-
-// torchvision's affine parameters: degrees, pixels, and a centre in the image's coordinates.
-typedef struct {
-    double angle, shift[2], scale, shear[2], centre[2];
-} fl_affine;
-
-fl_status fl_add_affine(fl_draft *draft, const fl_affine *affine, fl_filter filter, fl_fill fill);
-// Anticlockwise, about the middle if `centre` is NULL.
-fl_status fl_add_rotation(fl_draft *draft, double degrees, const double *centre, bool expands,
-                          fl_filter filter, fl_fill fill);
+fl_status fl_add_warp(fl_draft *draft, const double matrix[8], fl_size out, fl_point box_shift,
+                      fl_filter filter, fl_fill fill);

@@ -88,7 +88,7 @@ static fl_status fit_annotation(const fl_draft *drawn, const fl_field *field,
         fl_step step = drawn->steps[i];
         draft->past_fixed = !step.is_fixed;
         if (step.kind->effect > FL_RESAMPLES) continue;
-        if (field->role == FL_MASK) step.filter = FL_NEAREST;
+        if (field->role != FL_MAP) step.filter = FL_NEAREST;
         FL_TRY(find_fill(field, &step, draft->error));
         if (codebook && step.fill.count) FL_TRY(encode_fill(draft, &step, &codebook, values));
         FL_TRY(add_fitted(draft, step, values));

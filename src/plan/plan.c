@@ -33,8 +33,14 @@ fl_status fl_make_plan(const fl_draft *drawn, const fl_field *field, const fl_or
     FL_TRY(fl_fit_steps(drawn, field, origin, &draft, &plan->result));
     plan->steps = draft.steps;
     plan->count = draft.count;
-    plan->reduction = origin->reducible ? fl_reduce_source(draft.steps, draft.count) : 1;
-    return work_backwards(plan, drawn->arena);
+    plan->reduction = origin->reducible ? fl_most_reduction(draft.steps, draft.count) : 1;
+    return FL_OK;
+}
+
+fl_status fl_finish_plan(fl_plan *plan, int reduction, fl_arena *arena) {
+    plan->reduction = reduction;
+    if (reduction > 1) fl_reduce_source(plan->steps, reduction);
+    return work_backwards(plan, arena);
 }
 
 fl_status fl_split_plan(const fl_plan *plan, const fl_origin *origin, fl_arena *arena,

@@ -22,8 +22,13 @@ void fl_free_scratch(fl_scratch *scratch);
 
 typedef enum {
     FL_PHOTO,
-    FL_MASK, // follows the geometry, by nearest neighbour
-    FL_MAP,  // follows the geometry, with the photo's filter
+    FL_MASK,      // follows the geometry, by nearest neighbour
+    FL_MAP,       // follows the geometry, with the photo's filter
+    FL_INSTANCES, // as a mask, but a plane for each object, and no labels
+    // These have no pixels.
+    FL_BOXES,
+    FL_KEYPOINTS,
+    FL_PASSENGER, // the core leaves it alone
 } fl_role;
 
 // How one field is treated in every sample.
@@ -47,9 +52,12 @@ typedef struct {
 
 fl_size fl_upright_size(const fl_origin *origin);
 
-// `drawn` starts from the upright size.
+// `drawn` starts from the upright size. The plan's reduction is the most that it can take.
 fl_status fl_make_plan(const fl_draft *drawn, const fl_field *field, const fl_origin *origin,
                        fl_plan *plan);
+
+// Settles the reduction, and finds the pixels needed.
+fl_status fl_finish_plan(fl_plan *plan, int reduction, fl_arena *arena);
 
 // Splits a plan after its fixed steps. `head` makes the whole of their result, and `tail` goes on
 // from its part tail->needed[0].

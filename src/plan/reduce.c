@@ -51,24 +51,26 @@ static void reduce_move(fl_step *step, reduced_axis *x, reduced_axis *y, int red
     step->out = (fl_size){x->pixels, y->pixels};
 }
 
-int fl_reduce_source(fl_step *steps, int count) {
+int fl_most_reduction(const fl_step *steps, int count) {
     int moves = 0;
     while (moves < count && steps[moves].kind->effect == FL_MOVES) moves++;
     if (moves == count) return 1;
-    fl_step *resize = &steps[moves];
+    const fl_step *resize = &steps[moves];
     if (resize->kind != &fl_resize_step || resize->filter == FL_NEAREST) return 1;
 
     int reduction = MOST_REDUCTION;
     while (reduction > 1 && !(leaves_enough(resize->in.width, resize->out.width, reduction) &&
                               leaves_enough(resize->in.height, resize->out.height, reduction)))
         reduction /= 2;
-    if (reduction == 1) return 1;
+    return reduction;
+}
 
+void fl_reduce_source(fl_step *steps, int reduction) {
     reduced_axis x = reduce_axis(steps[0].in.width, reduction);
     reduced_axis y = reduce_axis(steps[0].in.height, reduction);
-    for (int i = 0; i < moves; i++) reduce_move(&steps[i], &x, &y, reduction);
+    fl_step *resize = steps;
+    while (resize->kind != &fl_resize_step) reduce_move(resize++, &x, &y, reduction);
     resize->in = (fl_size){x.pixels, y.pixels};
     resize->resize.x = x.span;
     resize->resize.y = y.span;
-    return reduction;
 }

@@ -3,6 +3,7 @@
 
 #include "ops/step.h"
 
-// Returns 1, 2, 4 or 8, and rewrites the steps up to the first resize for a source that much
-// smaller.
-int fl_reduce_source(fl_step *steps, int count);
+// 1, 2, 4 or 8.
+int fl_most_reduction(const fl_step *steps, int count);
+// Rewrites the steps up to the first resize for a source that is smaller by at most that.
+void fl_reduce_source(fl_step *steps, int reduction);

@@ -50,7 +50,8 @@ static uint64_t checksum_of(const fl_op *transform, uint64_t key) {
     fl_draft drawn = {
         .size = fl_upright_size(&origin), .key = key, .arena = &scratch.sample, .error = &error};
     fl_plan plan;
-    require(!fl_draw(transform, &drawn) && !fl_make_plan(&drawn, &(fl_field){0}, &origin, &plan),
+    require(!fl_draw(transform, &drawn) && !fl_make_plan(&drawn, &(fl_field){0}, &origin, &plan) &&
+                !fl_finish_plan(&plan, 1, &scratch.sample),
             error.message);
 
     size_t bytes = fl_shape_bytes(plan.result);
@@ -69,7 +70,7 @@ static uint64_t checksum_of(const fl_op *transform, uint64_t key) {
 int main(void) {
     for (int rank = 0; fl_usable_kernels(rank); rank++)
         printf("%s ", fl_usable_kernels(rank)->name);
-    for (char line[4096]; fgets(line, sizeof line, stdin);) {
+    for (char line[1 << 16]; fgets(line, sizeof line, stdin);) {
         fl_arena arena = {0};
         fl_op transform = parse(strtok(line, " "), &arena, &(int){0});
         uint64_t first = 0;

@@ -1,0 +1,27 @@
+// Boxes and keypoints. They move as each step is drawn, since a later draw may depend on them.
+#pragma once
+
+#include "ops/step.h"
+
+// Doubles, since Python makes these as rows of one array: a header, then the marks.
+typedef struct {
+    double width, height; // of the frame that they are in; 0 while that is unknown
+    double is_normalised;
+    double is_mirrored; // by an odd number of reflections
+    double unused;
+} fl_marks_header;
+
+typedef struct {
+    double x, y, right, bottom; // a keypoint has no right or bottom
+    double is_kept;             // for a keypoint: it has never left the frame
+} fl_mark;
+
+typedef struct fl_marks {
+    fl_marks_header *header;
+    fl_mark *each;
+    int count;
+    bool are_boxes;
+} fl_marks;
+
+fl_status fl_move_marks(const fl_draft *draft, const fl_step *step);
+void fl_scale_marks(const fl_marks *marks, double x, double y);
