@@ -139,14 +139,19 @@ def ssd(rounds: int) -> None:
     ours = fl.Coco(*files)
     theirs = torchvision.datasets.CocoDetection(*files, transforms=recipe(v2))
     theirs = torchvision.datasets.wrap_dataset_for_transforms_v2(theirs)
-    order = repeated(
-        [at for at in range(len(ours)) if len(ours[at][1]["labels"].array)], 192 * THREADS
-    )
+    # torchvision's crop refuses a photo with no objects.
+    annotated = {
+        at: target["image_id"].array.item()
+        for at, (_, target) in enumerate(ours)
+        if len(target["labels"].array)
+    }
+    order = repeated(annotated, 192 * THREADS)
+    their_order = [theirs.ids.index(annotated[at]) for at in order]
     loaders = {
         f"DataLoader, {THREADS} workers": DataLoader(
             theirs,
             16,
-            sampler=order,
+            sampler=their_order,
             num_workers=THREADS,
             persistent_workers=True,
             collate_fn=tuple,

@@ -29,9 +29,9 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     int lost_rows = y.in - y.out;
     fl_separable filter = {
         .down = &y_weights,
-        // Pillow's order, which shows where a sharp filter overshoots. With one tap it cannot.
-        .down_first =
-            lost_rows > 0 && (step->filter == FL_NEAREST || lost_rows > 2 * (x.in - x.out)),
+        // Pillow's order, which shows where a sharp filter overshoots. Otherwise, the quicker.
+        .down_first = lost_rows > 0 && (step->filter == FL_NEAREST || step->resize.is_reduced ||
+                                        lost_rows > 2 * (x.in - x.out)),
     };
     FL_TRY(fl_axis_weights(&y, to.y, to.height, from.y, pass->scratch, &y_weights));
     if (!is_unchanged(&x)) {

@@ -86,6 +86,7 @@ struct fl_step {
         } window;
         struct {
             fl_span x, y;
+            bool is_reduced; // by the decoder, so it is not exact anyway
         } resize;
         struct {
             double matrix[8]; // from output to input; the last two make it a perspective

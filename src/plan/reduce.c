@@ -71,6 +71,7 @@ void fl_reduce_source(fl_step *steps, int reduction) {
     fl_step *resize = steps;
     while (resize->kind != &fl_resize_step) reduce_move(resize++, &x, &y, reduction);
     resize->in = (fl_size){x.pixels, y.pixels};
+    resize->resize.is_reduced = true;
     resize->resize.x = x.span;
     resize->resize.y = y.span;
 }
