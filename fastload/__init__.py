@@ -1,14 +1,18 @@
 """An image data loader for PyTorch: one process, native threads, torchvision's pixels."""
 
 from fastload import transforms
+from fastload.adapters.accelerate import prepare
+from fastload.adapters.trainer import TrainerMixin
 from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck
 from fastload.fields import Image, Map, Mask
 from fastload.loader import Loader
 from fastload.objects import Boxes, Keypoints, PerObject
 from fastload.sources.coco import Coco
 from fastload.sources.files import Files
+from fastload.sources.hugging_face import HuggingFace
 from fastload.sources.image_folder import ImageFolder
 from fastload.sources.segmentation_folder import SegmentationFolder
+from fastload.sources.tars import Tars
 from fastload.user_code import rng
 
 __all__ = [
@@ -16,6 +20,7 @@ __all__ = [
     "Coco",
     "DecodeError",
     "Files",
+    "HuggingFace",
     "Image",
     "ImageFolder",
     "Keypoints",
@@ -26,6 +31,9 @@ __all__ = [
     "PerObject",
     "PythonBottleneck",
     "SegmentationFolder",
+    "Tars",
+    "TrainerMixin",
+    "prepare",
     "rng",
     "transforms",
 ]

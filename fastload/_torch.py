@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeGuard
 
@@ -64,11 +65,25 @@ def view_bytes(memory: torch.Tensor, shape: tuple[int, ...], dtype: str) -> torc
     return memory.view(getattr(torch, dtype)).view(shape)
 
 
-def rank_and_world() -> tuple[int, int]:
+def rank_and_world() -> tuple[int, int] | None:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
-    return 0, 1
+    return None
+
+
+def gpu_count() -> int:
+    return int(module().cuda.device_count()) if "torch" in sys.modules else 0
+
+
+def open_own_gpu(device: torch.device | None) -> None:
+    """Pinning uses any CUDA context that there is, and if there is none opens one on GPU 0."""
+    cuda, count = module().cuda, gpu_count()
+    if count < 2 or any(map(module()._C._cuda_hasPrimaryContext, range(count))):
+        return
+    index = device.index if device is not None and device.type == "cuda" else None
+    with cuda.device(int(os.environ.get("LOCAL_RANK") or 0) % count if index is None else index):
+        empty_pinned(1)
 
 
 @functools.cache
@@ -116,9 +131,17 @@ def collate_registered(column: Sequence[Any]) -> Any:
 
 
 def pin(leaf: Any) -> Any:
-    if is_tensor(leaf) and not leaf.is_cpu:
-        return leaf
+    if is_tensor(leaf):
+        return copied(leaf, lambda tensor: tensor.pin_memory()) if leaf.is_cpu else leaf
     return leaf.pin_memory() if hasattr(leaf, "pin_memory") else leaf
+
+
+def copied(tensor: Any, copy: Callable[[Any], Any]) -> Any:
+    """With the `.labels` that boxes have."""
+    result = copy(tensor)
+    if is_tensor(labels := getattr(tensor, "labels", None)):
+        result.labels = copy(labels)
+    return result
 
 
 def is_plain(tensor: torch.Tensor) -> bool:

@@ -1,11 +1,16 @@
-"""Which epoch a pass is."""
+"""Which epoch a pass is, and how far it has come."""
 
 from __future__ import annotations
 
 import functools
 import numbers
 import types
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Progress(NamedTuple):
+    epoch: int
+    done: int = 0  # items of the epoch's order, over all ranks
 
 
 class _Watch:
@@ -27,42 +32,83 @@ class _Watch:
         return functools.partial, (method,)
 
 
+class Turn:
+    """One iterator's claim on the loader's epochs."""
+
+    def __init__(self, epochs: Epochs) -> None:
+        self._epochs = epochs
+        self.start = Progress(0)  # of its latest pass
+
+    def confirm(self) -> None:
+        self._epochs.confirm(self)
+
+    def reach(self, progress: Progress | None) -> None:
+        """None is the end."""
+        self._epochs.reach(self, progress)
+
+
 class Epochs:
     """Counts passes, and keeps a sampler that has `set_epoch` in step."""
 
     def __init__(self, sampler: Any) -> None:
         self._sampler = sampler
-        self.next = 0
+        self._next = Progress(0)
+        self._reached: Progress | None = None  # in a pass that has not ended
         self._set_by_user = False
         self._last_in_sampler: object = 0
-        self._on_trial: object = None
+        self._on_trial: Turn | None = None
+        self._latest: Turn | None = None
         self._watch()
 
-    def set(self, epoch: int) -> None:
-        self.next, self._set_by_user, self._on_trial = epoch, True, None
-        self._tell_sampler(epoch)
+    @property
+    def upcoming(self) -> Progress:
+        """Where the next pass will start."""
+        given = self._given()
+        return self._next if given in (None, self._next.epoch) else Progress(int(given))
 
-    def begin(self, owner: object, sharded: bool) -> int:
-        """The epoch of the pass that `owner` starts now.
+    @property
+    def progress(self) -> Progress:
+        return self._reached if self._reached and self._given() is None else self.upcoming
+
+    def set(self, epoch: int) -> None:
+        """A trainer sets the epoch that it resumes, which must not rewind it."""
+        self.resume(self._next if epoch == self._next.epoch else Progress(int(epoch)))
+
+    def resume(self, start: Progress) -> None:
+        self._next, self._set_by_user = start, True
+        self._reached = self._on_trial = self._latest = None
+        self._tell_sampler(start.epoch)
+
+    def begin(self, turn: Turn, sharded: bool) -> Progress:
+        """Where the pass starts that `turn` begins now.
 
         Where ranks must agree, or the user chose it, a look at one batch must not use an epoch up:
         it stays on trial until `confirm`.
         """
+        is_given = self._given() is not None
+        turn.start = self._next = self.upcoming
+        self._set_by_user |= is_given
+        self._tell_sampler(turn.start.epoch, already_set=is_given)
+        self._on_trial = self._latest = turn
+        if not (sharded or self._set_by_user):
+            self.confirm(turn)
+        return turn.start
+
+    def confirm(self, turn: Turn) -> None:
+        if self._on_trial is turn:
+            self._next = Progress(self._next.epoch + 1)
+            self._set_by_user, self._on_trial = False, None
+
+    def reach(self, turn: Turn, progress: Progress | None) -> None:
+        if self._latest is turn:
+            self._reached = progress
+
+    def _given(self) -> Any:
+        """The epoch that the user has set on the sampler since the last pass began, if any."""
         given = getattr(self._watch(), "given", None)
         if given is None and self._in_sampler() != self._last_in_sampler:
-            given = self._in_sampler()
-        if given is not None:
-            self.next, self._set_by_user = int(given), True
-        epoch = self.next
-        self._tell_sampler(epoch, already_set=given is not None)
-        self._on_trial = owner
-        if not (sharded or self._set_by_user):
-            self.confirm(owner)
-        return epoch
-
-    def confirm(self, owner: object) -> None:
-        if self._on_trial is owner:
-            self.next, self._set_by_user, self._on_trial = self.next + 1, False, None
+            return self._in_sampler()
+        return given
 
     def _watch(self) -> _Watch | None:
         if self._sampler is None or not hasattr(self._sampler, "__dict__"):

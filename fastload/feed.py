@@ -38,15 +38,15 @@ class Settings:
     ragged: Ragged
     collate_fn: Callable[[Any], Any] | None
     is_batched: bool
-    depth: int  # the buffers that a steady loop needs
 
 
 class Feed:
     """What the passes of one loader have in common."""
 
-    def __init__(self, settings: Settings, user_code: UserCode) -> None:
+    def __init__(self, settings: Settings, user_code: UserCode, depth: int) -> None:
+        """`depth` is the number of buffers that a steady loop needs."""
         self.settings, self.user_code = settings, user_code
-        self.buffers = Buffers(settings.delivery, settings.depth)
+        self.buffers = Buffers(settings.delivery, depth)
         self._cache = _core.Store(settings.cache_bytes) if settings.cache_bytes else None
         self.index = Index(settings.index)
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}

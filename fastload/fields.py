@@ -18,9 +18,23 @@ Role: TypeAlias = Literal["photo", "mask", "map", "instances", "boxes", "keypoin
 Remap: TypeAlias = Mapping[Any, int]
 # Channels, height, width and the dtype's name.
 Shape: TypeAlias = tuple[int, int, int, str]
-# What the core reads: a path, encoded bytes, or channels-first pixels with their EXIF orientation.
+
+
+class Member:
+    """A file inside an uncompressed archive."""
+
+    __slots__ = ("archive", "name", "offset", "size")
+
+    def __init__(self, archive: str, name: str, offset: int, size: int) -> None:
+        self.archive, self.name, self.offset, self.size = archive, name, offset, size
+
+    def __repr__(self) -> str:
+        return f"{self.archive}/{self.name}"
+
+
+# What the core reads: a file, encoded bytes, or channels-first pixels with their EXIF orientation.
 # Boxes and keypoints are a bare array.
-Item: TypeAlias = str | bytes | tuple[NDArray[Any], int] | NDArray[np.float64]
+Item: TypeAlias = str | Member | bytes | tuple[NDArray[Any], int] | NDArray[np.float64]
 
 _READABLE = {
     np.dtype(name): name
@@ -182,7 +196,7 @@ PHOTO, MASK = FieldSpec(), FieldSpec("mask", dtype="int64")
 def as_item(value: object, spec: FieldSpec) -> Item:
     if isinstance(value, str) and "\0" in value:
         raise ValueError(f"the path {value!r} has a null character")
-    if isinstance(value, (str, bytes)):
+    if isinstance(value, (str, bytes, Member)):
         return value
     if isinstance(value, np.ndarray):
         return _planes(value, channels_first=False), 1
@@ -220,6 +234,8 @@ def _planes(array: NDArray[Any], channels_first: bool) -> NDArray[Any]:
 
 
 def path_of(item: object, root: str | None = None) -> str | None:
+    if isinstance(item, Member):
+        return repr(item)
     return os.path.join(root or "", item) if isinstance(item, str | os.PathLike) else None
 
 

@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from fastload import _torch
+
 _MOUNT, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -14,7 +16,15 @@ def default_threads() -> int:
     """The CPUs that affinity and cgroup quota allow, shared among this host's ranks."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = _quotas(_MOUNT, _words(_MEMBERSHIPS))
-    return max(1, min([cpus, *quotas]) // int(os.environ.get("LOCAL_WORLD_SIZE") or 1))
+    return max(1, min([cpus, *quotas]) // _local_ranks())
+
+
+def _local_ranks() -> int:
+    """Where the launcher does not say, a host is taken to have a rank for each GPU."""
+    if given := os.environ.get("LOCAL_WORLD_SIZE"):
+        return int(given)
+    world = (_torch.rank_and_world() or (0, 1))[1]
+    return min(world, _torch.gpu_count() or world) if world > 1 else 1
 
 
 def _words(path: Path) -> list[str]:

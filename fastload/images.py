@@ -88,7 +88,7 @@ class Images:
             delivery,
         )
         self._views = views = routes[0].view_count
-        self._starts = [0, *itertools.accumulate([len(route.specs) for route in routes])]
+        self._starts = [0, *itertools.accumulate(map(len, [route.specs for route in routes]))]
         self._keys = keys.repeat(views)
         are_paths = set(map(type, sources)) == {str} and "\0" not in "".join(sources)
         self._items = sources if are_paths and views == 1 else self._as_items()

@@ -8,32 +8,62 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from fastload import _core
+from fastload import _core, _torch
+from fastload.device import Copier
+from fastload.epochs import Epochs, Progress, Turn
 from fastload.errors import LoaderTimeout
 from fastload.feed import Feed, Settings
 from fastload.images import Work
 from fastload.jobs import Job, ThreadedJob
+from fastload.stats import Tally
 from fastload.threads import Threads
 from fastload.user_code import UserCode
+
+
+class Planned(NamedTuple):
+    work: Work
+    samples: int = 0
+    progress: Progress | None = None
 
 
 class Running:
     """What a loader holds from its first pass until it is closed."""
 
-    def __init__(self, settings: Settings, threads: int, prefetch: int, thread_safe: bool) -> None:
-        self.pool, self.prefetch = _core.Pool(threads), prefetch
-        self.feed = Feed(settings, UserCode(threads, thread_safe))
+    def __init__(
+        self,
+        settings: Settings,
+        threads: int,
+        prefetch_for: Callable[[int], int],
+        thread_safe: bool,
+        device: Any,
+    ) -> None:
+        if settings.delivery.pinned:
+            _torch.open_own_gpu(device)
+        self.pool, self._prefetch_for = _core.Pool(threads), prefetch_for
+        self.feed = Feed(settings, UserCode(threads, thread_safe), depth=self.prefetch + 2)
         self.iterators: weakref.WeakSet[Batches] = weakref.WeakSet()
-        self.loop_seconds = 0.0
-        self._drivers = Threads(prefetch + 1) if thread_safe else None
+        self.tally = Tally()
+        self._copier = None if device is None else Copier(device)
+        self._drivers = Threads(self.prefetch + 1) if thread_safe else None
         _all_running.add(self)
 
+    @property
+    def prefetch(self) -> int:
+        return self._prefetch_for(self.pool.threads)
+
     def start(self, work: Work) -> Job | ThreadedJob:
+        work = self._copier.after(work) if self._copier else work
         return (
             ThreadedJob(work, self.pool, self._drivers) if self._drivers else Job(work, self.pool)
         )
+
+    def result(self, job: Job | ThreadedJob) -> Any:
+        return self._copier.hand_over(job.result()) if self._copier else job.result()
+
+    def stats(self) -> dict[str, Any]:
+        return self.tally.report(self.pool.seconds(), self.feed.user_code.seconds)
 
     def stop(self) -> None:
         self.pool.stop()
@@ -65,13 +95,14 @@ class Batches(Iterator[Any]):
     def __init__(
         self,
         running: Running,
-        works: Iterator[Work],
-        on_second_batch: Callable[[], None],
+        works: Iterator[Planned],
+        turn: Turn,
         timeout: float,
     ) -> None:
         self._running, self._works = running, works
-        self._on_second_batch, self._timeout = on_second_batch, timeout
+        self._turn, self._timeout = turn, timeout
         self._ahead: collections.deque[Job | ThreadedJob] = collections.deque()
+        self._plans: collections.deque[tuple[int, Progress | None]] = collections.deque()
         self._lock = threading.RLock()
         self._handed_over, self._left_at = 0, 0.0
         self._ended = self._half_done = self._is_overlapped = False
@@ -87,20 +118,23 @@ class Batches(Iterator[Any]):
                 return self._next(start - self._left_at)
             finally:
                 now = time.monotonic()
-                self._running.loop_seconds += now - (self._left_at or start)
+                self._running.tally.seconds += now - (self._left_at or start)
+                self._running.tally.waiting += now - start
                 self._left_at = now
 
     def _next(self, away: float) -> Any:
         if self._half_done:
             raise RuntimeError("this iterator was interrupted part way; iterate the loader anew")
         if self._handed_over == 1:
-            self._on_second_batch()
+            self._turn.confirm()
         prefetch = self._running.prefetch
         if self._handed_over > 1:  # the first batches may pay for opening things
-            self._running.feed.user_code.notice_bottleneck(self._running.loop_seconds + away)
+            self._running.feed.user_code.notice_bottleneck(self._running.tally.seconds + away)
         self._top_up(prefetch)
         if not self._ahead:
             self._ended = True
+            self._turn.confirm()
+            self._turn.reach(None)
             self._running.feed.index.save_if_grown()
             raise StopIteration
         waited = self._wait_for_oldest()
@@ -111,19 +145,35 @@ class Batches(Iterator[Any]):
         if len(self._ahead) > 1:  # its next native stage can run during the training step
             self._ahead[1].poll(blocks=False)
         self._handed_over += 1
-        return self._ahead.popleft().result()
+        job, (samples, progress) = self._ahead.popleft(), self._plans.popleft()
+        if progress:
+            self._turn.reach(progress)
+        try:
+            batch = self._running.result(job)
+        finally:
+            del job  # or an error's traceback would hold it
+        self._running.tally.batches += 1
+        self._running.tally.samples += samples
+        return batch
+
+    def has_more(self) -> bool:
+        """Whether another batch will come."""
+        with self._lock:
+            self._top_up(1)
+            return bool(self._ahead)
 
     def _top_up(self, wanted: int) -> None:
         self._half_done = True  # Ctrl-C in here could lose a batch
         # Running ahead gains nothing while all the work is on this thread.
         while len(self._ahead) < wanted and (not self._ahead or self._is_overlapped):
             try:
-                work = next(self._works, None)
+                planned = next(self._works, None)
             except Exception as error:  # from a sampler or an iterable dataset
-                work = _failing([error])
-            if work is None:
+                planned = Planned(_failing([error]))
+            if planned is None:
                 break
-            self._ahead.append(self._running.start(work))
+            self._ahead.append(self._running.start(planned.work))
+            self._plans.append((planned.samples, planned.progress))
             self._is_overlapped |= self._ahead[-1].works_in_background
         self._half_done = False
 
@@ -137,7 +187,7 @@ class Batches(Iterator[Any]):
 
     def close(self) -> None:
         """Ends the pass, and gives back the batches in flight."""
-        self._works = iter(())
+        self._works, self._turn = iter(()), Turn(Epochs(None))  # closing is not reaching the end
         for job in self._ahead:
             job.cancel()
         self._running.pool.cancel([job.native for job in self._ahead if job.native])

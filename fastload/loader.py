@@ -6,23 +6,26 @@ import functools
 import operator
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastload import _torch
 from fastload.buffers import Delivery, Output
 from fastload.collate.arrays import Ragged
+from fastload.epochs import Turn
 from fastload.explain import explain
 from fastload.feed import Pass, Settings
 from fastload.host import default_threads
 from fastload.images import Work, check_transform
-from fastload.iterator import Batches, Running
+from fastload.iterator import Batches, Planned, Running
 from fastload.mixing import check_mix
 from fastload.op import Op
 from fastload.order import Order
+from fastload.ranks import Shard, Tail, checked_shard
 from fastload.sources.coco import Coco
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset
+from fastload.stats import Tally
 from fastload.transforms.translate import op_of
 from fastload.units import parse_bytes
 
@@ -44,6 +47,12 @@ class Loader:
             or NumPy's under `output="numpy"`.
         num_threads: The size of the pool. By default the usable CPUs, shared among local ranks.
         num_workers: Another name for `num_threads`; 0 means the default.
+        shard: True loads this rank's share of each epoch, `(rank, world)` that of the rank given,
+            and False all of it. In a process group, this or a sampler is required.
+        shard_tail: For samples that do not divide among the ranks: "pad" repeats some and "drop"
+            leaves some out, for equal steps; "exact" does neither. By default "exact" for the
+            dataset's own order, and otherwise "pad".
+        device: Where the batches' tensors arrive. A GPU gets them on a side stream, a batch ahead.
         output: "torch", or "numpy", which never imports torch.
         pin_memory: Whether batches are page-locked. By default they are where CUDA is available.
         prefetch_factor: Batches in flight, in all. By default 2, or more where a batch has fewer
@@ -76,6 +85,9 @@ class Loader:
         seed: int | None = None,
         num_threads: int | None = None,
         num_workers: int = 0,
+        shard: Shard = None,
+        shard_tail: Tail | None = None,
+        device: Any = None,
         output: Output = "torch",
         pin_memory: bool | None = None,
         prefetch_factor: int | None = None,
@@ -103,20 +115,24 @@ class Loader:
         if ragged not in ("raise", "list", "pad"):
             raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
         size = 1 if batch_size is None else _at_least(1, "batch_size", batch_size)
-        threads = _at_least(0, "num_threads", num_workers if num_threads is None else num_threads)
-        self.num_threads = self.num_workers = threads or default_threads()
-        if prefetch_factor is None:
-            prefetch_factor = 2 if batch_sampler is not None else 1 + -(-self.num_threads // size)
-        self.prefetch_factor = _at_least(1, "prefetch_factor", prefetch_factor)
+        self._threads = _at_least(
+            0, "num_threads", num_workers if num_threads is None else num_threads
+        )
+        self._prefetch = (
+            2 if prefetch_factor is None and batch_sampler is not None else prefetch_factor
+        )
+        if self._prefetch is not None:
+            self._prefetch = _at_least(1, "prefetch_factor", self._prefetch)
+        self.device = _checked_device(device, output)
         self.pin_memory = _will_pin(pin_memory, output)
         delivery = Delivery(output, self.pin_memory)
-        self.seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
+        is_seeded = seed is not None
+        seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
         self.transform, self.timeout, self.thread_safe = transform, timeout, thread_safe
         self.worker_init_fn, self.generator = worker_init_fn, generator
 
-        self._order = Order(
-            dataset, size, bool(shuffle), drop_last, sampler, batch_sampler, self.seed
-        )
+        self._order = Order(dataset, size, bool(shuffle), drop_last, sampler, batch_sampler, seed)
+        self._order.set_shard(checked_shard(shard), shard_tail, is_seeded)
         self._batch_size = None if batch_sampler is not None else batch_size
         self._settings = Settings(
             delivery=delivery,
@@ -127,10 +143,10 @@ class Loader:
             ragged=ragged,
             collate_fn=collate_fn,
             is_batched=batch_size is not None or batch_sampler is not None,
-            depth=self.prefetch_factor + 2,
         )
         self._running: Running | None = None
         self._is_initialised = False
+        self._last_stats = Tally().report((0.0, 0.0, 0.0), 0.0)
         self.batch_transform = batch_transform
         self._mix()
         if op := self._op():
@@ -140,8 +156,15 @@ class Loader:
     sampler = property(lambda self: self._order.sampler)
     batch_sampler = property(lambda self: self._order.batch_sampler)
     batch_size = property(lambda self: self._batch_size)
+    output = property(lambda self: self._settings.delivery.output)
     drop_last = property(lambda self: self._order.drop_last)
     collate_fn = property(lambda self: self._settings.collate_fn)
+
+    seed = property(lambda self: self._order.seed)
+    num_threads = num_workers = property(lambda self: self._threads or default_threads())
+    prefetch_factor = property(
+        lambda self: _prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
+    )
 
     def __len__(self) -> int:
         return len(self._order)
@@ -156,6 +179,21 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass this epoch. Later passes count on from it."""
         self._order.epochs.set(operator.index(epoch))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The seed, and how far the batches handed over have come, as plain data."""
+        return self._order.state()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from there, on any number of ranks."""
+        self._order.load_state(state)
+
+    def stats(self) -> dict[str, Any]:
+        """Since the first pass: the rate, the share of time that the loop waited, and the stages.
+
+        `stage_seconds` adds up all threads.
+        """
+        return self._running.stats() if self._running else self._last_stats
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
@@ -172,6 +210,7 @@ class Loader:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
         if self._running:
             self._running.stop()
+            self._last_stats = self._running.stats()
         self._running = None
 
     def __enter__(self) -> Self:
@@ -191,16 +230,14 @@ class Loader:
 
     def _iterate(self, endless: bool) -> Batches:
         if not (self._running and self._running.pool.is_running):
+            prefetch_for = functools.partial(_prefetch_for, self._prefetch, self._order.batch_size)
             self._running = Running(
-                self._settings, self.num_threads, self.prefetch_factor, self.thread_safe
+                self._settings, self.num_threads, prefetch_for, self.thread_safe, self.device
             )
-        owner = object()
-        confirm = functools.partial(self._order.epochs.confirm, owner)
-        return Batches(
-            self._running, self._works(self._running, owner, endless), confirm, self.timeout
-        )
+        turn = Turn(self._order.epochs)
+        return Batches(self._running, self._works(self._running, turn, endless), turn, self.timeout)
 
-    def _works(self, running: Running, owner: object, endless: bool) -> Iterator[Work]:
+    def _works(self, running: Running, turn: Turn, endless: bool) -> Iterator[Planned]:
         user_code = running.feed.user_code
         if self.worker_init_fn and not self._is_initialised:
             with _torch.as_only_worker(self.dataset, self.seed):
@@ -210,15 +247,16 @@ class Loader:
             running.feed.index.save_if_grown()
             one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
             make = self._maker(one_pass)
-            for request in self._order.one_pass(owner, user_code):
-                yield one_pass.mixed(make(request), mix, request) if mix else make(request)
+            for request in self._order.one_pass(turn, user_code):
+                work = one_pass.mixed(make(request), mix, request) if mix else make(request)
+                yield Planned(work, len(request.indices), request.progress)
             if not endless:
                 return
-            if request is None:
+            if request is None and not turn.start.done:
                 raise ValueError(
                     "forever() would never yield: an epoch of this loader has no batch"
                 )
-            self._order.epochs.confirm(owner)
+            turn.confirm()
 
     def _maker(self, one_pass: Pass) -> Callable[[Any], Work]:
         """Looks at the dataset anew, since it may have changed since the last pass."""
@@ -238,6 +276,21 @@ def _at_least(least: int, name: str, value: Any) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return operator.index(value)
+
+
+def _prefetch_for(given: int | None, batch_size: int, threads: int) -> int:
+    return given or 1 + -(-threads // batch_size)
+
+
+def _checked_device(device: Any, output: Output) -> Any:
+    if device is None:
+        return None
+    if output == "numpy":
+        raise ValueError("device= needs output='torch'")
+    device = _torch.module().device(device)
+    if device.type == "cuda" and not _torch.module().cuda.is_available():
+        raise RuntimeError(f"device is {str(device)!r}, but CUDA is not available")
+    return device
 
 
 def _will_pin(wanted: bool | None, output: Output) -> bool:

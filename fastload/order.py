@@ -1,20 +1,22 @@
-"""Which samples, in what order."""
+"""Which samples, in what order, on which rank."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core, _torch
-from fastload.epochs import Epochs
+from fastload.epochs import Epochs, Progress, Turn
+from fastload.ranks import Dealer, Shard, Tail, own_rank
 from fastload.user_code import UserCode
 
 _SHUFFLE, _AUGMENT, _SAMPLER = range(3)  # branches of an epoch's key
+_STATE_VERSION = 1
 
 
 class Request(NamedTuple):
@@ -24,21 +26,22 @@ class Request(NamedTuple):
     key: int
     position: int
     step: int
-    samples: list[Any] | None = None  # from an iterable dataset
+    samples: list[Any] | None  # from an iterable dataset
+    progress: Progress  # once it has been handed over
 
     def keys(self) -> NDArray[np.uint64]:
         return _core.sample_keys(self.key, self.position, self.step, len(self.indices))
 
 
-def _in_batches(
-    items: Iterable[Any], size: int, drop_last: bool
-) -> Generator[list[Any], None, None]:
+def _chunks(items: Iterable[Any], size: int) -> Generator[list[Any], None, None]:
     items = iter(items)
-    while (batch := list(itertools.islice(items, size))) and not (drop_last and len(batch) < size):
-        yield batch
+    while chunk := list(itertools.islice(items, size)):
+        yield chunk
 
 
 class Order:
+    """An epoch is a row of items: samples, or under a `batch_sampler` whole batches."""
+
     def __init__(
         self,
         dataset: Any,
@@ -62,11 +65,23 @@ class Order:
             raise ValueError("batch_sampler makes the batches, so batch_size and drop_last cannot")
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self._sampler, self._batch_sampler = sampler, batch_sampler
-        self._shuffle, self._seed = shuffle, seed % 2**64
+        self.shuffle, self.seed = shuffle, seed
         self._samplers = [sampler, batch_sampler, getattr(batch_sampler, "sampler", None)]
         self.epochs = Epochs(
             next((one for one in self._samplers if hasattr(one, "set_epoch")), None)
         )
+        self.shard: Shard = None
+        self.tail: Tail | None = None
+        self._ranks_share_seed = True
+
+    def set_shard(self, shard: Shard, tail: Tail | None, is_seeded: bool) -> None:
+        if tail not in (None, "pad", "drop", "exact"):
+            raise ValueError(f"shard_tail must be 'pad', 'drop' or 'exact', not {tail!r}")
+        if shard and self.shuffle and not is_seeded:
+            raise ValueError("a sharded shuffle needs seed=, the same on every rank")
+        if shard and self.sharding_sampler is not None:
+            raise ValueError("the sampler shards the data already: leave out it, or shard=")
+        self.shard, self.tail, self._ranks_share_seed = shard, tail, is_seeded or not shard
 
     @property
     def sampler(self) -> Any:
@@ -76,67 +91,165 @@ class Order:
     def batch_sampler(self) -> Any:
         return _OwnBatchSampler(self) if self._batch_sampler is None else self._batch_sampler
 
+    @property
+    def sharding_sampler(self) -> Any:
+        wanted = ("rank", "num_replicas")
+        return next((one for one in self._samplers if all(hasattr(one, n) for n in wanted)), None)
+
+    @property
+    def _has_sampler(self) -> bool:
+        return self._sampler is not None or self._batch_sampler is not None
+
     def __len__(self) -> int:
-        if self._batch_sampler is not None:
-            return len(self.batch_sampler)
-        whole, rest = divmod(len(self.sampler), self.batch_size)
-        return whole + (rest > 0 and not self.drop_last)
+        return self.dealer().steps(self.item_count())
 
-    def own_indices(self, epoch: int) -> Sequence[int] | NDArray[np.int64]:
-        count = len(self.dataset)
-        return (
-            _core.permutation(self._key(epoch, _SHUFFLE), count) if self._shuffle else range(count)
-        )
+    def item_count(self) -> int:
+        items: Any = self._sampler if self._batch_sampler is None else self._batch_sampler
+        return len(self.dataset if items is None else items)
 
-    def one_pass(self, owner: object, user_code: UserCode) -> Iterator[Request]:
-        rank, world = self._rank_and_world()
-        epoch = self.epochs.begin(owner, world > 1)
-        key, position = self._key(epoch, _AUGMENT), rank
-        for batch in self._batches(epoch, rank, user_code):
-            if self._is_stream:
-                start = position // world
-                yield Request(list(range(start, start + len(batch))), key, position, world, batch)
-            else:
-                yield Request(batch, key, position, world)
-            position += len(batch) * world
+    def dealer(self) -> Dealer:
+        rank, world = own_rank() if self.shard is True else self.shard or (0, 1)
+        may_shuffle = self.shuffle or self._is_stream or self._has_sampler
+        tail = self.tail or ("pad" if may_shuffle else "exact")
+        return Dealer(self.batch_size, self.drop_last, rank, world, tail)
 
-    def _key(self, epoch: int, branch: int) -> int:
-        return _core.branch_key(_core.branch_key(self._seed, epoch % 2**64), branch)
-
-    def _rank_and_world(self) -> tuple[int, int]:
-        for sampler in self._samplers:
-            if hasattr(sampler, "rank") and hasattr(sampler, "num_replicas"):
-                return sampler.rank, sampler.num_replicas  # type: ignore[union-attr]
-        return _torch.rank_and_world()
-
-    def _batches(self, epoch: int, rank: int, user_code: UserCode) -> Iterator[list[Any]]:
-        size = self.batch_size
-        if self._batch_sampler is not None:
-            batches = (list(batch) for given in [self._batch_sampler] for batch in given)
-        elif self._is_stream or self._sampler is not None:
-            items = self.dataset if self._is_stream else self.sampler
-            batches = _in_batches(items, size, self.drop_last)
-        else:
-            order = (
-                np.asarray(self.own_indices(epoch))
-                if self._shuffle
-                else np.arange(len(self.dataset))
+    def _lane(self) -> tuple[int, int]:
+        """The rank and world size where the user's own code does the sharding."""
+        if self.shard:
+            return 0, 1
+        if (sampler := self.sharding_sampler) is not None:
+            return sampler.rank, sampler.num_replicas
+        rank, world = _torch.rank_and_world() or (0, 1)
+        if world > 1 and self.shard is None and not self._has_sampler:
+            raise ValueError(
+                f"each of the {world} ranks would load all of the data: pass shard=True to share "
+                "it out, or shard=False if that is meant or the dataset does it"
             )
-            end = len(order) - len(order) % size * self.drop_last
-            yield from (order[start : start + size].tolist() for start in range(0, end, size))
-            return
-        # Ranks must draw alike in a sampler, and unlike in a dataset.
-        key = _core.branch_key(self._key(epoch, _SAMPLER), rank if self._is_stream else 0)
-        with contextlib.closing(batches):
+        return rank, world
+
+    def one_pass(self, turn: Turn, user_code: UserCode) -> Iterator[Request]:
+        dealer, (lane, lanes) = self.dealer(), self._lane()
+        start = self.epochs.begin(turn, dealer.world * lanes > 1)
+        key = self._key(start.epoch, _AUGMENT)
+        for position, batch, done in self._deal(
+            dealer, start.epoch, start.done // lanes, lane, user_code
+        ):
+            indices = list(range(position, position + len(batch))) if self._is_stream else batch
+            samples = batch if self._is_stream else None
+            progress = Progress(start.epoch, done * lanes)
+            yield Request(indices, key, lane + position * lanes, lanes, samples, progress)
+
+    def _deal(
+        self, dealer: Dealer, epoch: int, done: int, lane: int, user_code: UserCode
+    ) -> Iterator[tuple[int, list[Any], int]]:
+        """This rank's batches: where each starts, its samples, and the items done after it."""
+        size, position = dealer.per_step, 0
+        first: list[Any] = []  # enough to pad the last step with
+        if self._is_stream or self._has_sampler:
+            items = itertools.chain.from_iterable(self._drawn(epoch, size, lane, user_code))
+            for item in itertools.islice(items, done):
+                first += [item][: dealer.world - 1 - len(first)]
+                position += self._samples_in([item])
+            steps: Iterator[list[Any]] = _chunks(items, size)
+        else:
+            count = len(self.dataset)
+            key = self._key(epoch, _SHUFFLE)
+            order = _core.permutation(key, count) if self.shuffle else np.arange(count)
+            first, position = order[: min(done, dealer.world - 1)].tolist(), done
+            steps = (order[at : at + size].tolist() for at in range(done, count, size))
+        for step in steps:
+            first += step[: dealer.world - 1 - len(first)]
+            done += len(step)
+            if run := dealer.run_of(len(step)):
+                padded = dealer.padded(step, first)
+                own = padded[run.start : run.stop]
+                batch = own if self._batch_sampler is None else own[0]
+                yield position + self._samples_in(padded[: run.start]), batch, done
+            position += self._samples_in(step)
+
+    def _samples_in(self, items: list[Any]) -> int:
+        return len(items) if self._batch_sampler is None else sum(map(len, items))
+
+    def _drawn(self, epoch: int, size: int, lane: int, user_code: UserCode) -> Iterator[Any]:
+        """The items of the user's sampler or stream, `size` to each seeded call."""
+        if self._batch_sampler is not None:
+            items: Any = (_whole(batch) for given in [self._batch_sampler] for batch in given)
+        else:
+            items = self.dataset if self._is_stream else self._sampler
+        # Ranks must draw alike in a sampler, and unlike in a stream that shards itself.
+        key = self._key(epoch, _SAMPLER, self._ranks_share_seed)
+        key = _core.branch_key(key, lane if self._is_stream else 0)
+        with contextlib.closing(_chunks(items, size)) as chunks:
             for number in itertools.count():
-                batch = user_code.call_seeded(
-                    lambda: next(batches, None), _core.branch_key(key, number)
+                chunk = user_code.call_seeded(
+                    lambda: next(chunks, None), _core.branch_key(key, number)
                 )
-                if batch is None:
+                if chunk is None:
                     return
-                if not batch:
-                    raise ValueError("the batch_sampler gave a batch with no samples")
-                yield batch
+                yield chunk
+
+    def _key(self, epoch: int, branch: int, is_seeded: bool = True) -> int:
+        seed = self.seed % 2**64 if is_seeded else 0
+        return _core.branch_key(_core.branch_key(seed, epoch % 2**64), branch)
+
+    def upcoming_batches(self, keep_short: bool = False) -> Iterator[list[Any]]:
+        dealer = self.dealer()
+        if keep_short:
+            dealer = Dealer(dealer.size, False, dealer.rank, dealer.world, dealer.tail)
+        dealt = self._deal(dealer, self.epochs.upcoming.epoch, 0, 0, UserCode(1, False))
+        return (batch for _, batch, _ in dealt)
+
+    def skip(self, batches: int) -> None:
+        """Makes the next pass start after so many of this rank's batches."""
+        done = batches * self.dealer().per_step * self._lane()[1]
+        self.epochs.resume(Progress(self.epochs.upcoming.epoch, done))
+
+    def state(self) -> dict[str, Any]:
+        epoch, done = self.epochs.progress
+        return {
+            "version": _STATE_VERSION,
+            "seed": self.seed,
+            "epoch": epoch,
+            "done": done,
+            **self._signature(),
+        }
+
+    def _signature(self) -> dict[str, Any]:
+        """What must be the same for a position to mean the same."""
+        has_length = not self._is_stream and hasattr(self.dataset, "__len__")
+        return {
+            "samples": len(self.dataset) if has_length else None,
+            "shuffle": self.shuffle,
+            "batch_sampler": self._batch_sampler is not None,
+        }
+
+    def load_state(self, state: Mapping[str, Any]) -> None:
+        if not isinstance(state, Mapping) or "version" not in state:
+            raise ValueError(f"this is not the state of a fastload.Loader: {state!r:.80}")
+        if state["version"] != _STATE_VERSION:
+            raise ValueError(
+                f"the state has version {state['version']!r}, and this fastload reads "
+                f"version {_STATE_VERSION}: upgrade it"
+            )
+        if missing := sorted(self.state().keys() - state.keys()):
+            raise ValueError(f"the state lacks {', '.join(missing)}")
+        seed, epoch, done = (int(state[name]) for name in ("seed", "epoch", "done"))
+        if done < 0:
+            raise ValueError(f"the state is damaged: done is {done}")
+        for name, value in self._signature().items():
+            if done and state[name] != value:
+                raise ValueError(
+                    f"the state was saved part way through an epoch with {name}={state[name]}, "
+                    f"but this loader has {name}={value}"
+                )
+        self.seed = seed
+        self.epochs.resume(Progress(epoch, done))
+
+
+def _whole(batch: Iterable[Any]) -> list[Any]:
+    if not (indices := list(batch)):
+        raise ValueError("the batch_sampler gave a batch with no samples")
+    return indices
 
 
 class _OwnSampler:
@@ -146,11 +259,13 @@ class _OwnSampler:
         self._order = order
 
     def __len__(self) -> int:
-        return len(self._order.dataset)
+        dealer = self._order.dealer()
+        dealer = Dealer(1, False, dealer.rank, dealer.world, dealer.tail)
+        return dealer.steps(self._order.item_count())
 
     def __iter__(self) -> Iterator[Any]:
-        """The indices of the next pass."""
-        return map(int, self._order.own_indices(self._order.epochs.next))
+        """This rank's indices in the next pass."""
+        return itertools.chain.from_iterable(self._order.upcoming_batches(keep_short=True))
 
     def set_epoch(self, epoch: int) -> None:
         self._order.epochs.set(epoch)
@@ -165,4 +280,4 @@ class _OwnBatchSampler:
         return len(self._order)
 
     def __iter__(self) -> Iterator[list[Any]]:
-        return _in_batches(self.sampler, self.batch_size, self.drop_last)
+        return self._order.upcoming_batches()

@@ -11,7 +11,8 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ loader iterator jobs feed explain sources transforms order epochs direct
+    __main__ cli __init__ adapters loader iterator device stats jobs feed explain sources transforms
+    order ranks epochs direct
     collate index mixing stacks images objects
     user_code global_rng threads nest host buffers _core fields op units
     _torch _pillow errors

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastload import _torch
 from fastload.fields import Field, Orientation, Remap, mask_spec, path_of, photo_spec
-from fastload.sources.source import Source, Table
+from fastload.sources.source import LazyColumn, Source, Table
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -136,7 +136,7 @@ def positions_of(indices: Iterable[Any], count: int) -> list[int]:
 
 
 def _pick(values: Any, positions: list[int]) -> Any:
-    if isinstance(values, np.ndarray) or _torch.is_tensor(values):
+    if isinstance(values, np.ndarray | LazyColumn) or _torch.is_tensor(values):
         return values[positions]
     return [values[position] for position in positions]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,19 @@ class Table:
     labels: NDArray[Any] | list[Any] | None
     root: str | None  # of relative paths
     with_paths: bool
+
+
+class LazyColumn(Iterable[Any]):
+    """Reads a value only when asked. A list of positions gives another such column."""
+
+    @abc.abstractmethod
+    def __getitem__(self, index: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
 
 class Source(abc.ABC):

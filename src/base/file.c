@@ -30,10 +30,11 @@ static fl_stamp stamp_of(const struct stat *facts) {
                        nanoseconds(facts->st_ctim)}};
 }
 
-fl_status fl_stamp_file(const char *path, fl_stamp *stamp, fl_error *error) {
+fl_status fl_stamp_file(fl_file file, fl_stamp *stamp, fl_error *error) {
     struct stat facts;
-    if (stat(path, &facts)) return os_failure(error, errno);
+    if (stat(file.path, &facts)) return os_failure(error, errno);
     *stamp = stamp_of(&facts);
+    if (file.is_part) stamp->size = fl_key(stamp->size, file.offset);
     return FL_OK;
 }
 
@@ -59,33 +60,35 @@ fl_stamp fl_stamp_bytes(fl_bytes bytes) {
     return stamp;
 }
 
-static fl_status read_open_file(int file, fl_arena *arena, fl_bytes *bytes, fl_error *error) {
+static fl_status read_open_file(int descriptor, fl_file file, fl_arena *arena, fl_bytes *bytes,
+                                fl_error *error) {
     struct stat facts;
-    if (fstat(file, &facts)) return os_failure(error, errno);
+    if (fstat(descriptor, &facts)) return os_failure(error, errno);
     if (S_ISDIR(facts.st_mode)) return os_failure(error, EISDIR);
     if (!S_ISREG(facts.st_mode)) return fl_fail(error, FL_BAD_FILE, "not a regular file");
-    if (facts.st_size > MAX_FILE_BYTES)
+    size_t size = file.is_part ? file.size : (size_t)facts.st_size, done = 0;
+    if (size > MAX_FILE_BYTES)
         return fl_fail(error, FL_BAD_FILE, "the file is past the limit of 1 GiB");
 
-    size_t size = (size_t)facts.st_size, done = 0;
     uint8_t *data = fl_arena_take(arena, size);
     if (!data) return FL_NO_MEMORY;
     while (done < size) {
-        ssize_t got = read(file, data + done, size - done);
+        ssize_t got = pread(descriptor, data + done, size - done, (off_t)(file.offset + done));
         if (got == 0) break;
         if (got < 0 && errno != EINTR) return os_failure(error, errno);
         if (got > 0) done += (size_t)got;
     }
+    if (file.is_part && done < size) return fl_fail(error, FL_BAD_FILE, "the archive is cut off");
     *bytes = (fl_bytes){data, done};
     return FL_OK;
 }
 
-fl_status fl_read_file(const char *path, fl_arena *arena, fl_bytes *bytes, fl_error *error) {
-    int file;
-    do file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block the open
-    while (file < 0 && errno == EINTR);
-    if (file < 0) return os_failure(error, errno);
-    fl_status status = read_open_file(file, arena, bytes, error);
-    close(file);
+fl_status fl_read_file(fl_file file, fl_arena *arena, fl_bytes *bytes, fl_error *error) {
+    int descriptor;
+    do descriptor = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // or a FIFO would block
+    while (descriptor < 0 && errno == EINTR);
+    if (descriptor < 0) return os_failure(error, errno);
+    fl_status status = read_open_file(descriptor, file, arena, bytes, error);
+    close(descriptor);
     return status;
 }

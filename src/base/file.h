@@ -1,6 +1,7 @@
-// Reading a whole file. Its descriptor is open only during the call.
+// Reading a file. Its descriptor is open only during the call.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arena.h"
@@ -20,7 +21,14 @@ typedef struct {
     uint64_t size, parts[3];
 } fl_stamp;
 
-fl_status fl_stamp_file(const char *path, fl_stamp *stamp, fl_error *error);
+// A whole file, or with `is_part` a member of an archive.
+typedef struct {
+    const char *path;
+    bool is_part;
+    uint64_t offset, size;
+} fl_file;
+
+fl_status fl_stamp_file(fl_file file, fl_stamp *stamp, fl_error *error);
 fl_stamp fl_stamp_bytes(fl_bytes bytes);
 
-fl_status fl_read_file(const char *path, fl_arena *arena, fl_bytes *bytes, fl_error *error);
+fl_status fl_read_file(fl_file file, fl_arena *arena, fl_bytes *bytes, fl_error *error);

@@ -16,6 +16,7 @@ import numpy as np
 
 from fastload import _pillow
 from fastload.errors import DecodeError
+from fastload.fields import Member
 
 cdef extern from "Python.h":
     int PyBUF_READ

@@ -56,9 +56,12 @@ cdef object fill_input(item, fl_input *input):
     if isinstance(item, bytes):
         input.bytes = fl_bytes(<const uint8_t *><const char *>item, len(item))
         return item
+    if type(item) is Member:
+        input.file.is_part, input.file.offset, input.file.size = True, item.offset, item.size
+        item = item.archive
     path = PyUnicode_EncodeFSDefault(item)
-    input.path = path
-    if strlen(input.path) != <size_t>len(path):
+    input.file.path = path
+    if strlen(input.file.path) != <size_t>len(path):
         raise ValueError(f"the path {item!r} has a null character")
     return path
 

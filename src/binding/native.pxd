@@ -111,8 +111,12 @@ cdef extern from "engine/index.h" nogil:
     uint64_t *fl_points_for(fl_indexes *indexes, const fl_store_key *key)
 
 cdef extern from "engine/sample.h" nogil:
-    ctypedef struct fl_input:
+    ctypedef struct fl_file:
         const char *path
+        bool is_part
+        uint64_t offset, size
+    ctypedef struct fl_input:
+        fl_file file
         fl_bytes bytes
         fl_image pixels
         int orientation
@@ -181,3 +185,7 @@ cdef extern from "engine/pool.h" nogil:
     void fl_pool_stop(fl_pool *pool, double seconds)
     void fl_pool_release(fl_pool *pool)
     bint fl_batch_is_done(const fl_batch *batch)
+    ctypedef struct fl_times:
+        int64_t reading, decoding, working
+    fl_times fl_pool_times(fl_pool *pool)
+    int fl_pool_threads(fl_pool *pool)

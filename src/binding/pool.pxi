@@ -48,6 +48,15 @@ cdef class Pool:
     def is_running(self):
         return not self.stopped and self.forks == forks
 
+    @property
+    def threads(self):
+        self.check_running()
+        return fl_pool_threads(self.native)
+
+    def seconds(self):
+        cdef fl_times times = fl_pool_times(self.native) if self.forks == forks else fl_times(0, 0, 0)
+        return times.reading / 1e9, times.decoding / 1e9, (times.working - times.decoding) / 1e9
+
     cpdef check_running(self):
         if self.forks != forks:
             raise RuntimeError("this iterator was made before a fork; iterate the loader anew")

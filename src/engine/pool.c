@@ -1,21 +1,41 @@
 #include "engine/pool.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 
+enum {
+    SLOW_READ = 300000, // nanoseconds; the page cache and a local SSD answer sooner
+    WINDOW = 8,         // samples between a thread's looks at how storage is doing
+    SLOW_IN_WINDOW = 3,
+    MOST_EXTRA = 256,
+    MOST_EXTRA_SCRATCH = 512 << 20,
+};
+
+typedef struct {
+    fl_worker worker;
+    fl_times booked;           // the part of the worker's times that the pool's include
+    int samples, slow_samples; // in this window, like the worker's times
+} thread_state;
+
 struct fl_pool {
+    fl_gate gate;
     pthread_mutex_t lock; // guards all that follows, and the batches' non-atomic fields
     pthread_cond_t has_work, has_news;
     fl_batch *oldest, *newest; // the batches that have samples left to claim
     bool stopping, abandoned;
     int live, started;
+    int extra, extra_wanted;
+    fl_times times;
     pthread_t threads[];
 };
 
 static void free_pool(fl_pool *pool) {
+    fl_destroy_gate(&pool->gate);
     pthread_cond_destroy(&pool->has_work);
     pthread_cond_destroy(&pool->has_news);
     pthread_mutex_destroy(&pool->lock);
@@ -45,23 +65,67 @@ static void note_failure(fl_pool *pool, fl_batch *batch, int sample, const fl_fa
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void work_on(fl_pool *pool, fl_batch *batch, fl_scratch *scratch) {
-    fl_failure failure;
-    while (!__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) {
-        int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
-        if (sample >= batch->count) return;
-        if (batch->mix)
-            fl_run_mix(batch->mix, sample);
-        else if (fl_load_sample(&batch->samples[sample], scratch, &failure) != FL_OK)
-            note_failure(pool, batch, sample, &failure);
-    }
+static void *work_as_extra(void *pool);
+
+// Enough threads to keep the CPUs busy twice over, as far as descriptors and memory allow.
+static int extra_needed(const fl_pool *pool, const fl_worker *worker) {
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    const fl_scratch *scratch = &worker->scratch;
+    size_t bytes = scratch->sample.taken + scratch->passes[0].taken + scratch->passes[1].taken;
+    double needed =
+        2.0 * pool->started * (double)worker->times.reading / (double)(worker->times.working + 1);
+    double allowed = fmin((double)files.rlim_cur / 8, MOST_EXTRA_SCRATCH / ((double)bytes + 1));
+    return (int)fmin(needed, fmin(allowed, MOST_EXTRA));
 }
 
-static void *work(void *argument) {
-    fl_pool *pool = argument;
-    fl_scratch scratch = {0};
+static void book_times(fl_pool *pool, thread_state *self) {
+    fl_times now = self->worker.times;
+    pool->times.reading += now.reading - self->booked.reading;
+    pool->times.decoding += now.decoding - self->booked.decoding;
+    pool->times.working += now.working - self->booked.working;
+    self->booked = now;
+}
+
+// Ends a thread's window. The lock is held.
+static void adapt(fl_pool *pool, thread_state *self) {
+    int needed = self->slow_samples >= SLOW_IN_WINDOW ? extra_needed(pool, &self->worker) : 0;
+    pool->extra_wanted =
+        needed > pool->extra_wanted ? needed : (7 * pool->extra_wanted + needed) / 8;
+    pthread_t thread;
+    while (!pool->stopping && pool->extra < pool->extra_wanted &&
+           !pthread_create(&thread, NULL, work_as_extra, pool)) {
+        pthread_detach(thread);
+        pool->extra++, pool->live++;
+    }
+    self->samples = self->slow_samples = 0;
+    self->worker.times = self->booked = (fl_times){0};
+}
+
+// Returns whether the batch has run out, as opposed to the thread's window.
+static bool work_on(fl_pool *pool, fl_batch *batch, thread_state *self) {
+    fl_worker *worker = &self->worker;
+    fl_failure failure;
+    for (; self->samples < WINDOW; self->samples++) {
+        if (__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) return true;
+        int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
+        if (sample >= batch->count) return true;
+        int64_t read_before = worker->times.reading;
+        fl_begin_work(worker);
+        if (batch->mix)
+            fl_run_mix(batch->mix, sample);
+        else if (fl_load_sample(&batch->samples[sample], worker, &failure) != FL_OK)
+            note_failure(pool, batch, sample, &failure);
+        fl_end_work(worker);
+        self->slow_samples += worker->times.reading - read_before > SLOW_READ;
+    }
+    return false;
+}
+
+static void work(fl_pool *pool, bool is_extra) {
+    thread_state self = {.worker.gate = &pool->gate};
     pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping) {
+    while (!pool->stopping && !(is_extra && pool->extra > pool->extra_wanted)) {
         fl_batch *batch = pool->oldest;
         if (!batch) {
             pthread_cond_wait(&pool->has_work, &pool->lock);
@@ -69,18 +133,25 @@ static void *work(void *argument) {
         }
         batch->workers++;
         pthread_mutex_unlock(&pool->lock);
-        work_on(pool, batch, &scratch);
+        bool has_run_out = work_on(pool, batch, &self);
         pthread_mutex_lock(&pool->lock);
         batch->workers--;
-        retire(pool, batch);
+        book_times(pool, &self);
+        if (has_run_out || __atomic_load_n(&batch->claimed, __ATOMIC_RELAXED) >= batch->count)
+            retire(pool, batch);
+        if (!has_run_out) adapt(pool, &self);
     }
+    pool->extra -= is_extra;
+    if (pool->oldest) pthread_cond_signal(&pool->has_work); // in case it was this thread's call
     bool is_last_owner = --pool->live == 0 && pool->abandoned;
     pthread_cond_broadcast(&pool->has_news);
     pthread_mutex_unlock(&pool->lock);
-    fl_free_scratch(&scratch);
+    fl_free_scratch(&self.worker.scratch);
     if (is_last_owner) free_pool(pool);
-    return NULL;
 }
+
+static void *work_as_own(void *pool) { return work(pool, false), NULL; }
+static void *work_as_extra(void *pool) { return work(pool, true), NULL; }
 
 static int start_threads(fl_pool *pool, int threads) {
     // Threads inherit the mask. Ctrl-C must interrupt the main thread's system call, not ours.
@@ -91,7 +162,7 @@ static int start_threads(fl_pool *pool, int threads) {
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int code = 0;
     while (pool->started < threads &&
-           !(code = pthread_create(&pool->threads[pool->started], NULL, work, pool))) {
+           !(code = pthread_create(&pool->threads[pool->started], NULL, work_as_own, pool))) {
 #ifdef __linux__
         pthread_setname_np(pool->threads[pool->started], "fastload");
 #endif
@@ -104,6 +175,7 @@ static int start_threads(fl_pool *pool, int threads) {
 int fl_pool_start(int threads, fl_pool **started) {
     fl_pool *pool = calloc(1, sizeof *pool + sizeof(pthread_t) * (size_t)threads);
     if (!pool) return ENOMEM;
+    fl_init_gate(&pool->gate, threads);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
     pthread_cond_init(&pool->has_news, NULL);
@@ -144,6 +216,20 @@ bool fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds) {
     }
     pthread_mutex_unlock(&pool->lock);
     return fl_batch_is_done(batch);
+}
+
+fl_times fl_pool_times(fl_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    fl_times times = pool->times;
+    pthread_mutex_unlock(&pool->lock);
+    return times;
+}
+
+int fl_pool_threads(fl_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    int threads = pool->live;
+    pthread_mutex_unlock(&pool->lock);
+    return threads;
 }
 
 void fl_pool_cancel(fl_pool *pool, fl_batch *batch) {

@@ -1,4 +1,6 @@
 // The thread pool. All threads work on the oldest batch, a sample at a time.
+// While storage is slow to answer, extra threads join in, so that reads overlap. No more than
+// the pool's own number compute at once.
 #pragma once
 
 #include "engine/mix.h"
@@ -29,6 +31,9 @@ int fl_pool_start(int threads, fl_pool **pool);
 void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent);
 // Returns whether the batch is done.
 bool fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds);
+// The time spent so far, over all threads, and how many there are now.
+fl_times fl_pool_times(fl_pool *pool);
+int fl_pool_threads(fl_pool *pool);
 // Samples that no thread has begun are left out. The batch is done when the others are.
 void fl_pool_cancel(fl_pool *pool, fl_batch *batch);
 // Cancels every batch. Threads still busy after `seconds` end by themselves. Call it once.

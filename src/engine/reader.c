@@ -19,12 +19,13 @@ static fl_store_key key_for(const fl_reader *self, int reduction, int orientatio
 }
 
 static fl_status find_path(fl_reader *self) {
-    const char *root = self->recipe->root, *path = self->path = self->input->path;
+    self->file = self->input->file;
+    const char *root = self->recipe->root, *path = self->file.path;
     if (!path || !root || path[0] == '/') return FL_OK;
-    char *joined = fl_arena_take(&self->scratch->sample, strlen(root) + strlen(path) + 2);
+    char *joined = fl_arena_take(&self->worker->scratch.sample, strlen(root) + strlen(path) + 2);
     if (!joined) return FL_NO_MEMORY;
     strcpy(stpcpy(stpcpy(joined, root), "/"), path);
-    self->path = joined;
+    self->file.path = joined;
     return FL_OK;
 }
 
@@ -70,17 +71,25 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
                                             : FL_AS_VALUES,
         .may_seek = self->recipe->may_seek,
         .fallback = self->recipe->fallback,
-        .arena = &self->scratch->sample,
+        .arena = &self->worker->scratch.sample,
         .error = self->error,
     };
-    if (self->path) FL_TRY(fl_read_file(self->path, picture->arena, &picture->bytes, self->error));
+    if (self->file.path) {
+        fl_begin_read(self->worker);
+        fl_status status = fl_read_file(self->file, picture->arena, &picture->bytes, self->error);
+        fl_end_read(self->worker);
+        FL_TRY(status);
+    }
+    int64_t start = fl_now();
     FL_TRY(fl_open_picture(picture));
     *origin = (fl_origin){
         .shape = picture->shape,
         .orientation = field->orientation == FL_STORED ? 1 : picture->orientation,
         .reducible = picture->reducible && field->role == FL_PHOTO && !self->recipe->exact_decode,
     };
-    return field->role == FL_MASK ? read_labels(self, origin) : FL_OK;
+    if (field->role == FL_MASK) FL_TRY(read_labels(self, origin));
+    self->worker->times.decoding += fl_now() - start;
+    return FL_OK;
 }
 
 static void remember_facts(const fl_reader *self, const fl_store_key *key) {
@@ -93,15 +102,20 @@ static void remember_facts(const fl_reader *self, const fl_store_key *key) {
     fl_store_publish(self->recipe->cache, key, facts);
 }
 
+static fl_status stamp_input(fl_reader *self) {
+    if (!self->file.path) return self->stamp = fl_stamp_bytes(self->input->bytes), FL_OK;
+    fl_begin_read(self->worker);
+    fl_status status = fl_stamp_file(self->file, &self->stamp, self->error);
+    fl_end_read(self->worker);
+    return status;
+}
+
 fl_status fl_open_reader(fl_reader *self) {
     FL_TRY(find_path(self));
     self->is_cacheable = self->recipe->cache && !self->input->pixels.data;
     if (!self->is_cacheable) return open_input(self, &self->origin);
 
-    if (self->path)
-        FL_TRY(fl_stamp_file(self->path, &self->stamp, self->error));
-    else
-        self->stamp = fl_stamp_bytes(self->input->bytes);
+    FL_TRY(stamp_input(self));
     fl_store_key key = key_for(self, 0, 0);
     const cached_facts *facts = fl_store_find(self->recipe->cache, &key);
     if (facts) return self->origin = facts->origin, FL_OK;
@@ -122,13 +136,15 @@ static fl_status decode(fl_reader *self, fl_rect part, int reduction, fl_arena *
             now.reducible != self->origin.reducible)
             return fl_fail(self->error, FL_BAD_FILE, "the file changed while it was being read");
     }
-    fl_arena_reset(&self->scratch->passes[0]);
+    fl_arena_reset(&self->worker->scratch.passes[0]);
+    int64_t start = fl_now();
     // An index is no use where every epoch needs all of the picture.
     fl_indexes *indexes = self->recipe->indexes;
     bool is_partial = part.width * reduction < picture->shape.width || part.y > 0;
     if (indexes && picture->is_seekable && is_partial)
-        fl_attach_index(indexes, self->input->path, picture);
+        fl_attach_index(indexes, self->input->file.path, picture);
     fl_status status = picture->codec->decode(picture, part, reduction, arena, source);
+    self->worker->times.decoding += fl_now() - start;
     if (picture->index.learned)
         __atomic_fetch_add(&indexes->learned, picture->index.learned, __ATOMIC_RELAXED);
     return status;
@@ -138,13 +154,14 @@ static fl_status decode(fl_reader *self, fl_rect part, int reduction, fl_arena *
 static fl_status fill_cache(fl_reader *self, const fl_plan *head, const fl_store_key *key,
                             fl_image *kept) {
     fl_image source;
-    FL_TRY(decode(self, head->needed[0], head->reduction, &self->scratch->passes[0], &source));
+    FL_TRY(
+        decode(self, head->needed[0], head->reduction, &self->worker->scratch.passes[0], &source));
     void *record = fl_store_reserve(self->recipe->cache, fl_shape_bytes(head->result));
     if (record)
         *kept = fl_image_over(record, head->result, false);
     else // another thread took the last of it
-        FL_TRY(fl_image_take(&self->scratch->sample, head->result, kept));
-    FL_TRY(fl_run_plan(head, source, kept, self->scratch));
+        FL_TRY(fl_image_take(&self->worker->scratch.sample, head->result, kept));
+    FL_TRY(fl_run_plan(head, source, kept, &self->worker->scratch));
     if (record) fl_store_publish(self->recipe->cache, key, record);
     return FL_OK;
 }
@@ -154,7 +171,7 @@ static fl_status fill_cache(fl_reader *self, const fl_plan *head, const fl_store
 static fl_status use_cache(fl_reader *self, fl_plan *plans, int views, fl_image *kept) {
     fl_store *cache = self->recipe->cache;
     fl_plan head, tail;
-    FL_TRY(fl_split_plan(plans, &self->origin, &self->scratch->sample, &head, &tail));
+    FL_TRY(fl_split_plan(plans, &self->origin, &self->worker->scratch.sample, &head, &tail));
     fl_store_key key = key_for(self, head.reduction, self->origin.orientation);
     void *record = fl_store_find(cache, &key);
     if (record)
@@ -162,7 +179,8 @@ static fl_status use_cache(fl_reader *self, fl_plan *plans, int views, fl_image 
     else if (fl_store_has_room(cache, fl_shape_bytes(head.result)))
         FL_TRY(fill_cache(self, &head, &key, kept));
     for (int v = 0; kept->data && v < views; v++) {
-        FL_TRY(fl_split_plan(&plans[v], &self->origin, &self->scratch->sample, &head, &tail));
+        FL_TRY(
+            fl_split_plan(&plans[v], &self->origin, &self->worker->scratch.sample, &head, &tail));
         plans[v] = tail;
     }
     return FL_OK;
@@ -179,7 +197,8 @@ static fl_status find_source(fl_reader *self, fl_plan *plans, int views, fl_imag
     for (int v = 1; v < views; v++) *held = fl_union(*held, plans[v].needed[0]);
     // A single plan may write over its source.
     return decode(self, *held, plans[0].reduction,
-                  views > 1 ? &self->scratch->sample : &self->scratch->passes[0], source);
+                  views > 1 ? &self->worker->scratch.sample : &self->worker->scratch.passes[0],
+                  source);
 }
 
 static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
@@ -195,7 +214,7 @@ static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
 }
 
 static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
-    fl_plan *plans = FL_TAKE(&self->scratch->sample, fl_plan, views);
+    fl_plan *plans = FL_TAKE(&self->worker->scratch.sample, fl_plan, views);
     if (!plans) return FL_NO_MEMORY;
     int reduction = INT32_MAX;
     for (int v = 0; v < views; v++) {
@@ -203,7 +222,7 @@ static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_outpu
         reduction = fl_min(reduction, plans[v].reduction);
     }
     for (int v = 0; v < views; v++)
-        FL_TRY(fl_finish_plan(&plans[v], reduction, &self->scratch->sample));
+        FL_TRY(fl_finish_plan(&plans[v], reduction, &self->worker->scratch.sample));
     fl_image source;
     fl_rect held;
     FL_TRY(find_source(self, plans, views, &source, &held));
@@ -212,7 +231,8 @@ static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_outpu
         fl_rect part = plans[v].needed[0];
         part.x -= held.x, part.y -= held.y;
         FL_TRY(find_room(self, plans[v].result, !drawn[v].paused_at, output));
-        FL_TRY(fl_run_plan(&plans[v], fl_image_part(&source, part), &output->image, self->scratch));
+        FL_TRY(fl_run_plan(&plans[v], fl_image_part(&source, part), &output->image,
+                           &self->worker->scratch));
     }
     return FL_OK;
 }

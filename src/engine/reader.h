@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/recipe.h"
+#include "engine/worker.h"
 
 typedef struct {
     // Given.
@@ -9,13 +10,13 @@ typedef struct {
     int field;
     const fl_input *input;
     bool is_resumed; // the input is what a Python step returned
-    fl_scratch *scratch;
+    fl_worker *worker;
     fl_error *error;
 
     // Known once open. The orientation is the input's own, which the caller may change.
     fl_origin origin;
 
-    const char *path;
+    fl_file file;       // with the root in its path
     fl_picture picture; // not opened if the cache has all that is needed
     bool is_cacheable;
     fl_stamp stamp;

@@ -5,10 +5,10 @@
 #include "engine/index.h"
 #include "plan/plan.h"
 
-// One of a path, encoded bytes or decoded pixels. The bytes of boxes or keypoints are as in
+// One of a file, encoded bytes or decoded pixels. The bytes of boxes or keypoints are as in
 // ops/marks.h, and are changed in place.
 typedef struct {
-    const char *path;
+    fl_file file;
     fl_bytes bytes;
     fl_image pixels;
     int orientation; // of `pixels`

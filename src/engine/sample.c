@@ -93,42 +93,44 @@ static fl_status load(fl_sample *sample, fl_reader *readers, fl_arena *arena, fl
     return FL_OK;
 }
 
-fl_status fl_load_sample(fl_sample *sample, fl_scratch *scratch, fl_failure *failure) {
+fl_status fl_load_sample(fl_sample *sample, fl_worker *worker, fl_failure *failure) {
     if (sample->is_loaded) return FL_OK;
     sample->is_loaded = true;
     const fl_recipe *recipe = sample->recipe;
     failure->field = failure->with_lead = 0;
-    fl_arena_reset(&scratch->sample);
-    fl_reader *readers = FL_TAKE(&scratch->sample, fl_reader, recipe->field_count);
+    fl_arena *arena = &worker->scratch.sample;
+    fl_arena_reset(arena);
+    fl_reader *readers = FL_TAKE(arena, fl_reader, recipe->field_count);
     if (!readers) return failure->status = FL_NO_MEMORY;
     for (int i = 0; i < recipe->field_count; i++)
         readers[i] = (fl_reader){
-            recipe, i, &sample->inputs[i], sample->stage > 0, scratch, .error = &failure->error};
-    failure->status = load(sample, readers, &scratch->sample, failure);
+            recipe, i, &sample->inputs[i], sample->stage > 0, worker, .error = &failure->error};
+    failure->status = load(sample, readers, arena, failure);
     for (int i = 0; i < recipe->field_count; i++) fl_close_reader(&readers[i]);
     return failure->status;
 }
 
-static pthread_key_t own_scratch;
+static pthread_key_t own_worker;
 
-static void free_own_scratch(void *scratch) {
-    fl_free_scratch(scratch);
-    free(scratch);
+static void free_own_worker(void *worker) {
+    fl_free_scratch(&((fl_worker *)worker)->scratch);
+    free(worker);
 }
 
 __attribute__((constructor)) static void make_key(void) {
-    pthread_key_create(&own_scratch, free_own_scratch);
+    pthread_key_create(&own_worker, free_own_worker);
 }
 
 fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure) {
-    fl_scratch *scratch = pthread_getspecific(own_scratch);
-    if (!scratch && !(scratch = calloc(1, sizeof *scratch))) return failure->status = FL_NO_MEMORY;
+    fl_worker *worker = pthread_getspecific(own_worker);
+    if (!worker && !(worker = calloc(1, sizeof *worker))) return failure->status = FL_NO_MEMORY;
     // Out of the slot while in use: the fallback runs Python, which may call back in.
-    pthread_setspecific(own_scratch, NULL);
-    fl_status status = fl_load_sample(sample, scratch, failure);
-    fl_scratch *nested = pthread_getspecific(own_scratch);
-    if (nested) free_own_scratch(nested);
-    pthread_setspecific(own_scratch, scratch);
+    pthread_setspecific(own_worker, NULL);
+    fl_begin_work(worker);
+    fl_status status = fl_load_sample(sample, worker, failure);
+    fl_worker *nested = pthread_getspecific(own_worker);
+    if (nested) free_own_worker(nested);
+    pthread_setspecific(own_worker, worker);
     return status;
 }
 

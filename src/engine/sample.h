@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/recipe.h"
+#include "engine/worker.h"
 
 // There is one of these for each view, in a row. At stage 0 the first loads them all.
 typedef struct {
@@ -22,7 +23,7 @@ typedef struct {
     fl_error error;
 } fl_failure;
 
-fl_status fl_load_sample(fl_sample *sample, fl_scratch *scratch, fl_failure *failure);
+fl_status fl_load_sample(fl_sample *sample, fl_worker *worker, fl_failure *failure);
 // The same, with scratch memory that the calling thread keeps until it ends.
 fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure);
 

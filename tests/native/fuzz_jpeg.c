@@ -96,7 +96,7 @@ int main(int count, char **arguments) {
         const char *path = arguments[2 + round % (count - 2)];
         if (!(fl_kernels = fl_usable_kernels((int)rank++)))
             fl_kernels = fl_usable_kernels((int)(rank = 0));
-        if (fl_read_file(path, &arena, &file, &(fl_error){0}) ||
+        if (fl_read_file((fl_file){.path = path}, &arena, &file, &(fl_error){0}) ||
             !seeking_agrees(file, (uint64_t)round)) {
             fprintf(stderr, "round %ld failed, on %s\n", round, path);
             return 1;

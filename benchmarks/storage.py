@@ -1,0 +1,72 @@
+"""Tar shards, a Hugging Face column and slow storage, each beside plain local files.
+
+python benchmarks/storage.py [FOLDER of JPEGs]
+"""
+
+import io
+import json
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from harness import DATA, pipeline, rate, repeated, run_again
+
+import fastload as fl
+from fastload import transforms as T
+from fastload.sources.listing import all_images
+
+COUNT, ROUNDS = 2048, 5
+
+
+def speed(source: fl.Files) -> float:
+    with fl.Loader(source, 64, True, transform=pipeline(T), index=False) as loader:
+        rate(loader)
+        return rate(loader)
+
+
+def as_tars(paths: list[str], folder: str) -> fl.Tars:
+    for shard in range(8):
+        with tarfile.open(f"{folder}/{shard}.tar", "w") as archive:
+            for number, path in enumerate(paths[shard::8]):
+                for key, data in (("jpg", Path(path).read_bytes()), ("cls", b"0")):
+                    member = tarfile.TarInfo(f"{number}.{key}")
+                    member.size = len(data)
+                    archive.addfile(member, io.BytesIO(data))
+    return fl.Tars(folder)
+
+
+def as_column(paths: list[str], folder: str) -> fl.HuggingFace:
+    import datasets
+
+    rows = {"image": [{"bytes": Path(path).read_bytes()} for path in paths], "label": [0] * COUNT}
+    features = datasets.Features(image=datasets.Image(), label=datasets.ClassLabel(1))
+    datasets.Dataset.from_dict(rows, features).save_to_disk(f"{folder}/arrow")
+    return fl.HuggingFace(datasets.load_from_disk(f"{folder}/arrow"))
+
+
+def main() -> None:
+    given = [word for word in sys.argv[1:] if word != "--once"]
+    paths = repeated(all_images(str(given[0] if given else DATA / "photos")), COUNT)
+    files = fl.Files(paths, [0] * COUNT)
+    if "--once" in sys.argv:
+        print(json.dumps(speed(files)))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        shim = Path(__file__).with_name("slow_open.c")
+        subprocess.check_call(["cc", "-shared", "-fPIC", shim, "-o", f"{folder}/slow.so", "-ldl"])
+        tars, column = as_tars(paths, folder), as_column(paths, folder)
+        runs = {
+            "Tars": lambda: speed(tars),
+            "HuggingFace": lambda: speed(column),
+            "5 ms a read": lambda: run_again("--once", LD_PRELOAD=f"{folder}/slow.so"),
+        }
+        for name, run in runs.items():
+            ratio = statistics.median(run() / speed(files) for _ in range(ROUNDS))
+            print(f"{name:12} {ratio:.2f}x plain local files", flush=True)
+
+
+if __name__ == "__main__":
+    main()
