@@ -4,13 +4,18 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_SOURCES := $(shell find src tests -name '*.[ch]')
 
-.PHONY: demo test lint format build pillow-simd clean
+.PHONY: demo test sanitize lint format build pillow-simd clean
 
 demo: build
 	$(BIN)/fastload demo $(if $(DATA),"$$DATA")
 
 test: build
 	$(BIN)/python -m pytest
+
+# The core under the address and undefined-behaviour sanitizers, then under the thread one.
+sanitize: build
+	$(BIN)/python tests/fuzz/sanitize.py address,undefined
+	$(BIN)/python tests/fuzz/sanitize.py thread threads
 
 lint: build
 	$(BIN)/ruff check .

@@ -13,11 +13,9 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 # No contraction into fused multiply-adds, so that every build gives the same bytes.
-FLAGS = ["-std=gnu11", "-O3", "-ffp-contract=off", "-fvisibility=hidden"]
-FLAGS += [
-    "-fno-math-errno",
-    "-fno-trapping-math",
-]  # these let loops vectorise, and change no result
+FLAGS = ["-std=gnu11", "-ffp-contract=off", "-fvisibility=hidden"]
+FLAGS += ["-O" + os.environ.get("FASTLOAD_OPTIMISE", "3")]  # sanitizer builds are quicker at 1
+FLAGS += ["-fno-math-errno", "-fno-trapping-math"]  # loops vectorise, and no result changes
 FLAGS += ["-Wall", "-Wextra", "-D_GNU_SOURCE", "-pthread"]
 
 KERNELS = "src/kernels/variant.c"

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 import fastload as fl
 from fastload import transforms as T
 from fastload.cli import shapes
-from fastload.cli.sheet import contact_sheet
+from fastload.sheet import contact_sheet, tile
 
 IMAGES = Path(__file__).parent / "images"
 
@@ -24,7 +24,7 @@ def pairs() -> None:
     transform = T.Compose([T.Resize((120, 140)), warp, T.ColorJitter(0.4, 0.4, 0.4, 0.2)])
     ((images, labels),) = fl.Loader(source, 6, transform=transform, seed=0, output="numpy")
     colours = np.array([(40, 50, 90), (250, 200, 60), (190, 190, 190)], np.uint8)
-    contact_sheet([*images, *colours[labels].transpose(0, 3, 1, 2)], 6).save(
+    contact_sheet(list(map(tile, [*images, *colours[labels].transpose(0, 3, 1, 2)])), 6).save(
         IMAGES / "pairs.jpg", quality=85
     )
 
@@ -82,11 +82,11 @@ def shown(name: str) -> Image.Image:
 def gallery() -> None:
     tiles = []
     for name in sorted(set(T.__all__) - set(UNSEEN), key=lambda name: (name != "Identity", name)):
-        tile, picture = Image.new("RGB", (140, 128), "white"), shown(name)
+        card, picture = Image.new("RGB", (140, 128), "white"), shown(name)
         picture.thumbnail((140, 112))
-        tile.paste(picture, ((140 - picture.width) // 2, (112 - picture.height) // 2))
-        ImageDraw.Draw(tile).text((70, 114), name, "black", anchor="mt")
-        tiles.append(np.asarray(tile).transpose(2, 0, 1))
+        card.paste(picture, ((140 - picture.width) // 2, (112 - picture.height) // 2))
+        ImageDraw.Draw(card).text((70, 114), name, "black", anchor="mt")
+        tiles.append(card)
     contact_sheet(tiles, 7).save(IMAGES / "gallery.jpg", quality=85)
 
 

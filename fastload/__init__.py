@@ -3,8 +3,10 @@
 from fastload import transforms
 from fastload.adapters.accelerate import prepare
 from fastload.adapters.trainer import TrainerMixin
-from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck
+from fastload.checking.scan import check
+from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck, TooManyErrors
 from fastload.fields import Image, Map, Mask
+from fastload.limits import Limits
 from fastload.loader import Loader
 from fastload.objects import Boxes, Keypoints, PerObject
 from fastload.sources.coco import Coco
@@ -24,6 +26,7 @@ __all__ = [
     "Image",
     "ImageFolder",
     "Keypoints",
+    "Limits",
     "Loader",
     "LoaderTimeout",
     "Map",
@@ -32,7 +35,9 @@ __all__ = [
     "PythonBottleneck",
     "SegmentationFolder",
     "Tars",
+    "TooManyErrors",
     "TrainerMixin",
+    "check",
     "prepare",
     "rng",
     "transforms",

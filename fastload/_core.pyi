@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload.fields import FieldSpec, Item, Shape
+from fastload.limits import Limits
 from fastload.op import Op, PythonStep
 
 _Array: TypeAlias = NDArray[Any]
@@ -36,9 +37,13 @@ class Recipe:
         identity: int = 0,
         may_seek: bool = True,
         indexes: Indexes | None = None,
+        limits: Limits = ...,
+        surveys: bool = False,
     ) -> None: ...
     @property
     def python_steps(self) -> list[PythonStep]: ...
+    @property
+    def steps_before_views(self) -> int: ...
     def load_one(self, item: Item, key: int) -> tuple[_Array, str]:
         """For a recipe of one field: the result, and the name of its dtype."""
     def foresee(self, shapes: Sequence[Shape], key: int, view: int = 0) -> list[Shape]:
@@ -57,8 +62,12 @@ class Batch(Task):
     ) -> None: ...
     def write_into(self, rows: range, field: int, shape: Shape, memory: NDArray[np.uint8]) -> None:
         """Before loading, says where results of this shape go. After it, moves them there."""
-    def failure(self) -> tuple[int, list[int], Exception] | None:
-        """The first sample that failed, the fields at fault, and why."""
+    def failures(self) -> list[tuple[int, list[int], Exception]]:
+        """Each sample that failed, the fields at fault, and why."""
+    def reuse(self, earlier: Batch, rows: list[tuple[int, int]]) -> None:
+        """After `write_into`: these rows will copy those rows' results, where they are finished."""
+    def survey(self, sample: int, field: int) -> tuple[int, int, int, bytes, bytes, list[int]]:
+        """A photo's width, height, tag, hash, first bytes, and its channels' sums and squares."""
     def paused(self) -> list[tuple[int, PythonStep]]:
         """The samples that wait for a Python step."""
     def resume(self, index: int, items: list[Item] | None) -> None:
@@ -100,3 +109,4 @@ def seek_from(least_bytes: int) -> int:
     """For tests: sets the size from which JPEGs are spliced, and returns the old one."""
 
 def library_versions() -> dict[str, str]: ...
+def first_too_deep(samples: list[Any], levels: int) -> int | None: ...

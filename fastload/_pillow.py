@@ -51,7 +51,7 @@ def recognises(path: str) -> bool:
         return False
 
 
-def decode(encoded: memoryview, reading: Reading) -> tuple[NDArray[Any], int]:
+def decode(encoded: memoryview, reading: Reading, most_pixels: int) -> tuple[NDArray[Any], int]:
     try:
         image = Image.open(io.BytesIO(encoded), formats=_formats())
     except UnidentifiedImageError:
@@ -59,6 +59,9 @@ def decode(encoded: memoryview, reading: Reading) -> tuple[NDArray[Any], int]:
             f"not an image that can be read; it starts {bytes(encoded[:16])!r}"
         ) from None
     with image:
+        if image.width * image.height > most_pixels:
+            size = f"{image.width}x{image.height}"
+            raise ValueError(f"an image of {size} is past the limit pixels={most_pixels}")
         _refuse_truncation(image)
         return pixels_of(image, reading)
 
@@ -95,6 +98,8 @@ def _rgb(image: Image.Image) -> NDArray[Any]:
     if _is_deep_grey(image):
         grey = (np.asarray(image).clip(0, 65535).astype(np.uint32) + 128) // 257
         return np.broadcast_to(grey.astype(np.uint8), (3, *grey.shape))
+    if image.mode == "La":  # which Pillow converts to LA alone
+        image = image.convert("LA")
     # A palette with transparency converts to RGB with a warning, but to RGBA without.
     mode = "RGBA" if "transparency" in image.info else "RGB"
     converted = image if image.mode == mode else image.convert(mode)

@@ -11,6 +11,10 @@ class LoaderTimeout(TimeoutError, RuntimeError):
     """No batch came within the loader's `timeout`."""
 
 
+class TooManyErrors(RuntimeError):
+    """Nearly every sample fails, so that skipping them would hide a fault."""
+
+
 class PythonBottleneck(UserWarning):
     """The loop mostly waits for the dataset's own Python, which runs on one thread."""
 

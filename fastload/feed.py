@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastload import _core, _torch, nest
+from fastload.attempt import Attempt
 from fastload.buffers import Buffers, Delivery
 from fastload.collate.arrays import Context, Path, Ragged
 from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
@@ -18,12 +19,13 @@ from fastload.errors import blame, name_sample
 from fastload.fields import FieldSpec, path_of
 from fastload.images import Images, Route, Work, check_transform
 from fastload.index import Index
+from fastload.limits import Limits
 from fastload.mixing import mix
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
 from fastload.stacks import Stacks
-from fastload.user_code import Keys, UserCode, each_with_key
+from fastload.user_code import UserCode, each_with_key
 
 _COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
 
@@ -38,6 +40,7 @@ class Settings:
     ragged: Ragged
     collate_fn: Callable[[Any], Any] | None
     is_batched: bool
+    limits: Limits
 
 
 class Feed:
@@ -68,6 +71,7 @@ class Feed:
             identity,
             bool(settings.index),
             self.index.native,
+            settings.limits,
         )
         route = Route(recipe, specs, op.views, root)
         return route, Stacks(route, self.buffers, settings.channels_last)
@@ -90,12 +94,12 @@ class Pass:
 
     def mixed(self, work: Work, op: Op, request: Request) -> Work:
         batch = yield from work
-        if self._settings.collate_fn:  # it may have returned the user's own arrays
+        if self._settings.collate_fn or not self._settings.is_batched:  # the user's own arrays
             batch = copy.deepcopy(batch)
-        rng = np.random.default_rng(_core.branch_key(int(request.keys()[0]), _MIX))
+        rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
         return (yield from mix(op, batch, rng, self._settings.delivery))
 
-    def from_table(self, table: Table, request: Request) -> Work:
+    def from_table(self, table: Table, request: Request, attempt: Attempt | None) -> Work:
         """No Python runs for each sample."""
         indices, delivery = request.indices, self._settings.delivery
         route, stacks = self._route(None, table.fields, table.root)
@@ -105,8 +109,10 @@ class Pass:
             raise IndexError(
                 f"the sampler gave one of {indices!r:.80} for {len(table.columns[0])} samples"
             ) from None
-        images = Images([route] * len(indices), sources, indices, request.keys(), delivery)
+        images = Images([route] * len(indices), sources, indices, request.keys, delivery)
         reserved = [stacks.reserve(images, field) for field in range(len(table.fields))]
+        if attempt:
+            attempt.begin(images)
         yield from images.run(self._feed.user_code.map)
 
         parts = [
@@ -141,13 +147,17 @@ class Pass:
     def _context(self, name: Callable[[int], str]) -> Context:
         return Context(self._feed.buffers, self._settings.ragged, name)
 
-    def from_dataset(self, dataset: Any, request: Request) -> Work:
-        keys = request.keys()
+    def from_dataset(self, dataset: Any, request: Request, attempt: Attempt | None) -> Work:
+        keys = request.keys
         samples = (
             request.samples
             if request.samples is not None
-            else self._fetch(dataset, request.indices, keys)
+            else self._fetch(dataset, request, attempt)
         )
+        most = self._settings.limits.nesting
+        if isinstance(samples, list) and (at := _core.first_too_deep(samples, most)) is not None:
+            error = ValueError(f"it holds itself, or its levels are past the limit nesting={most}")
+            raise blame(error, request.indices[at])
         settings, wanted = self._settings, Wanted(self._op is not None)
         context = self._context(lambda at: name_sample(request.indices[at]))
         is_collated = settings.is_batched and settings.collate_fn is None
@@ -160,7 +170,7 @@ class Pass:
                 else samples
             )
         if wanted.fields:
-            batch = yield from self._with_images(batch, wanted, request, context)
+            batch = yield from self._with_images(batch, wanted, request, context, attempt)
         elif self._op is not None:
             raise ValueError(
                 f"there is a transform, but {name_sample(request.indices[0])} has nothing "
@@ -168,28 +178,49 @@ class Pass:
             )
         return batch if is_collated else self._uncollated(batch, int(keys[0]))
 
-    def _fetch(self, dataset: Any, indices: list[Any], keys: Keys) -> Any:
+    def _fetch(self, dataset: Any, request: Request, attempt: Attempt | None) -> Any:
+        indices, keys, user_code = request.indices, request.keys, self._feed.user_code
         if type(dataset) in (list, tuple, range):  # no Python of the user's
             return each_with_key(dataset.__getitem__, indices, keys, blame)
         if self._settings.is_batched and getattr(dataset, "__getitems__", None):
-            return self._feed.user_code.map(dataset.__getitems__, [indices], keys[:1], blame)[0]
-        return self._feed.user_code.map(dataset.__getitem__, indices, keys, blame)
+            try:
+                return user_code.map(dataset.__getitems__, [indices], keys[:1], blame)[0]
+            except Exception:
+                if not attempt:
+                    raise
+            return attempt.fetch(lambda at: dataset.__getitems__([at])[0], request, user_code)
+        if attempt:
+            return attempt.fetch(dataset.__getitem__, request, user_code)
+        return user_code.map(dataset.__getitem__, indices, keys, blame)
 
-    def _with_images(self, batch: Any, wanted: Wanted, request: Request, context: Context) -> Work:
+    def _with_images(
+        self,
+        batch: Any,
+        wanted: Wanted,
+        request: Request,
+        context: Context,
+        attempt: Attempt | None,
+    ) -> Work:
         numbers = sorted(wanted.fields)  # of the samples that have any
         samples = [wanted.fields[number] for number in numbers]
         routes = [
             self._route(fields[0].op, tuple([field.spec for field in fields])) for fields in samples
         ]
+        sources = [field.source for fields in samples for field in fields]
+        if len(request.indices) == 1:  # a dataset may then fill the same array for the next sample
+            sources = [one.copy() if isinstance(one, np.ndarray) else one for one in sources]
+            sources = [one.clone() if _torch.is_tensor(one) else one for one in sources]
         images = Images(
             [route for route, _ in routes],
-            [field.source for fields in samples for field in fields],
+            sources,
             [request.indices[number] for number in numbers],
-            request.keys()[numbers],
+            request.keys[numbers],
             self._settings.delivery,
         )
         stacks, position = routes[0][1], {number: at for at, number in enumerate(numbers)}
         reserved = {field: stacks.reserve(images, field) for field in wanted.whole_fields}
+        if attempt:
+            attempt.begin(images)
         yield from images.run(self._feed.user_code.map)
 
         def fill_slot(leaf: Any) -> Any:

@@ -198,10 +198,12 @@ def as_item(value: object, spec: FieldSpec) -> Item:
         raise ValueError(f"the path {value!r} has a null character")
     if isinstance(value, (str, bytes, Member)):
         return value
-    if isinstance(value, np.ndarray):
-        return _planes(value, channels_first=False), 1
-    if _torch.is_tensor(value):
-        return _planes(_torch.to_array(value), channels_first=True), 1
+    if isinstance(value, np.ndarray) or _torch.is_tensor(value):
+        array = value if isinstance(value, np.ndarray) else _torch.to_array(value)
+        planes = _planes(array, channels_first=array is not value)
+        if spec.role == "mask" and len(planes) == 2:  # only in a file is the second one alpha
+            raise ValueError("a mask has 1 channel or 3, not 2: make a Mask of each, or use a Map")
+        return planes, 1
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bytearray | memoryview):

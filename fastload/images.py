@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -119,7 +119,7 @@ class Images:
     def rows(self, view: int) -> range:
         return range(view, len(self.routes) * self._views, self._views)
 
-    def _row_items(self, row: int) -> list[Any]:
+    def row_items(self, row: int) -> list[Any]:
         sample, view = divmod(row, self._views)
         count = len(self.routes[sample].specs)
         start = self._starts[sample] * self._views + view * count
@@ -140,31 +140,43 @@ class Images:
             self._raise_any_failure()
             if not (paused := self.native.paused()):
                 return
-            keys = [
-                _core.branch_key(int(self._keys[row]), stage << 32 | row % self._views)
-                for row, _ in paused
-            ]
+            keys = [self._python_key(row, step, stage) for row, step in paused]
             if not any(each(self._run_python, paused, keys)):
                 return
 
+    def _python_key(self, row: int, step: PythonStep, stage: int) -> int:
+        """A step before the views draws alike for all of them."""
+        route = self.routes[row // self._views]
+        is_shared = any(
+            step is one for one in route.recipe.python_steps[: route.recipe.steps_before_views]
+        )
+        view = 0 if is_shared else row % self._views
+        return _core.branch_key(int(self._keys[row]), stage << 32 | view)
+
     def _raise_any_failure(self) -> None:
-        if not (failure := self.native.failure()):
-            return
-        sample, fields, error = failure[0] // self._views, failure[1], failure[2]
-        if isinstance(error, FileNotFoundError):  # say whose partner is missing
-            fields = sorted({0, *fields})
-        try:
-            raise blame(
-                error, self.indices[sample], *(self.path(sample, field) for field in fields)
-            )
-        finally:
-            del failure, error  # or the traceback would hold the batch, in a cycle
+        if self.native.failures():
+            raise next(self.failures())[2]  # a name for it would hold the batch, in a cycle
+
+    def failures(self) -> Iterator[tuple[int, int, Exception]]:
+        """Each sample that failed in the core, the field at fault, and why."""
+        for row, fields, error in self.native.failures():
+            sample = row // self._views
+            # Say whose partner is missing.
+            named = sorted({0, *fields}) if isinstance(error, FileNotFoundError) else fields
+            paths = [self.path(sample, field) for field in named]
+            yield sample, fields[-1], blame(error, self.indices[sample], *paths)
+
+    def reuse(self, earlier: Images) -> None:
+        """Copies what an earlier try at this batch finished, and does not load it again."""
+        row_of = {key: row for row, key in enumerate(earlier._keys.tolist())}
+        rows = enumerate(map(row_of.get, self._keys.tolist()))
+        self.native.reuse(earlier.native, [(new, old) for new, old in rows if old is not None])
 
     def _run_python(self, paused: tuple[int, PythonStep]) -> bool:
         """Returns whether the core has more to do for the row."""
         row, step = paused
         sample = row // self._views
-        specs, items = self.routes[sample].specs, self._row_items(row)
+        specs, items = self.routes[sample].specs, self.row_items(row)
         values = [
             self._take_for_python(row, field) if spec.has_pixels else None
             for field, spec in enumerate(specs)
@@ -208,7 +220,7 @@ class Images:
             return self._delivery.wrap(
                 array[0] if is_flat(specs[field], len(array)) else array, dtype
             )
-        items = self._row_items(row)
+        items = self.row_items(row)
         boxes = next(
             (item for item, spec in zip(items, specs, strict=True) if spec.role == "boxes"), None
         )

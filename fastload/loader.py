@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import operator
 import os
@@ -14,20 +15,24 @@ from fastload.buffers import Delivery, Output
 from fastload.collate.arrays import Ragged
 from fastload.epochs import Turn
 from fastload.explain import explain
-from fastload.feed import Pass, Settings
+from fastload.feed import Feed, Pass, Settings
 from fastload.host import default_threads
 from fastload.images import Work, check_transform
 from fastload.iterator import Batches, Planned, Running
+from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.mixing import check_mix
 from fastload.op import Op
-from fastload.order import Order
+from fastload.order import Order, Request
+from fastload.preview import preview
 from fastload.ranks import Shard, Tail, checked_shard
+from fastload.recovery import Errors, Maker, OnError, Recovery
 from fastload.sources.coco import Coco
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset
 from fastload.stats import Tally
 from fastload.transforms.translate import op_of
 from fastload.units import parse_bytes
+from fastload.user_code import UserCode
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -64,6 +69,9 @@ class Loader:
         index: Whether to seek inside JPEGs, which changes no byte, or a file in which to keep what
             that learns, for later runs and other ranks.
         exact_decode: Never let the JPEG decoder do part of a shrink.
+        on_error: For a sample that fails: "raise", "skip" for a shorter batch, or "replace" for a
+            seeded stand-in. `errors` lists them, and the number of batches stays the same.
+        limits: How large a file or a sample may be.
         ragged: What to do with arrays of unequal shape: "raise", "list" or "pad". By default
             "raise", and for `Coco` "list".
         batch_transform: `MixUp`, `CutMix` or a `RandomChoice` of them.
@@ -96,6 +104,8 @@ class Loader:
         cache: int | str | None = None,
         index: bool | str | os.PathLike[str] = True,
         exact_decode: bool = False,
+        on_error: OnError = "raise",
+        limits: Limits = DEFAULT_LIMITS,
         ragged: Ragged | None = None,
         batch_transform: Any = None,
         thread_safe: bool = False,
@@ -111,7 +121,12 @@ class Loader:
         _check_dataset(dataset)
         if timeout < 0:
             raise ValueError(f"timeout must not be negative, but is {timeout}")
-        ragged = ragged or ("list" if isinstance(dataset, Coco) else "raise")
+        if on_error not in ("raise", "skip", "replace"):
+            raise ValueError(f"on_error must be 'raise', 'skip' or 'replace', not {on_error!r}")
+        if not isinstance(limits, Limits):
+            raise TypeError(f"limits must be an fl.Limits, not {limits!r:.80}")
+        self.on_error, self._errors = on_error, Errors()
+        ragged = ragged or ("list" if _is_coco(dataset) else "raise")
         if ragged not in ("raise", "list", "pad"):
             raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
         size = 1 if batch_size is None else _at_least(1, "batch_size", batch_size)
@@ -142,6 +157,7 @@ class Loader:
             index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
             ragged=ragged,
             collate_fn=collate_fn,
+            limits=limits,
             is_batched=batch_size is not None or batch_sampler is not None,
         )
         self._running: Running | None = None
@@ -165,6 +181,11 @@ class Loader:
     prefetch_factor = property(
         lambda self: _prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
     )
+
+    @property
+    def errors(self) -> list[Exception]:
+        """What `on_error` has left out, once for each file. Each has `.index` and `.path`."""
+        return list(self._errors.by_name.values())
 
     def __len__(self) -> int:
         return len(self._order)
@@ -194,6 +215,19 @@ class Loader:
         `stage_seconds` adds up all threads.
         """
         return self._running.stats() if self._running else self._last_stats
+
+    def preview(self, count: int = 16) -> Any:
+        """A PIL image of the next pass's first samples, with masks, boxes and keypoints drawn on.
+
+        It does not use the pass up, and leaves out the `batch_transform`.
+        """
+        feed = Feed(
+            dataclasses.replace(self._settings, cache_bytes=0, index=False), UserCode(1, False), 1
+        )
+        requests = self._order.requests(self._order.epochs.upcoming, feed.user_code)
+        dataset, count = translate_dataset(self.dataset, self._op()), _at_least(1, "count", count)
+        on_error = None if self.on_error == "raise" else self._errors.note
+        return preview(dataset, self._op(), requests, feed, count, on_error)
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
@@ -246,10 +280,12 @@ class Loader:
         while True:
             running.feed.index.save_if_grown()
             one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
-            make = self._maker(one_pass)
-            for request in self._order.one_pass(turn, user_code):
-                work = one_pass.mixed(make(request), mix, request) if mix else make(request)
-                yield Planned(work, len(request.indices), request.progress)
+            for request, work in self._made(one_pass, self._order.one_pass(turn, user_code)):
+                yield Planned(
+                    one_pass.mixed(work, mix, request) if mix else work,
+                    len(request.indices),
+                    request.progress,
+                )
             if not endless:
                 return
             if request is None and not turn.start.done:
@@ -258,7 +294,15 @@ class Loader:
                 )
             turn.confirm()
 
-    def _maker(self, one_pass: Pass) -> Callable[[Any], Work]:
+    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
+        make = self._maker(one_pass)
+        if self.on_error == "raise":
+            return ((request, make(request, None)) for request in requests)
+        count = len(self.dataset) if self._order.is_own else None
+        length = operator.length_hint(self._order.sampler)
+        return Recovery(self.on_error, self._errors, count, length or None).works(make, requests)
+
+    def _maker(self, one_pass: Pass) -> Maker:
         """Looks at the dataset anew, since it may have changed since the last pass."""
         if isinstance(self.dataset, Source) and self._settings.is_batched and not self.collate_fn:
             return functools.partial(one_pass.from_table, self.dataset.table())
@@ -270,6 +314,13 @@ def _check_dataset(dataset: object) -> None:
         raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
     if not any(hasattr(dataset, name) for name in ("__getitem__", "__getitems__", "__iter__")):
         raise TypeError(f"dataset must have __getitem__ or __iter__, which {dataset!r:.80} lacks")
+
+
+def _is_coco(dataset: Any) -> bool:
+    """Also inside a Subset or a ConcatDataset."""
+    own = getattr(dataset, "__dict__", {})
+    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
+    return isinstance(dataset, Coco) or (isinstance(parts, list) and any(map(_is_coco, parts)))
 
 
 def _at_least(least: int, name: str, value: Any) -> int:

@@ -20,17 +20,12 @@ _STATE_VERSION = 1
 
 
 class Request(NamedTuple):
-    """The samples of one batch. Sample i draws from `key` at `position + i * step`."""
+    """The samples of one batch, and the key of each one's draws."""
 
     indices: list[Any]
-    key: int
-    position: int
-    step: int
+    keys: NDArray[np.uint64]
     samples: list[Any] | None  # from an iterable dataset
     progress: Progress  # once it has been handed over
-
-    def keys(self) -> NDArray[np.uint64]:
-        return _core.sample_keys(self.key, self.position, self.step, len(self.indices))
 
 
 def _chunks(items: Iterable[Any], size: int) -> Generator[list[Any], None, None]:
@@ -100,6 +95,11 @@ class Order:
     def _has_sampler(self) -> bool:
         return self._sampler is not None or self._batch_sampler is not None
 
+    @property
+    def is_own(self) -> bool:
+        """Whether an epoch is the whole of the dataset, by index."""
+        return not (self._is_stream or self._has_sampler)
+
     def __len__(self) -> int:
         return self.dealer().steps(self.item_count())
 
@@ -109,7 +109,7 @@ class Order:
 
     def dealer(self) -> Dealer:
         rank, world = own_rank() if self.shard is True else self.shard or (0, 1)
-        may_shuffle = self.shuffle or self._is_stream or self._has_sampler
+        may_shuffle = self.shuffle or not self.is_own
         tail = self.tail or ("pad" if may_shuffle else "exact")
         return Dealer(self.batch_size, self.drop_last, rank, world, tail)
 
@@ -128,8 +128,11 @@ class Order:
         return rank, world
 
     def one_pass(self, turn: Turn, user_code: UserCode) -> Iterator[Request]:
+        is_sharded = self.dealer().world * self._lane()[1] > 1
+        yield from self.requests(self.epochs.begin(turn, is_sharded), user_code)
+
+    def requests(self, start: Progress, user_code: UserCode) -> Iterator[Request]:
         dealer, (lane, lanes) = self.dealer(), self._lane()
-        start = self.epochs.begin(turn, dealer.world * lanes > 1)
         key = self._key(start.epoch, _AUGMENT)
         for position, batch, done in self._deal(
             dealer, start.epoch, start.done // lanes, lane, user_code
@@ -137,7 +140,8 @@ class Order:
             indices = list(range(position, position + len(batch))) if self._is_stream else batch
             samples = batch if self._is_stream else None
             progress = Progress(start.epoch, done * lanes)
-            yield Request(indices, key, lane + position * lanes, lanes, samples, progress)
+            keys = _core.sample_keys(key, lane + position * lanes, lanes, len(batch))
+            yield Request(indices, keys, samples, progress)
 
     def _deal(
         self, dealer: Dealer, epoch: int, done: int, lane: int, user_code: UserCode
@@ -145,7 +149,7 @@ class Order:
         """This rank's batches: where each starts, its samples, and the items done after it."""
         size, position = dealer.per_step, 0
         first: list[Any] = []  # enough to pad the last step with
-        if self._is_stream or self._has_sampler:
+        if not self.is_own:
             items = itertools.chain.from_iterable(self._drawn(epoch, size, lane, user_code))
             for item in itertools.islice(items, done):
                 first += [item][: dealer.world - 1 - len(first)]

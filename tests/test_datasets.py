@@ -457,3 +457,36 @@ def test_the_reports_finish_here_and_not_with_dataloader(report):
     )
     assert theirs.returncode != 0
     assert "open files" in theirs.stderr or "ancdata" in theirs.stderr
+
+
+def test_a_dataset_may_fill_one_array_again_for_each_batch():
+    class Refilling:
+        pixels = np.zeros((300, 300, 3), np.uint8)
+
+        def __len__(self):
+            return 8
+
+        def __getitem__(self, index):
+            self.pixels[:] = index
+            return fl.Image(self.pixels)
+
+    assert [int(batch.max()) for batch in fl.Loader(Refilling())] == list(range(8))
+
+
+def test_mixing_never_writes_into_a_ready_made_batch():
+    images = torch.arange(4.0).view(4, 1, 1, 1).repeat(1, 3, 8, 8)
+    before = images.clone()
+    list(fl.Loader([(images, torch.arange(4))], None, batch_transform=T.MixUp(1.0, 4)))
+    assert torch.equal(images, before)
+
+
+def test_a_python_step_before_views_draws_once(photos):
+    step = T.Lambda(lambda image: np.full((4, 4, 3), fl.rng().integers(256), np.uint8))
+    transform = T.Compose([step, T.Views([T.Identity(), T.Identity()])])
+    (((first, second),),) = fl.Loader(fl.Files(photos), 24, transform=transform)
+    assert torch.equal(first, second) and len(first.unique()) > 9
+
+
+def test_a_mask_array_of_two_channels_is_refused():
+    with pytest.raises(ValueError, match="not 2"):
+        list(fl.Loader([fl.Mask(np.zeros((8, 8, 2), np.uint8))]))

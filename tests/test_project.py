@@ -11,10 +11,11 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ adapters loader iterator device stats jobs feed explain sources transforms
+    __main__ cli __init__ adapters checking loader preview samples sheet recovery
+    iterator device stats jobs feed attempt explain sources transforms
     order ranks epochs direct
     collate index mixing stacks images objects
-    user_code global_rng threads nest host buffers _core fields op units
+    user_code global_rng threads nest host buffers _core fields op limits units
     _torch _pillow errors
 """.split()
 
@@ -45,7 +46,10 @@ def test_python_calls_run_down_the_layers():
                 layer = inside[0] if inside else "__init__"
                 assert PYTHON_LAYERS.index(layer) >= PYTHON_LAYERS.index(own), (path, layer)
             elif package in ("torch", "PIL"):
-                assert own in ("cli", "_torch" if package == "torch" else "_pillow"), path
+                assert own in (
+                    "cli",
+                    *(["_torch"] if package == "torch" else ["_pillow", "sheet"]),
+                ), path
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from fastload.cli import demo, info
+from fastload.cli import check, demo, info, preview
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="fastload", description="An image data loader.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (demo, info):
+    for command in (check, preview, demo, info):
         name, summary = command.__name__.rpartition(".")[2], command.__doc__
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         subparser.set_defaults(run=command.run)
@@ -20,4 +20,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         options.run(options)
     except (OSError, ValueError) as error:
-        raise SystemExit(f"fastload: {error}") from None
+        parser.exit(2, f"fastload: {error}\n")

@@ -18,7 +18,6 @@ from tqdm import tqdm
 import fastload as fl
 from fastload import transforms as T
 from fastload.cli import shapes
-from fastload.cli.sheet import contact_sheet
 from fastload.sources.listing import all_images
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -48,9 +47,8 @@ def run(options: argparse.Namespace) -> None:
 
 def _write_sheet(paths: list[str], sheet: Path) -> None:
     augment = T.Compose([T.RandomResizedCrop(160), T.RandomHorizontalFlip()])
-    ((images,),) = fl.Loader(fl.Files(paths), len(paths), transform=augment, output="numpy")
     sheet.parent.mkdir(parents=True, exist_ok=True)
-    contact_sheet(images).save(sheet)
+    fl.Loader(fl.Files(paths), transform=augment, output="numpy").preview(len(paths)).save(sheet)
 
 
 def _compare(paths: list[str]) -> None:

@@ -38,17 +38,7 @@ class SegmentationFolder(Files):
         orientation: Orientation = "auto",
     ) -> None:
         root = os.path.abspath(os.path.expanduser(root))
-        image_matches, mask_matches = (
-            _matches(root, "images", images),
-            _matches(root, "masks", masks),
-        )
-        # "{id}.png" also matches what "{id}_mask.png" does. The more exact pattern has the file.
-        loose, exact = (image_matches, mask_matches)
-        if len(images.replace("*", "")) > len(masks.replace("*", "")):
-            loose, exact = exact, loose
-        for path in exact:
-            loose.pop(path, None)
-        photos, labels = _by_id(root, images, image_matches), _by_id(root, masks, mask_matches)
+        photos, labels = pair_up(root, images, masks)
         _check_partners(root, photos, labels, "mask", masks)
         _check_partners(root, labels, photos, "photo", images)
         if not photos:
@@ -68,6 +58,21 @@ class SegmentationFolder(Files):
     def _keep(self, positions: list[int]) -> None:
         super()._keep(positions)
         self.ids = [self.ids[position] for position in positions]
+
+
+def pair_up(root: str, images: str, masks: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The photos and the masks, by id."""
+    image_matches, mask_matches = (
+        _matches(root, "images", images),
+        _matches(root, "masks", masks),
+    )
+    # "{id}.png" also matches what "{id}_mask.png" does. The more exact pattern has the file.
+    loose, exact = (image_matches, mask_matches)
+    if len(images.replace("*", "")) > len(masks.replace("*", "")):
+        loose, exact = exact, loose
+    for path in exact:
+        loose.pop(path, None)
+    return _by_id(root, images, image_matches), _by_id(root, masks, mask_matches)
 
 
 def _matches(root: str, name: str, pattern: str) -> dict[str, str]:

@@ -8,8 +8,6 @@
 
 #include "base/rng.h"
 
-enum { MAX_FILE_BYTES = 1 << 30 };
-
 static fl_status os_failure(fl_error *error, int code) {
     error->os_error = code;
     return FL_OS_ERROR;
@@ -60,16 +58,14 @@ fl_stamp fl_stamp_bytes(fl_bytes bytes) {
     return stamp;
 }
 
-static fl_status read_open_file(int descriptor, fl_file file, fl_arena *arena, fl_bytes *bytes,
-                                fl_error *error) {
+static fl_status read_open_file(int descriptor, fl_file file, int64_t most_bytes, fl_arena *arena,
+                                fl_bytes *bytes, fl_error *error) {
     struct stat facts;
     if (fstat(descriptor, &facts)) return os_failure(error, errno);
     if (S_ISDIR(facts.st_mode)) return os_failure(error, EISDIR);
     if (!S_ISREG(facts.st_mode)) return fl_fail(error, FL_BAD_FILE, "not a regular file");
     size_t size = file.is_part ? file.size : (size_t)facts.st_size, done = 0;
-    if (size > MAX_FILE_BYTES)
-        return fl_fail(error, FL_BAD_FILE, "the file is past the limit of 1 GiB");
-
+    FL_TRY(fl_check_limit((int64_t)size, most_bytes, "file_bytes", error));
     uint8_t *data = fl_arena_take(arena, size);
     if (!data) return FL_NO_MEMORY;
     while (done < size) {
@@ -83,12 +79,13 @@ static fl_status read_open_file(int descriptor, fl_file file, fl_arena *arena, f
     return FL_OK;
 }
 
-fl_status fl_read_file(fl_file file, fl_arena *arena, fl_bytes *bytes, fl_error *error) {
+fl_status fl_read_file(fl_file file, int64_t most_bytes, fl_arena *arena, fl_bytes *bytes,
+                       fl_error *error) {
     int descriptor;
     do descriptor = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // or a FIFO would block
     while (descriptor < 0 && errno == EINTR);
     if (descriptor < 0) return os_failure(error, errno);
-    fl_status status = read_open_file(descriptor, file, arena, bytes, error);
+    fl_status status = read_open_file(descriptor, file, most_bytes, arena, bytes, error);
     close(descriptor);
     return status;
 }

@@ -31,4 +31,5 @@ typedef struct {
 fl_status fl_stamp_file(fl_file file, fl_stamp *stamp, fl_error *error);
 fl_stamp fl_stamp_bytes(fl_bytes bytes);
 
-fl_status fl_read_file(fl_file file, fl_arena *arena, fl_bytes *bytes, fl_error *error);
+fl_status fl_read_file(fl_file file, int64_t most_bytes, fl_arena *arena, fl_bytes *bytes,
+                       fl_error *error);

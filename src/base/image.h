@@ -6,7 +6,7 @@
 #include "base/status.h"
 
 // Pillow's limit too, so that neither accepts a file that the other refuses for its size.
-#define FL_MAX_PIXELS 178956970
+#define FL_MAX_PIXELS 268435455
 
 typedef struct {
     int width, height;

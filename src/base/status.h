@@ -24,3 +24,10 @@ fl_status fl_fail(fl_error *error, fl_status status, const char *format, ...)
         fl_status tried = (call);                                                                  \
         if (tried != FL_OK) return tried;                                                          \
     } while (0)
+
+static inline fl_status fl_check_limit(long long count, long long limit, const char *name,
+                                       fl_error *error) {
+    if (count <= limit) return FL_OK;
+    return fl_fail(error, FL_BAD_FILE, "the file has %lld, which is past the limit %s=%lld", count,
+                   name, limit);
+}

@@ -51,17 +51,18 @@ cdef class Batch(Task):
         cdef Recipe recipe
         for i in range(count):
             recipe = <Recipe?>recipes[i - view]
-            samples[i] = fl_sample(
-                &recipe.native, own_keys[i], inputs + at, self.outputs + at, 0, 0, view > 0, view
-            )
+            samples[i].recipe, samples[i].key = &recipe.native, own_keys[i]
+            samples[i].inputs, samples[i].outputs = inputs + at, self.outputs + at
+            samples[i].view, samples[i].is_loaded = view, view > 0
             at += recipe.native.field_count
             view = (view + 1) % recipe.native.views
         if at != len(items) or view:
             raise ValueError("the items do not match the recipes' fields and views")
         for i in range(at):
             self.owned.append(fill_input(items[i], &inputs[i]))
-        self.native.samples = samples
-        self.native.count = self.native.failed = count
+            if recipe.surveys:
+                self.outputs[i].survey = <fl_survey *>zeroed(self.owned, 1, sizeof(fl_survey))
+        self.native.samples, self.native.count = samples, count
 
     def __dealloc__(self):
         for i in range(self.output_count):
@@ -103,16 +104,45 @@ cdef class Batch(Task):
         cdef int i
         with nogil:
             for i in range(self.native.count):
-                if fl_load_sample_here(&self.native.samples[i], &self.native.failure):
-                    self.native.failed = i
-                    break
+                fl_load_sample_here(&self.native.samples[i])
 
-    def failure(self):
-        if self.native.failed == self.native.count:
-            return None
-        field, lead = self.native.failure.field, self.native.samples[self.native.failed].recipe.lead
-        fields = [lead, field] if self.native.failure.with_lead else [field]
-        return self.native.failed, fields, exception_for(&self.native.failure)
+    def failures(self):
+        cdef int i
+        cdef fl_sample *sample
+        found = []
+        for i in range(self.native.count):
+            sample = &self.native.samples[i]
+            if sample.failure.status != FL_OK:
+                field = sample.failure.field
+                fields = [sample.recipe.lead, field] if sample.failure.with_lead else [field]
+                found.append((i, fields, exception_for(&sample.failure)))
+        return found
+
+    def reuse(self, Batch earlier not None, rows):
+        cdef fl_sample *new
+        cdef fl_sample *old
+        cdef int field
+        self.owned.append(earlier)
+        for row, earlier_row in rows:
+            new, old = self.sample(row, 0), earlier.sample(earlier_row, 0)
+            if new.recipe != old.recipe or new.recipe.views > 1 or old.failure.status or old.paused_at:
+                continue
+            for field in range(new.recipe.field_count):
+                if not (old.outputs[field].image.data and new.outputs[field].place.data):
+                    break
+                if not fl_same_shape(fl_shape_of(&old.outputs[field].image), fl_shape_of(&new.outputs[field].place)):
+                    break
+            else:
+                new.earlier = old.outputs
+
+    def survey(self, int sample, int field):
+        cdef fl_survey *facts = self.output(sample, field).survey
+        if not facts:
+            raise ValueError("the recipe does not survey")
+        content = (<char *>&facts.content)[:sizeof(fl_stamp) if facts.content.size else 0]
+        is_rgb = shape_to_tuple(facts.shape)[::3] == (3, "uint8")
+        totals = <list>facts.sums + <list>facts.squares if is_rgb else []
+        return facts.shape.width, facts.shape.height, facts.orientation, content, facts.head[:16], totals
 
     def paused(self):
         cdef int i

@@ -17,6 +17,7 @@ import numpy as np
 from fastload import _pillow
 from fastload.errors import DecodeError
 from fastload.fields import Member
+from fastload.limits import DEFAULT_LIMITS
 
 cdef extern from "Python.h":
     int PyBUF_READ
@@ -74,6 +75,27 @@ def types_of(values):
         elif type(value) is not kind:
             return frozenset(map(type, values))
     return (kind,)
+
+
+cdef bint is_deeper(value, int levels) except -1:
+    if isinstance(value, dict):
+        value = value.values()
+    elif not isinstance(value, (list, tuple)):
+        return False
+    elif len(value) > 8 and type(value[0]) in (int, float) and type(value[-1]) in (int, float):
+        return not levels
+    if not levels:
+        return True
+    for part in value:
+        if is_deeper(part, levels - 1):
+            return True
+    return False
+
+
+def first_too_deep(samples, int levels):
+    for at, sample in enumerate(samples):
+        if is_deeper(sample, levels):
+            return at
 
 
 def pluck(rows, key):

@@ -82,7 +82,7 @@ cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
     cdef fl_image decoded
     try:
         encoded = PyMemoryView_FromMemory(<char *>picture.bytes.data, picture.bytes.size, PyBUF_READ)
-        array, picture.orientation = _pillow.decode(encoded, READINGS[picture.reading])
+        array, picture.orientation = _pillow.decode(encoded, READINGS[picture.reading], picture.limits.pixels)
         view_array(array, &decoded)
     except MemoryError:
         return FL_NO_MEMORY

@@ -38,6 +38,7 @@ cdef extern from "base/image.h" nogil:
         bool cold
     int fl_dtype_size(fl_dtype dtype)
     fl_shape fl_shape_of(const fl_image *image)
+    bint fl_same_shape(fl_shape a, fl_shape b)
     size_t fl_shape_bytes(fl_shape shape)
     fl_image fl_image_over(void *data, fl_shape shape, bint interleaved)
     fl_status fl_image_take(fl_arena *arena, fl_shape shape, fl_image *image)
@@ -74,7 +75,10 @@ cdef extern from "codecs/codec.h" nogil:
     ctypedef struct fl_bytes:
         const uint8_t *data
         size_t size
+    ctypedef struct fl_limits:
+        int64_t pixels, file_bytes, progressive_scans, png_text_bytes
     ctypedef struct fl_picture:
+        const fl_limits *limits
         fl_bytes bytes
         fl_image pixels
         fl_arena *arena
@@ -120,7 +124,17 @@ cdef extern from "engine/sample.h" nogil:
         fl_bytes bytes
         fl_image pixels
         int orientation
+    ctypedef struct fl_stamp:
+        uint64_t size
+    ctypedef struct fl_survey:
+        fl_shape shape
+        int orientation
+        fl_stamp content
+        uint8_t head[16]
+        uint64_t sums[3]
+        uint64_t squares[3]
     ctypedef struct fl_output:
+        fl_survey *survey
         fl_image place, image
         bool spilled
     ctypedef struct fl_remap:
@@ -142,9 +156,15 @@ cdef extern from "engine/sample.h" nogil:
         const char *root
         bool exact_decode, channels_last, may_seek
         fl_indexes *indexes
+        fl_limits limits
         fl_fallback fallback
         fl_store *cache
         int identity
+    ctypedef struct fl_failure:
+        fl_status status
+        int field
+        bool with_lead
+        fl_error error
     ctypedef struct fl_sample:
         const fl_recipe *recipe
         uint64_t key
@@ -153,12 +173,9 @@ cdef extern from "engine/sample.h" nogil:
         int stage, paused_at
         bool is_loaded
         int view
-    ctypedef struct fl_failure:
-        fl_status status
-        int field
-        bool with_lead
-        fl_error error
-    fl_status fl_load_sample_here(fl_sample *, fl_failure *)
+        const fl_output *earlier
+        fl_failure failure
+    fl_status fl_load_sample_here(fl_sample *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, int view, fl_shape *, fl_failure *)
 
 cdef extern from "engine/mix.h" nogil:
@@ -176,8 +193,7 @@ cdef extern from "engine/pool.h" nogil:
     ctypedef struct fl_batch:
         fl_sample *samples
         const fl_mix *mix
-        int count, failed
-        fl_failure failure
+        int count
     int fl_pool_start(int threads, fl_pool **pool)
     void fl_pool_submit(fl_pool *pool, fl_batch *batch, bint urgent)
     bint fl_pool_wait(fl_pool *pool, fl_batch *batch, double seconds)

@@ -7,10 +7,13 @@ cdef class Recipe:
     cdef fl_recipe native
     cdef list owned
     cdef int ops_numbered
+    cdef bint surveys
     cdef readonly list python_steps
+    cdef readonly int steps_before_views
 
     def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False,
-                  Store cache=None, int identity=0, may_seek=True, Indexes indexes=None):
+                  Store cache=None, int identity=0, may_seek=True, Indexes indexes=None,
+                  limits=DEFAULT_LIMITS, surveys=False):
         self.owned, self.python_steps = [cache, indexes], []
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
         self.native.views = 1
@@ -26,7 +29,10 @@ cdef class Recipe:
             raise ValueError("boxes and keypoints need an image in their sample")
         self.native.exact_decode, self.native.channels_last = exact_decode, channels_last
         self.native.fallback = <fl_fallback>decode_with_pillow
-        self.native.may_seek = may_seek
+        self.native.may_seek, self.surveys = may_seek, surveys
+        self.native.limits = fl_limits(
+            limits.pixels, limits.file_bytes, limits.progressive_scans, limits.png_text_bytes
+        )
         if indexes is not None:
             self.native.indexes = &indexes.indexes
         if cache is not None:
@@ -66,7 +72,7 @@ cdef class Recipe:
         native.args, native.arg_count = args, len(values)
         native.draws = op.draws
         if op.name == "views":
-            self.native.views = len(op.children)
+            self.native.views, self.steps_before_views = len(op.children), len(self.python_steps)
         for value in op.fill.photo[:4]:
             native.fill.values[native.fill.count] = value
             native.fill.count += 1
@@ -81,18 +87,19 @@ cdef class Recipe:
     def load_one(self, item, uint64_t key):
         cdef fl_input input
         cdef fl_output output
-        cdef fl_failure failure
-        cdef fl_sample sample = fl_sample(&self.native, key, &input, &output, 0, 0, False, 0)
+        cdef fl_sample sample
+        memset(&sample, 0, sizeof(sample))
+        sample.recipe, sample.key, sample.inputs, sample.outputs = &self.native, key, &input, &output
         if self.native.field_count * self.native.views != 1:
             raise ValueError("the recipe has several results")
         memset(&input, 0, sizeof(input))
         memset(&output, 0, sizeof(output))
         keep = fill_input(item, &input)
         with nogil:
-            fl_load_sample_here(&sample, &failure)
+            fl_load_sample_here(&sample)
         result = take_spill(&output) if output.spilled else None
-        if failure.status != FL_OK:
-            raise exception_for(&failure)
+        if sample.failure.status != FL_OK:
+            raise exception_for(&sample.failure)
         return result, DTYPES[<int>output.image.dtype]
 
     def foresee(self, shapes, uint64_t key, int view=0):

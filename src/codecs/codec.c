@@ -35,6 +35,8 @@ static const fl_codec *sniff(const fl_picture *picture) {
 fl_status fl_open_picture(fl_picture *picture) {
     if (!picture->pixels.data && !picture->bytes.size)
         return fl_fail(picture->error, FL_BAD_FILE, "the file is empty");
+    FL_TRY(fl_check_limit((int64_t)picture->bytes.size, picture->limits->file_bytes, "file_bytes",
+                          picture->error));
     if (!picture->orientation) picture->orientation = 1;
     picture->error->message[0] = 0;
     picture->codec = sniff(picture);

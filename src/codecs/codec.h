@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/image.h"
 #include "codecs/jpeg/scan.h"
+#include "codecs/limits.h"
 
 typedef struct fl_picture fl_picture;
 
@@ -31,6 +32,7 @@ struct fl_picture {
     fl_image pixels;
     fl_reading reading;
     bool may_seek; // inside a JPEG
+    const fl_limits *limits;
     fl_fallback fallback;
     fl_arena *arena; // outlives the picture
     fl_error *error;

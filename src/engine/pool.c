@@ -56,15 +56,6 @@ static void retire(fl_pool *pool, fl_batch *batch) {
     pthread_cond_broadcast(&pool->has_news);
 }
 
-static void note_failure(fl_pool *pool, fl_batch *batch, int sample, const fl_failure *failure) {
-    pthread_mutex_lock(&pool->lock);
-    if (sample < batch->failed) {
-        batch->failed = sample;
-        batch->failure = *failure;
-    }
-    pthread_mutex_unlock(&pool->lock);
-}
-
 static void *work_as_extra(void *pool);
 
 // Enough threads to keep the CPUs busy twice over, as far as descriptors and memory allow.
@@ -105,7 +96,7 @@ static void adapt(fl_pool *pool, thread_state *self) {
 // Returns whether the batch has run out, as opposed to the thread's window.
 static bool work_on(fl_pool *pool, fl_batch *batch, thread_state *self) {
     fl_worker *worker = &self->worker;
-    fl_failure failure;
+
     for (; self->samples < WINDOW; self->samples++) {
         if (__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) return true;
         int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
@@ -114,8 +105,8 @@ static bool work_on(fl_pool *pool, fl_batch *batch, thread_state *self) {
         fl_begin_work(worker);
         if (batch->mix)
             fl_run_mix(batch->mix, sample);
-        else if (fl_load_sample(&batch->samples[sample], worker, &failure) != FL_OK)
-            note_failure(pool, batch, sample, &failure);
+        else
+            fl_load_sample(&batch->samples[sample], worker);
         fl_end_work(worker);
         self->slow_samples += worker->times.reading - read_before > SLOW_READ;
     }
@@ -187,7 +178,7 @@ int fl_pool_start(int threads, fl_pool **started) {
 }
 
 void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent) {
-    batch->failed = batch->count;
+
     batch->claimed = batch->workers = 0;
     batch->done = false;
     pthread_mutex_lock(&pool->lock);

@@ -14,10 +14,6 @@ typedef struct fl_batch {
     const fl_mix *mix; // instead of samples
     int count;
 
-    // Once done: the first sample that failed and why, or `count`.
-    int failed;
-    fl_failure failure;
-
     // The pool's own.
     struct fl_batch *later;
     int claimed; // samples taken so far; atomic

@@ -70,13 +70,15 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
                    : field->remap.by_colour ? FL_AS_COLOURS
                                             : FL_AS_VALUES,
         .may_seek = self->recipe->may_seek,
+        .limits = &self->recipe->limits,
         .fallback = self->recipe->fallback,
         .arena = &self->worker->scratch.sample,
         .error = self->error,
     };
     if (self->file.path) {
         fl_begin_read(self->worker);
-        fl_status status = fl_read_file(self->file, picture->arena, &picture->bytes, self->error);
+        fl_status status = fl_read_file(self->file, picture->limits->file_bytes, picture->arena,
+                                        &picture->bytes, self->error);
         fl_end_read(self->worker);
         FL_TRY(status);
     }
@@ -237,11 +239,25 @@ static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_outpu
     return FL_OK;
 }
 
+static fl_status survey(fl_reader *self, fl_survey *facts) {
+    fl_survey_picture(&self->picture, facts);
+    fl_rect whole = {0, 0, facts->shape.width, facts->shape.height};
+    fl_image photo;
+    FL_TRY(decode(self, whole, 1, &self->worker->scratch.passes[0], &photo));
+    fl_survey_pixels(&photo, facts);
+    return FL_OK;
+}
+
+static fl_status read_once(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
+    bool is_surveyed = outputs->survey && field_of(self)->role == FL_PHOTO;
+    return is_surveyed ? survey(self, outputs->survey) : run(self, drawn, views, outputs);
+}
+
 fl_status fl_read_field(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
-    fl_status status = run(self, drawn, views, outputs);
+    fl_status status = read_once(self, drawn, views, outputs);
     if (status != FL_UNSUPPORTED) return status;
     FL_TRY(fall_back(&self->picture));
     self->origin.shape = self->picture.shape;
     self->origin.reducible = self->is_cacheable = false;
-    return run(self, drawn, views, outputs);
+    return read_once(self, drawn, views, outputs);
 }

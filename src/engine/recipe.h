@@ -3,6 +3,7 @@
 
 #include "codecs/codec.h"
 #include "engine/index.h"
+#include "engine/survey.h"
 #include "plan/plan.h"
 
 // One of a file, encoded bytes or decoded pixels. The bytes of boxes or keypoints are as in
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct {
     fl_image place, image;
     bool spilled;
+    fl_survey *survey; // if set, a photo gives this and no result
 } fl_output;
 
 typedef struct {
@@ -30,6 +32,7 @@ typedef struct {
     const char *root; // of relative paths; may be NULL
     bool exact_decode, channels_last, may_seek;
     fl_indexes *indexes; // may be NULL
+    fl_limits limits;
     fl_fallback fallback;
     fl_store *cache; // may be NULL
     int identity;    // tells apart the recipes that share a cache

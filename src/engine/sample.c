@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/align.h"
 #include "engine/reader.h"
@@ -93,10 +94,21 @@ static fl_status load(fl_sample *sample, fl_reader *readers, fl_arena *arena, fl
     return FL_OK;
 }
 
-fl_status fl_load_sample(fl_sample *sample, fl_worker *worker, fl_failure *failure) {
+static fl_status copy_earlier(fl_sample *sample) {
+    for (int i = 0; i < sample->recipe->field_count; i++) {
+        fl_image *image = &sample->outputs[i].image;
+        *image = sample->outputs[i].place;
+        memcpy(image->data, sample->earlier[i].image.data, fl_shape_bytes(fl_shape_of(image)));
+    }
+    return FL_OK;
+}
+
+fl_status fl_load_sample(fl_sample *sample, fl_worker *worker) {
     if (sample->is_loaded) return FL_OK;
     sample->is_loaded = true;
     const fl_recipe *recipe = sample->recipe;
+    if (sample->earlier) return copy_earlier(sample);
+    fl_failure *failure = &sample->failure;
     failure->field = failure->with_lead = 0;
     fl_arena *arena = &worker->scratch.sample;
     fl_arena_reset(arena);
@@ -121,13 +133,14 @@ __attribute__((constructor)) static void make_key(void) {
     pthread_key_create(&own_worker, free_own_worker);
 }
 
-fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure) {
+fl_status fl_load_sample_here(fl_sample *sample) {
     fl_worker *worker = pthread_getspecific(own_worker);
-    if (!worker && !(worker = calloc(1, sizeof *worker))) return failure->status = FL_NO_MEMORY;
+    if (!worker && !(worker = calloc(1, sizeof *worker)))
+        return sample->failure.status = FL_NO_MEMORY;
     // Out of the slot while in use: the fallback runs Python, which may call back in.
     pthread_setspecific(own_worker, NULL);
     fl_begin_work(worker);
-    fl_status status = fl_load_sample(sample, worker, failure);
+    fl_status status = fl_load_sample(sample, worker);
     fl_worker *nested = pthread_getspecific(own_worker);
     if (nested) free_own_worker(nested);
     pthread_setspecific(own_worker, worker);

@@ -4,6 +4,13 @@
 #include "engine/recipe.h"
 #include "engine/worker.h"
 
+typedef struct {
+    fl_status status;
+    int field;
+    bool with_lead; // the fault lies between that field and the lead
+    fl_error error;
+} fl_failure;
+
 // There is one of these for each view, in a row. At stage 0 the first loads them all.
 typedef struct {
     const fl_recipe *recipe;
@@ -14,18 +21,13 @@ typedef struct {
     int paused_at;  // once loaded: as in fl_draft
     bool is_loaded; // so that running its batch again passes it over
     int view;
+    const fl_output *earlier; // finished outputs to copy, in place of any loading
+    fl_failure failure;       // once loaded
 } fl_sample;
 
-typedef struct {
-    fl_status status;
-    int field;
-    bool with_lead; // the fault lies between that field and the lead
-    fl_error error;
-} fl_failure;
-
-fl_status fl_load_sample(fl_sample *sample, fl_worker *worker, fl_failure *failure);
+fl_status fl_load_sample(fl_sample *sample, fl_worker *worker);
 // The same, with scratch memory that the calling thread keeps until it ends.
-fl_status fl_load_sample_here(fl_sample *sample, fl_failure *failure);
+fl_status fl_load_sample_here(fl_sample *sample);
 
 // The shapes that the fields of a sample would come out in, without touching a pixel.
 fl_status fl_foresee_shapes(const fl_recipe *recipe, uint64_t key, int view, fl_shape *shapes,

@@ -13,6 +13,7 @@
 
 enum { MOST_POINTS = 300, MOST_PIXELS = 1 << 20, CROPS = 3 };
 
+static const fl_limits LIMITS = {FL_MAX_PIXELS, 1 << 30, 100, 1 << 20};
 static long spliced, abandoned;
 
 static fl_status refuse(fl_picture *picture) {
@@ -33,8 +34,12 @@ static fl_rect draw_part(fl_rng *rng, fl_shape shape, int reduction) {
 static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index) {
     fl_arena arena = {0};
     fl_error error;
-    fl_picture picture = {
-        .bytes = file, .may_seek = index, .fallback = refuse, .arena = &arena, .error = &error};
+    fl_picture picture = {.bytes = file,
+                          .may_seek = index,
+                          .fallback = refuse,
+                          .limits = &LIMITS,
+                          .arena = &arena,
+                          .error = &error};
     uint64_t checksum = fl_open_picture(&picture);
     if (!checksum && (int64_t)picture.shape.width * picture.shape.height < MOST_PIXELS) {
         fl_rng rng = {key};
@@ -96,7 +101,8 @@ int main(int count, char **arguments) {
         const char *path = arguments[2 + round % (count - 2)];
         if (!(fl_kernels = fl_usable_kernels((int)rank++)))
             fl_kernels = fl_usable_kernels((int)(rank = 0));
-        if (fl_read_file((fl_file){.path = path}, &arena, &file, &(fl_error){0}) ||
+        if (fl_read_file((fl_file){.path = path}, LIMITS.file_bytes, &arena, &file,
+                         &(fl_error){0}) ||
             !seeking_agrees(file, (uint64_t)round)) {
             fprintf(stderr, "round %ld failed, on %s\n", round, path);
             return 1;

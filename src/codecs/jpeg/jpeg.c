@@ -54,7 +54,7 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     jpeg_mem_src(info, picture->bytes.data, picture->bytes.size);
     jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(info, TRUE);
-    FL_TRY(fl_check_size(info->image_width, info->image_height, FL_BAD_FILE, picture->error));
+    FL_TRY(fl_check_pixels(info->image_width, info->image_height, picture->limits, picture->error));
     int channels = picture->reading != FL_AS_PHOTO && info->num_components == 1 ? 1 : 3;
     picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, channels, FL_U8};
     picture->orientation = orientation_of(info);
@@ -63,7 +63,7 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
                            info->src->bytes_in_buffer >= fl_least_bytes_to_seek &&
                            fl_can_splice(info);
     return fl_check_jpeg_end((fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
-                             picture->error);
+                             picture->limits->progressive_scans, picture->error);
 }
 
 static fl_status open_jpeg(fl_picture *picture) {

@@ -8,6 +8,7 @@ enum {
     DAC = 0xcc,
     SOI = 0xd8,
     EOI = 0xd9,
+    SOS = 0xda,
     DRI = 0xdd,
     APP0 = 0xe0,
     APP15 = 0xef,
@@ -23,19 +24,23 @@ static bool starts_segment(int marker) {
            (marker >= APP0 && marker <= APP15) || marker == COM;
 }
 
-fl_status fl_check_jpeg_end(fl_bytes scan, fl_error *error) {
-    for (size_t at = 0; at + 1 < scan.size;) {
+fl_status fl_check_jpeg_end(fl_bytes scan, int64_t most_scans, fl_error *error) {
+    int64_t scans = 1;
+    int marker = 0, stray = 0;
+    // A second SOI starts another file, as after a download that began again.
+    for (size_t at = 0; at + 1 < scan.size && marker != EOI && marker != SOI;) {
         at += fl_kernels->find_marker(scan.data + at, scan.size - at);
         if (at + 1 >= scan.size) break;
-        int marker = scan.data[++at];
-        if (marker == EOI) return FL_OK;
-        if (marker == SOI) break; // another file starts, as after a download that began again
-        if (marker == 0xff || (marker >= FL_JPEG_RST0 && marker < SOI)) continue;
+        marker = scan.data[++at];
+        scans += marker == SOS;
+        if (marker == 0xff || (marker >= FL_JPEG_RST0 && marker <= EOI)) continue;
         if (!starts_segment(marker))
-            return fl_fail(error, FL_UNSUPPORTED, "the JPEG's data has a stray marker 0x%02x",
-                           marker);
-        if (at + 2 >= scan.size) break;
-        at += 1 + fl_big_endian(scan.data + at + 1, 2);
+            stray = marker;
+        else
+            at += at + 2 < scan.size ? 1 + fl_big_endian(scan.data + at + 1, 2) : 2;
     }
-    return fl_jpeg_truncated(error);
+    FL_TRY(fl_check_limit(scans, most_scans, "progressive_scans", error));
+    if (stray)
+        return fl_fail(error, FL_UNSUPPORTED, "the JPEG's data has a stray marker 0x%02x", stray);
+    return marker == EOI ? FL_OK : fl_jpeg_truncated(error);
 }

@@ -26,6 +26,7 @@ static void give_up(png_structp png, const char *message) {
                    strstr(message, "CRC") || strstr(message, "Not enough image data");
     self->status =
         fl_fail(self->error, damaged ? FL_BAD_FILE : FL_UNSUPPORTED, "libpng: %s", message);
+    if (strstr(message, "memory")) self->status = FL_NO_MEMORY;
     png_longjmp(png, 1);
 }
 
@@ -43,6 +44,15 @@ static int orientation_of(fl_bytes file) {
     for (fl_bytes rest = fl_skip(file, FL_PNG_SIGNATURE_BYTES), body; fl_next_chunk(&rest, &body);)
         if (fl_chunk_is(body, "eXIf")) return fl_exif_orientation(body);
     return 1;
+}
+
+static fl_status check_text(const fl_picture *picture) {
+    int64_t bytes = 0;
+    for (fl_bytes rest = fl_skip(picture->bytes, FL_PNG_SIGNATURE_BYTES), body;
+         fl_next_chunk(&rest, &body);)
+        if (fl_chunk_is(body, "tEXt") || fl_chunk_is(body, "zTXt") || fl_chunk_is(body, "iTXt"))
+            bytes += (int64_t)body.size;
+    return fl_check_limit(bytes, picture->limits->png_text_bytes, "png_text_bytes", picture->error);
 }
 
 // As Pillow's convert("RGB"): no gamma, and alpha is dropped, not blended.
@@ -72,6 +82,7 @@ static void ask_for_values(decoder *self, fl_reading reading) {
 }
 
 static fl_status read_header(decoder *self, fl_picture *picture) {
+    FL_TRY(check_text(picture));
     png_set_read_fn(self->png, &self->unread, feed);
     png_set_user_limits(self->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         // ours is on the area
     png_set_keep_unknown_chunks(self->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); // text, profiles
@@ -80,7 +91,7 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     png_read_info(self->png, self->info);
     png_uint_32 width = png_get_image_width(self->png, self->info);
     png_uint_32 height = png_get_image_height(self->png, self->info);
-    FL_TRY(fl_check_size(width, height, FL_BAD_FILE, picture->error));
+    FL_TRY(fl_check_pixels(width, height, picture->limits, picture->error));
     picture->orientation = orientation_of(picture->bytes);
 
     bool is_photo = picture->reading == FL_AS_PHOTO;

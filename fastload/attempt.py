@@ -1,0 +1,53 @@
+"""One try at a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from fastload.errors import blame
+from fastload.images import Images
+from fastload.order import Request
+from fastload.user_code import UserCode
+
+
+class Attempt:
+    """What one try at a batch leaves for the next, when samples that fail are left out."""
+
+    def __init__(self) -> None:
+        self.samples: dict[int, Any] = {}  # by key
+        self._images: Images | None = None
+        self._errors: list[Exception] = []
+        self._is_told = False
+
+    def fetch(self, get: Callable[[Any], Any], request: Request, user_code: UserCode) -> list[Any]:
+        def fetch_one(seat: tuple[int, Any]) -> Exception | None:
+            try:
+                self.samples[seat[0]] = get(seat[1])
+            except Exception as error:
+                return blame(error, seat[1])
+            return None
+
+        keys = request.keys.tolist()
+        new = {
+            key: at
+            for key, at in zip(keys, request.indices, strict=True)
+            if key not in self.samples
+        }
+        outcomes = user_code.map(fetch_one, list(new.items()), list(new)) if new else []
+        if errors := [error for error in outcomes if error is not None]:
+            self._errors = errors
+            raise errors[0]
+        return [self.samples[key] for key in keys]
+
+    def begin(self, images: Images) -> None:
+        if self._images:
+            images.reuse(self._images)
+        self._images, self._is_told = images, False
+
+    def take_errors(self) -> list[Exception]:
+        """All of the last try's, of which it raised the first."""
+        errors, self._errors = self._errors, []
+        if self._images and not errors and not self._is_told:
+            errors, self._is_told = [error for *_, error in self._images.failures()], True
+        return errors

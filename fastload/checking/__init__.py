@@ -1,0 +1,1 @@
+"""`fl.check`: what a data set holds, and what is wrong with it."""

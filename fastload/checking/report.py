@@ -1,0 +1,91 @@
+"""What `check` found."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+_SHOWN = 10  # entries of a list in the text; `as_dict` has them all
+
+
+@dataclass
+class Report:
+    """`print` it for a summary. Files are named by their path, or else by their sample.
+
+    Args:
+        unreadable: Each has `index`, `path` and `error`, as do `bad_masks`.
+        bad_masks: Masks that are missing, unreadable or do not fit their photo.
+        changes_itself: How the dataset differed when it was read again with the same seed.
+        wrong_extensions: From each path to the format that it holds.
+        orientations: From each path that has an EXIF tag other than 1 to that tag.
+        duplicates: Groups of photos with the same bytes.
+        classes: Samples by label.
+        mask_values: Pixels by label.
+        sizes: Photos by their upright "<width>x<height>".
+        mean: Of each channel over all pixels of the 8-bit RGB photos, in 0..1, as is `std`.
+    """
+
+    samples: int = 0
+    unreadable: list[dict[str, Any]] = field(default_factory=list)
+    bad_masks: list[dict[str, Any]] = field(default_factory=list)
+    changes_itself: list[str] = field(default_factory=list)
+    wrong_extensions: dict[str, str] = field(default_factory=dict)
+    orientations: dict[str, int] = field(default_factory=dict)
+    duplicates: list[list[str]] = field(default_factory=list)
+    classes: dict[Any, int] = field(default_factory=dict)
+    mask_values: dict[int, int] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
+    mean: list[float] = field(default_factory=list)
+    std: list[float] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether a loader would get through it. The other findings do not count."""
+        return not (self.unreadable or self.bad_masks or self.changes_itself)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok, **dataclasses.asdict(self)}
+
+    def __str__(self) -> str:
+        return "\n".join(map(_printable, self._lines()))
+
+    __repr__ = __str__
+
+    def _lines(self) -> Iterator[str]:
+        yield f"{self.samples:,} samples"
+        if self.mean:
+            for name, values in (("mean", self.mean), ("std", self.std)):
+                yield f"{name}: " + ", ".join(f"{value:.4f}" for value in values)
+        for title, entries in {
+            "Sizes": _counts(self.sizes),
+            "Classes": _counts(self.classes),
+            "Mask values, in pixels": _counts(self.mask_values),
+            "Orientation tags": [f"{path}: {tag}" for path, tag in self.orientations.items()],
+            "Wrong extensions": [f"{a} is {b}" for a, b in self.wrong_extensions.items()],
+            "Duplicates": [" = ".join(group) for group in self.duplicates],
+            "Unreadable": [entry["error"] for entry in self.unreadable],
+            "Missing or mismatched masks": [entry["error"] for entry in self.bad_masks],
+            "The dataset changes itself": self.changes_itself,
+        }.items():
+            yield from _section(title, entries)
+        faults = len(self.unreadable) + len(self.bad_masks) + len(self.changes_itself)
+        yield f"Faults: {faults or 'none'}"
+
+
+def _counts(counts: Mapping[Any, int]) -> list[str]:
+    return [f"{name}: {counts[name]:,}" for name in sorted(counts, key=lambda one: -counts[one])]
+
+
+def _section(title: str, entries: Sequence[str]) -> Iterator[str]:
+    if entries:
+        yield f"{title} ({len(entries):,})"
+        yield from (f"  {entry}" for entry in entries[:_SHOWN])
+    if len(entries) > _SHOWN:
+        yield f"  and {len(entries) - _SHOWN:,} more"
+
+
+def _printable(line: str) -> str:
+    """A file's name may hold control characters, or bytes that are not text."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in line)

@@ -1,0 +1,114 @@
+"""A loader's samples as a picture."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastload import _torch, sheet
+from fastload.collate.deferred import without_pillow
+from fastload.errors import blame
+from fastload.feed import Feed
+from fastload.fields import Field
+from fastload.images import Images, Route
+from fastload.op import IDENTITY, Op
+from fastload.order import Request
+from fastload.samples import fields_of, images_of
+
+
+def preview(
+    dataset: Any,
+    op: Op | None,
+    requests: Iterator[Request],
+    feed: Feed,
+    count: int,
+    on_error: Callable[[Exception], None] | None,
+) -> Any:
+    def tiles() -> Iterator[Any]:
+        for request in requests:
+            for at, index in enumerate(request.indices):
+                try:
+                    yield from _tiles(dataset, op or IDENTITY, request, at, index, feed)
+                except Exception as error:
+                    if not (on_error and "index" in vars(error)):
+                        raise
+                    on_error(error)
+
+    shown = list(itertools.islice(tiles(), count))
+    if not shown:
+        raise ValueError("there is nothing to preview: no sample loads")
+    return sheet.contact_sheet(shown)
+
+
+def _tiles(
+    dataset: Any, op: Op, request: Request, at: int, index: Any, feed: Feed
+) -> Iterator[Any]:
+    """One for each photo of each view."""
+    keys = request.keys[at : at + 1]
+    (sample,) = (
+        request.samples[at : at + 1]
+        if request.samples
+        else feed.user_code.map(dataset.__getitem__, [index], keys, blame)
+    )
+    if not (fields := fields_of(sample)):
+        raise ValueError(f"sample {index} has no image to preview: mark it with fl.Image")
+    op = fields[0].op or op
+
+    def route_for(fields: list[Field]) -> Route:
+        return feed.route(op, tuple(field.spec for field in fields), None)[0]
+
+    images = images_of([fields], [index], keys, route_for, feed.settings.delivery)
+    for task in images.run(feed.user_code.map):
+        task.run_here()
+    for view in range(images.routes[0].view_count):
+        steps = [*op.walk()]
+        if op.views:
+            inside = {id(step) for step in op.views.walk()}
+            after = [step for step in steps if id(step) not in inside]
+            steps = [*op.views.children[view].walk(), *after]
+        shown = [at for at, field in enumerate(fields) if field.spec.role == "photo"]
+        overlays = list(_overlays(images, view, fields))
+        photos = [_as_seen(_array(images, view, field), steps) for field in shown]
+        yield from [sheet.tile(one, overlays) for one in photos] or [sheet.tile(None, overlays)]
+
+
+def _array(images: Images, row: int, field: int) -> NDArray[Any]:
+    value = without_pillow(images.row_result(row, field))
+    return np.asarray(value.double() if _torch.is_tensor(value) else value)
+
+
+def _overlays(images: Images, row: int, fields: list[Field]) -> Iterator[tuple[str, Any]]:
+    for number, field in enumerate(fields):
+        role = field.spec.role
+        if role == "mask":
+            labels = _array(images, row, number).squeeze().astype(np.int64)
+            yield "labels", np.where(labels == field.spec.fill, -1, labels)
+        elif role == "instances" and len(masks := _array(images, row, number)):
+            yield "labels", (masks.argmax(0) + 1) * masks.any(0)
+        elif role == "boxes":
+            marks = images.row_items(row)[number][1:]
+            yield "boxes", marks[marks[:, 4] > 0, :4]
+        elif role == "keypoints":
+            marks, given = images.row_items(row)[number][1:], field.source.array
+            is_visible = given[..., 2].ravel() > 0 if given.shape[-1] == 3 else slice(None)
+            yield "points", marks[is_visible, :2]
+
+
+def _as_seen(pixels: NDArray[Any], steps: list[Op]) -> NDArray[np.uint8]:
+    """With any Normalize undone."""
+    values = pixels.astype(np.float64)
+    normalisers = [step for step in steps if step.name == "normalize"]
+    for step in reversed(normalisers):
+        mean, std = np.reshape(step.args, (2, -1, 1, 1))
+        values = values * std + mean
+    low, high = values.min(), values.max()
+    if not normalisers and (low < -0.1 or high > 256):  # by steps unknown here
+        values = (values - low) / max(high - low, 1e-9) * 255
+    elif normalisers or (high <= 1.1 and (values % 1).any()):
+        values = values * 255
+    rgb = values[:3] if len(values) > 2 else values[[0, 0, 0]]
+    return np.asarray(rgb.round().clip(0, 255), np.uint8)

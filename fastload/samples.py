@@ -1,0 +1,31 @@
+"""Samples taken one by one, outside a pass, for `check` and `preview`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastload.buffers import Delivery
+from fastload.collate.deferred import Wanted
+from fastload.fields import Field
+from fastload.images import Images, Route
+
+
+def fields_of(sample: Any) -> list[Field]:
+    wanted = Wanted(has_transform=True)
+    wanted.mark(0, sample)
+    return wanted.fields[0]
+
+
+def images_of(
+    samples: list[list[Field]],
+    indices: list[Any],
+    keys: Any,
+    route_for: Callable[[list[Field]], Route],
+    delivery: Delivery,
+) -> Images:
+    sources = [field.source for fields in samples for field in fields]
+    routes = list(map(route_for, samples))
+    return Images(routes, sources, indices, np.asarray(keys, np.uint64), delivery)

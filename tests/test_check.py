@@ -1,0 +1,123 @@
+"""`check` and `preview`, from Python and from the command line."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from support import MEAN, STD, as_bytes, exif, photo, pillow, write_coco
+
+import fastload as fl
+from fastload import transforms as T
+from fastload.cli import main, shapes
+
+
+def command(capsys, *arguments):
+    try:
+        status = main(list(map(str, arguments))) or 0
+    except SystemExit as end:
+        status = end.code
+    return status, capsys.readouterr().out
+
+
+def test_a_folder_s_faults_and_statistics(tmp_path, capsys):
+    for name in ("cat", "dog", "empty"):
+        (tmp_path / name).mkdir()
+    photo(30, 20).save(tmp_path / "cat/a.jpg")
+    photo(30, 20, 1).save(tmp_path / "cat/turned.jpg", exif=exif(6))
+    photo(40, 20, 2).convert("L").save(tmp_path / "dog/really_png.jpg", "PNG")
+    photo(40, 20, 3).save(tmp_path / "dog/b.webp")
+    shutil.copy(tmp_path / "cat/a.jpg", tmp_path / "dog/copy.JPEG")
+    pixels = np.concatenate([np.reshape(pillow(path), (-1, 3)) for path in tmp_path.glob("*/*")])
+    assert command(capsys, "check", tmp_path)[0] == 0
+
+    (tmp_path / "dog/\x1b[2Jcut.jpg").write_bytes((tmp_path / "cat/a.jpg").read_bytes()[:-20])
+    status, text = command(capsys, "check", tmp_path)
+    assert status == 1 and "\x1b" not in text and "cut.jpg" in text
+    report = json.loads(command(capsys, "check", tmp_path, "--json")[1].replace(f"{tmp_path}/", ""))
+    (unreadable,) = report["unreadable"]
+    assert "truncated" in unreadable["error"] and not report["ok"]
+    assert report["wrong_extensions"] == {"dog/really_png.jpg": "PNG"}
+    assert report["orientations"] == {"cat/turned.jpg": 6}
+    assert report["duplicates"] == [["cat/a.jpg", "dog/copy.JPEG"]]
+    assert report["classes"] == {"cat": 2, "dog": 4, "empty": 0}
+    assert report["sizes"] == {"30x20": 2, "20x30": 1, "40x20": 2}
+    assert report["mean"] == pytest.approx(pixels.mean(0) / 255)
+    assert report["std"] == pytest.approx(pixels.std(0) / 255)
+    assert command(capsys, "check", tmp_path / "gone")[0] == 2
+
+
+def test_every_missing_or_mismatched_mask_is_listed(tmp_path, capsys):
+    shapes.write_pairs(tmp_path, 6, (50, 40))
+    for number in (1, 2):
+        (tmp_path / f"0000{number}/labels.png").unlink()
+    Image.new("L", (9, 9)).save(tmp_path / "00003/labels.png")
+    status, text = command(capsys, "check", tmp_path, "--json")
+    report = json.loads(text)
+    assert (status, [entry["index"] for entry in report["bad_masks"]]) == (1, [1, 2, 3])
+    masks = [Image.open(tmp_path / f"0000{number}/labels.png") for number in (0, 4, 5)]
+    values, counts = np.unique(masks, return_counts=True)
+    assert report["mask_values"] == dict(zip(map(str, values), counts.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_a_dataset_that_changes_itself(photos, changes):
+    class Records:
+        def __init__(self):
+            self.rows = [{"label": index % 2, "weight": np.ones(2)} for index in range(4)]
+
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            self.rows[index]["weight"] /= 1 + changes
+            return {**self.rows[index], "image": fl.Image(photos[index]), "noise": torch.rand(1)}
+
+    report = fl.check(Records())
+    assert (len(report.changes_itself), report.ok) == (4 * changes, not changes)
+    assert report.classes == {0: 2, 1: 2}
+
+
+def test_check_goes_on_past_python_errors_and_reads_coco(photos, tmp_path):
+    report = fl.check([fl.Image(photos[0]), fl.Image(None), fl.Image(np.zeros((5, 5)))])
+    assert ([entry["index"] for entry in report.unreadable], len(report.sizes)) == ([1], 2)
+    report = fl.check(fl.Coco(*write_coco(tmp_path)))
+    assert report.ok and sum(report.classes.values()) == 3
+
+
+def test_a_preview_shows_the_next_batch_with_normalisation_undone(photos):
+    def make(*steps):
+        transform = T.Compose([T.RandomResizedCrop(32), *steps])
+        return fl.Loader(fl.Files(photos), 8, True, seed=0, transform=transform)
+
+    loader = make(T.Normalize(MEAN, STD))
+    sheet = loader.preview(3)
+    for number, image in enumerate(next(iter(make()))[0][:3]):
+        shown = np.asarray(sheet)[4:36, 4 + 36 * number :][:, :32]
+        assert np.array_equal(shown, image.permute(1, 2, 0))
+    assert sheet._repr_png_().startswith(b"\x89PNG")
+    assert as_bytes(loader) == as_bytes(make(T.Normalize(MEAN, STD)))
+
+
+def test_a_preview_draws_masks_boxes_and_points_where_they_went():
+    mask = np.zeros((60, 100), np.uint8)
+    mask[:10, :10] = 2
+    sample = {
+        "image": fl.Image(np.zeros((60, 100, 3), np.uint8)),
+        "mask": fl.Mask(mask),
+        "boxes": fl.Boxes([[10, 30, 20, 20]], "xywh"),
+        "points": fl.Keypoints([[60, 10, 2], [60, 40, 0]]),
+    }
+    sheet = fl.Loader([sample], transform=T.RandomHorizontalFlip(1)).preview()
+    drawn = np.asarray(sheet)[4:-4, 4:-4].any(-1)
+    assert drawn[5, 95] and drawn[40, 70] and drawn[10, 40]
+    assert not (drawn[5, 5] or drawn[40, 80] or drawn[40, 40])
+
+
+def test_the_preview_command_passes_over_bad_files(tmp_path, capsys):
+    shapes.write_pairs(tmp_path, 5, (50, 40))
+    (tmp_path / "00001/image.jpg").write_bytes(b"")
+    assert command(capsys, "preview", tmp_path, "-o", tmp_path / "sheet.png")[0] == 0
+    assert Image.open(tmp_path / "sheet.png").size == (4 * 260 + 4, 264)
