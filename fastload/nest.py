@@ -22,13 +22,16 @@ def like_mapping(model: Any, entries: dict[Any, Any]) -> Any:
     if type(model) is dict:
         return entries
     try:
-        if not isinstance(model, MutableMapping):
-            return type(model)(entries)
-        clone = copy.copy(model)
-        clone.update(entries)
+        if isinstance(model, MutableMapping) and (
+            isinstance(model, dict) or hasattr(model, "__copy__")
+        ):
+            clone = copy.copy(model)
+            clone.update(entries)
+        else:  # a shallow copy would share its storage with the user's sample
+            clone = type(model)(entries)
     except TypeError:  # a mapping that cannot be made from entries
         return entries
-    return clone
+    return clone if clone.keys() == entries.keys() else entries
 
 
 def like_dataclass(model: Any, entries: dict[str, Any]) -> Any:
@@ -39,14 +42,43 @@ def like_dataclass(model: Any, entries: dict[str, Any]) -> Any:
     return clone
 
 
+def entries_of(nest: Any) -> dict[Any, Any]:
+    """By name where the items have names, and else by position."""
+    if isinstance(nest, Mapping):
+        return dict(nest)
+    if is_dataclass(nest):
+        return {name: getattr(nest, name) for name in attributes(nest)}
+    return dict(zip(getattr(nest, "_fields", range(len(nest))), nest, strict=True))
+
+
+def like(model: Any, entries: dict[Any, Any]) -> Any:
+    if isinstance(model, Mapping):
+        return like_mapping(model, entries)
+    if is_dataclass(model):
+        return like_dataclass(model, entries)
+    values = entries.values()
+    return type(model)(*values) if hasattr(model, "_fields") else type(model)(values)
+
+
+def leaves(nest: Any) -> list[Any]:
+    found: list[Any] = []
+
+    def note(leaf: Any) -> Any:
+        found.append(leaf)
+        return leaf
+
+    map_leaves(note, nest)
+    return found
+
+
 def map_leaves(
     function: Callable[[Any], Any], nest: Any, prepare: Callable[[Any], Any] | None = None
 ) -> Any:
-    """The nest with `function` applied to its leaves, and `prepare` first to its dicts and tuples.
+    """The nest with `function` applied to its leaves, and `prepare` first to what holds them.
 
     Parts that they leave alone are not copied.
     """
-    if prepare and isinstance(nest, Mapping | tuple | list):
+    if prepare and (isinstance(nest, Mapping | tuple | list) or is_dataclass(nest)):
         nest = prepare(nest)
     old: Any
     if isinstance(nest, Mapping):
@@ -67,8 +99,4 @@ def map_leaves(
     new = {key: map_leaves(function, value, prepare) for key, value in old.items()}
     if all(new[key] is value for key, value in old.items()):
         return nest
-    if isinstance(nest, Mapping):
-        return like_mapping(nest, new)
-    if is_dataclass(nest):
-        return like_dataclass(nest, new)
-    return type(nest)(*new.values()) if hasattr(nest, "_fields") else type(nest)(new.values())
+    return like(nest, new)

@@ -1,4 +1,5 @@
 import collections
+import collections.abc
 import dataclasses
 import pathlib
 
@@ -190,3 +191,29 @@ def test_gradients_pass_through():
     leaf = torch.ones(99999, requires_grad=True)
     collate([leaf, leaf]).sum().backward()
     assert leaf.grad.unique().tolist() == [2]
+
+
+class Record(collections.abc.MutableMapping):
+    def __init__(self, entries):
+        self.entries = entries
+
+    def __getitem__(self, key):
+        return self.entries[key]
+
+    def __setitem__(self, key, value):
+        self.entries[key] = value
+
+    def __delitem__(self, key):
+        del self.entries[key]
+
+    def __iter__(self):
+        return iter(self.entries)
+
+    def __len__(self):
+        return len(self.entries)
+
+
+def test_a_custom_mapping_is_not_written_into():
+    samples = [Record({"x": 1}), Record({"x": 2})]
+    (batch,) = fl.Loader(samples, 2)
+    assert (type(batch), batch["x"].tolist(), samples[0]["x"]) == (Record, [1, 2], 1)
