@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastload import _pillow, _torch
+from fastload import _pillow, _torch, nest
 from fastload.buffers import Delivery
 from fastload.fields import (
     MASK,
@@ -31,6 +31,7 @@ _TO_XYXY = {
     "cxcywh": np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]),
 }
 _FROM_XYXY = {name: np.linalg.inv(matrix) for name, matrix in _TO_XYXY.items()}
+_GREY = FieldSpec(is_grey=True)  # as torchvision keeps a bare PIL image
 _PER_OBJECT_KEYS = ("labels", "label", "classes", "category_id", "area", "iscrowd")
 
 
@@ -44,13 +45,15 @@ def _as_array(values: Any) -> NDArray[Any]:
 
 def _kept(values: Any, boxes: Rows | None) -> Any:
     """The entries whose boxes SanitizeBoundingBoxes has left."""
-    if boxes is None or len(values) != len(boxes) - 1 or (kept := boxes[1:, _IS_KEPT] > 0).all():
+    if boxes is None or (kept := boxes[1:, _IS_KEPT] > 0).all():
         return values
     return values[kept]
 
 
 class _Objects(Field):
     """These fields are their own source."""
+
+    owner: object = None  # shared by one Boxes and all that has an entry for each of its boxes
 
     def __init__(self, spec: FieldSpec) -> None:
         self.spec, self.op = spec, None
@@ -69,8 +72,14 @@ class _Objects(Field):
         return b""
 
     def result(self, moved: Any, boxes: Rows | None, delivery: Delivery) -> Any:
-        """From what the core made of the item, and the rows of the sample's first Boxes."""
+        """From what the core made of the item, and the rows of its Boxes."""
         raise NotImplementedError
+
+    def boxes_among(self, sources: Sequence[Any]) -> Iterator[int]:
+        """The positions of its Boxes. Under SanitizeBoundingBoxes, no field is in doubt."""
+        for at, source in enumerate(sources):
+            if isinstance(source, Boxes) and self.owner in (None, source.owner):
+                yield at
 
 
 def _rows(coordinates: NDArray[Any], canvas_size: Sequence[int] | None, normalized: bool) -> Rows:
@@ -123,6 +132,9 @@ class Boxes(_Objects):
         self.labels = None if labels is None else PerObject(labels)
         if self.labels and len(self.labels.array) != len(self.array):
             raise ValueError(f"there are {len(self.array)} boxes but {len(labels)} labels")
+        self.owner = object()
+        if self.labels:
+            self.labels.owner = self.owner
         self._normalized, self._canvas_size = normalized, canvas_size
 
     def as_item(self) -> Item:
@@ -225,7 +237,10 @@ class Instances(_Objects):
 
     def __init__(self, masks: Any, orientation: Orientation = "auto") -> None:
         super().__init__(FieldSpec("instances", orientation, fill=0))
-        self.array = _as_array(masks).astype(np.uint8, copy=False)
+        array = _as_array(masks)
+        self.array = array.astype(np.uint8, copy=False)
+        if array.dtype not in (np.uint8, bool) and not np.array_equal(array, self.array):
+            raise ValueError("a mask for each box must hold whole numbers from 0 to 255")
 
     def as_item(self) -> Item:
         return self.array if len(self.array) else np.zeros((1, *self.array.shape[1:]), np.uint8), 1
@@ -239,7 +254,7 @@ def as_field(value: Any) -> Field | None:
     if isinstance(value, Field):
         return value
     if _pillow.is_image(value):
-        return Field(value, PHOTO)
+        return Field(value, _GREY if value.mode == "L" else PHOTO)
     match _torchvision_kind(value):
         case "Image":
             return Field(value, PHOTO)
@@ -257,40 +272,81 @@ def _torchvision_kind(value: object) -> str | None:
     return kind.__name__ if kind.__module__.startswith("torchvision.tv_tensors") else None
 
 
-def _boxes_in(nest: Any, takes_torchvisions: bool) -> Any:
-    values = nest.values() if isinstance(nest, Mapping) else nest
-    if len(values) > 32:  # data, not fields
+def check_palettes(fields: Sequence[Field]) -> None:
+    photos = [field for field in fields if field.spec.role == "photo"]
+    for field in photos if len(photos) > 1 else ():
+        if type(field) is Field and _pillow.is_image(field.source) and field.source.mode == "P":
+            raise ValueError(
+                "a PIL image with a palette lies beside another image: mark it with fl.Mask if "
+                "it holds labels, or else with fl.Image"
+            )
+
+
+def is_boxes(value: Any, takes_torchvisions: bool = True) -> bool:
+    return isinstance(value, Boxes) or (
+        takes_torchvisions and _torchvision_kind(value) == "BoundingBoxes"
+    )
+
+
+def _boxes_in(holder: Any, takes_torchvisions: bool) -> Any:
+    if nest.is_dataclass(holder):
+        holder = nest.entries_of(holder)
+    if not isinstance(holder, Mapping) and len(holder) > 32:  # data, not fields
         return None
-    for value in values:
-        if type(value) is Boxes or (
-            takes_torchvisions and _torchvision_kind(value) == "BoundingBoxes"
-        ):
-            return value
-    return None
+    values = holder.values() if isinstance(holder, Mapping) else holder
+    return next((value for value in values if is_boxes(value, takes_torchvisions)), None)
 
 
-def holds_boxes(nest: Any, takes_torchvisions: bool) -> bool:
-    return _boxes_in(nest, takes_torchvisions) is not None
+def holds_boxes(holder: Any, takes_torchvisions: bool) -> bool:
+    return _boxes_in(holder, takes_torchvisions) is not None
 
 
-def with_objects(nest: Any, takes_torchvisions: bool = True) -> Any:
-    """In a dict or tuple that holds boxes, marks what has to stay in step with them."""
-    if (found := _boxes_in(nest, takes_torchvisions)) is None:
-        return nest
+def is_plain_list(value: Any) -> bool:
+    """Whether it is unmarked data with a length."""
+    if isinstance(value, list | tuple):
+        return not any(isinstance(one, Field | Mapping) for one in value)
+    return getattr(value, "ndim", 0) > 0 and not _torchvision_kind(value)
+
+
+def per_object_keys(entries: Mapping[Any, Any], boxes: Boxes) -> list[Any]:
+    """As in torchvision, a key with "label" in it has the labels if no key is "labels"."""
+    names = {key: str(key).lower() for key, value in entries.items() if is_plain_list(value)}
+    keys = [key for key, name in names.items() if name in _PER_OBJECT_KEYS]
+    if boxes.labels or "labels" in (str(key).lower() for key in entries):
+        return keys
+    alike = [key for key, name in names.items() if "label" in name]
+    return keys + alike if len(alike) == 1 and alike[0] not in keys else keys
+
+
+def _instance_stack(value: Any, count: int) -> Any:
+    """The planes of a Mask that has one for each box, or None for a mask of classes."""
+    if isinstance(value, Mask) and value.spec._replace(orientation="auto") == MASK:
+        value = value.source
+    elif _torchvision_kind(value) != "Mask":
+        return None
+    if getattr(value, "ndim", 0) != 3 or len(value) != count:
+        return None
+    if isinstance(value, np.ndarray) and value.shape[2] == 1:  # channels last
+        return None
+    if count == 1:  # the shape fits both, but an object is one value on zeros
+        array = _as_array(value)
+        if (top := array.max()) > 255 or ((array != 0) & (array != top)).any():
+            return None
+    return value
+
+
+def with_objects(holder: Any, takes_torchvisions: bool = True) -> Any:
+    """In a dict, tuple or dataclass that holds boxes, marks what has to stay in step with them."""
+    if (found := _boxes_in(holder, takes_torchvisions)) is None:
+        return holder
     boxes: Any = as_field(found)
-
-    def marked(key: Any, value: Any) -> Any:
-        if isinstance(value, Mask) or _torchvision_kind(value) == "Mask":
-            stack = value.source if isinstance(value, Mask) else value
-            is_stack = getattr(stack, "ndim", 0) == 3 and len(stack) == len(boxes.array)
-            return Instances(stack, boxes.spec.orientation) if is_stack else value
-        is_per_object = (
-            key in _PER_OBJECT_KEYS and not isinstance(value, Field | str) and np.ndim(value)
-        )
-        return PerObject(value) if is_per_object and len(value) == len(boxes.array) else value
-
-    if not isinstance(nest, Mapping):
-        values = [marked(None, value) for value in nest]
-        return type(nest)(*values) if hasattr(nest, "_fields") else type(nest)(values)
-    entries = {key: marked(key, value) for key, value in nest.items()}
-    return {"labels": boxes.labels, **entries} if boxes.labels else entries
+    entries, count = nest.entries_of(holder), len(boxes.array)
+    keys = per_object_keys(entries, boxes)
+    for key, value in entries.items():
+        if (stack := _instance_stack(value, count)) is not None:
+            entries[key] = Instances(stack, boxes.spec.orientation)
+        elif key in keys and len(value) == count:
+            entries[key] = PerObject(value)
+    if boxes.labels and isinstance(holder, Mapping):
+        entries = {"labels": boxes.labels, **entries}
+    return nest.like(holder, entries)

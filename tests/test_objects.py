@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 
@@ -249,6 +250,7 @@ def test_coco_as_lists_or_padded_with_sizes(tmp_path):
         source, 3, transform=T.RandomHorizontalFlip(1), ragged="pad"
     )
     assert [target["labels"].tolist() for target in targets] == [[3, 4], [3], []]
+    assert [target["iscrowd"].tolist() for target in targets] == [[0, 0], [0], []]
     assert targets[0]["boxes"].tolist() == [[60, 20, 90, 40], [15, 5, 40, 55]]
     assert targets[0]["keypoints"][0].tolist() == [[61, 21, 1], [89, 21, 2], [0, 0, 0]]
     for image, target, place, other in zip(images, targets, padded, same_targets, strict=True):
@@ -326,3 +328,58 @@ def test_a_detection_model_takes_a_training_step(tmp_path, request, where):
     sum(model(images, targets).values()).backward()
     assert backbone.weight.grad.isfinite().all()
     assert backbone.weight.grad.any()
+
+
+def sanitized(sample):
+    """The first of BOXES goes."""
+    transform = T.Compose([T.Pad((-50, 0, 0, 0)), T.SanitizeBoundingBoxes()])
+    return next(iter(fl.Loader([sample], transform=transform)))
+
+
+@dataclasses.dataclass
+class Shot:
+    image: object
+    boxes: object
+    labels: object
+
+
+def test_labels_go_with_their_own_boxes():
+    boxes, labels = fl.Boxes(BOXES, "xyxy"), [1, 2, 3]
+    turned = tv_tensors.BoundingBoxes(BOXES.flip(0), format="xyxy", canvas_size=(70, 100))
+    _, a, b = sanitized(
+        (IMAGE, {"boxes": boxes, "gt_labels": labels}, {"boxes": turned, "labels": labels})
+    )
+    assert (a["gt_labels"][0].tolist(), b["labels"][0].tolist()) == ([2, 3], [1, 2])
+    assert sanitized(Shot(IMAGE, boxes, labels)).labels[0].tolist() == [2, 3]
+    assert sanitized((IMAGE, boxes, {"labels": labels}))[2]["labels"][0].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("others", "cause"),
+    [
+        ({"labels": [1, 2, 3, 4]}, "3 boxes, but.*4 entries"),
+        ({"x": fl.PerObject([1])}, "3 boxes, but.*1 entries"),
+        ({0: [1, 2, 3]}, r"fl\.PerObject"),
+        ({"gt_labels": [1, 2, 3], "label_weights": [1, 2, 3]}, r"fl\.PerObject"),
+        ({"masks": [fl.Mask(noise(100, 70, 1))] * 3}, "stack"),
+        ({"points": fl.Keypoints(BOXES[:, :2])}, "objects, points"),
+        ({"more": fl.Boxes(BOXES, "xyxy"), "labels": [1, 2, 3]}, "any of 2 Boxes"),
+    ],
+)
+def test_sanitizing_refuses_what_it_cannot_keep_in_step(others, cause):
+    with pytest.raises(ValueError, match=f"sample 0.*{cause}"):
+        sanitized({"image": IMAGE, "boxes": fl.Boxes(BOXES, "xyxy"), **others})
+
+
+@pytest.mark.parametrize(
+    ("label", "options"), [(300, {}), (1, {"fill": 255}), (1, {"remap": {1: 1}})]
+)
+def test_a_mask_of_classes_beside_one_box_is_not_an_instance(label, options):
+    mask = fl.Mask(torch.full((1, 70, 100), label), **options)
+    ((_, _, masks),) = fl.Loader([(IMAGE, fl.Boxes(BOXES[:1], "xyxy"), mask)])
+    assert (masks.dtype, masks.unique().tolist()) == (torch.int64, [label])
+
+
+def test_instance_masks_never_wrap():
+    with pytest.raises(ValueError, match="0 to 255"):
+        T.Identity()(IMAGE, fl.Boxes(BOXES, "xyxy"), fl.Mask(torch.full((3, 70, 100), 256)))

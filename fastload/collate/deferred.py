@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastload import _pillow, nest
 from fastload.collate.arrays import Path
+from fastload.collate.marking import removes_boxes, with_owners, with_photo
 from fastload.fields import Field
-from fastload.objects import Target, as_field, with_objects
+from fastload.objects import Target, as_field, check_palettes, with_objects
+from fastload.op import Op
 
 
 class Slot:
@@ -34,10 +36,33 @@ class Column:
 class Wanted:
     """The fields to load, by sample."""
 
-    def __init__(self, has_transform: bool) -> None:
+    def __init__(self, op: Op | None, name: Callable[[int], str]) -> None:
         self.fields: dict[int, list[Field]] = collections.defaultdict(list)
         self.whole_fields: list[int] = []  # those that can be written straight into the batch
-        self._takes_any_image = has_transform
+        self._takes_any_image = op is not None
+        self._op, self._name = op, name
+
+    def prepared(self, samples: Any) -> Any:
+        """The samples, with marks on all that the transform must not leave behind."""
+        if self._op is None or not isinstance(samples, list):
+            return samples
+        results: list[Any] = []
+        needs_owners = removes_boxes(self._op)
+        try:
+            for sample in map(with_photo, samples):
+                results.append(with_owners(sample) if needs_owners else sample)
+        except ValueError as error:
+            raise ValueError(f"{self._name(len(results))}: {error}") from None
+        return results
+
+    def _add(self, sample: int, field: Field) -> None:
+        fields = self.fields[sample]
+        fields.append(field)
+        if len(fields) > 1 and field.spec.role == "photo":
+            try:
+                check_palettes(fields)
+            except ValueError as error:
+                raise ValueError(f"{self._name(sample)}: {error}") from None
 
     def defer(self, column: Sequence[Any], path: Path) -> Column:
         fields = list(filter(None, map(as_field, column)))
@@ -51,7 +76,7 @@ class Wanted:
                 path, None, [self.mark(at, value) for at, value in enumerate(column)], stays_apart
             )
         for at, field in enumerate(fields):
-            self.fields[at].append(field)
+            self._add(at, field)
         self.whole_fields.append(counts.pop())
         return Column(path, self.whole_fields[-1])
 
@@ -60,7 +85,7 @@ class Wanted:
             field = as_field(leaf) if self._takes_any_image or isinstance(leaf, Field) else None
             if field is None:
                 return leaf
-            self.fields[sample].append(field)
+            self._add(sample, field)
             return Slot(sample, len(self.fields[sample]) - 1)
 
         return nest.map_leaves(

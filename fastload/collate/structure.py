@@ -95,9 +95,7 @@ class Collator:
             case "deferred" if self._defer:
                 return self._defer(column, path)
             case "dataclasses":
-                entries = [
-                    {name: getattr(one, name) for name in nest.attributes(one)} for one in column
-                ]
+                entries = list(map(nest.entries_of, self._with_objects(column)))
                 return nest.like_dataclass(column[0], self._by_name(entries, path))
             case "per sample":
                 return self._per_sample(column, path)

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 class Coco:
     """Batches are `(images, targets)`, as torchvision's detection models take them.
 
-    A target has "boxes" (xyxy), "labels" (category ids), "area", "image_id" and "size" (the
-    photo's height and width after the transform). It also has "keypoints" if the file does, and
-    "masks" if asked for. Crowds and empty boxes are left out. A photo may have no objects.
+    A target has "boxes" (xyxy), "labels" (category ids), "area", "iscrowd", "image_id" and "size"
+    (the photo's height and width after the transform). It also has "keypoints" if the file does,
+    and "masks" if asked for. Crowds and empty boxes are left out. A photo may have no objects.
 
     Args:
         root: The folder of the photos.
@@ -112,6 +112,7 @@ class Coco:
             boxes=Boxes(photo["boxes"], "xyxy", canvas_size=size),
             labels=PerObject(photo["labels"]),
             area=PerObject(photo["area"]),
+            iscrowd=PerObject(np.zeros_like(photo["labels"])),
             image_id=Constant(photo["id"]),
             size=FrameSize(),
         )
