@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
 
-from fastload import _core
+from fastload import _core, _pillow, nest
 from fastload.buffers import Delivery, Output
+from fastload.collate.marking import removes_boxes, with_owners
 from fastload.errors import blame
 from fastload.fields import PHOTO, Field, FieldSpec, as_item, path_of
 from fastload.images import Images, Route, check_transform
-from fastload.objects import as_field, with_objects
+from fastload.mixing import check_mix, mix
+from fastload.objects import as_field, check_palettes, with_objects
 from fastload.op import Op
 from fastload.user_code import each_with_key
 
 _DELIVERIES = {"torch": Delivery("torch"), "numpy": Delivery("numpy")}
 
 
+def on_batch(op: Op, batch: Any, output: Output | None) -> Any:
+    has_arrays = isinstance(next(iter(nest.leaves(batch)), None), np.ndarray)
+    delivery = Delivery(output or ("numpy" if has_arrays else "torch"))
+    rng = np.random.default_rng(delivery.draw_seed())
+    work = mix(check_mix(op), copy.deepcopy(batch), rng, delivery)
+    try:
+        while True:
+            next(work).run_here()
+    except StopIteration as end:
+        return end.value
+
+
+def _as_field(value: Any) -> Field:
+    """A grey PIL image is read as a file would be, as it is in a call with nothing beside it."""
+    return (None if _pillow.is_image(value) else as_field(value)) or Field(value, PHOTO)
+
+
 class DirectCall:
     def __init__(self, op: Op) -> None:
         self._op, self._is_random = op, op.is_random
+        self._removes_boxes = removes_boxes(op)
         self._routes: dict[tuple[FieldSpec, ...], Route] = {}
         check_transform(op)
         self._photo_recipe = _core.Recipe(op, [PHOTO])
@@ -44,7 +65,10 @@ class DirectCall:
 
     def on_fields(self, values: tuple[Any, ...], output: Output) -> Any:
         delivery = _DELIVERIES.get(output) or Delivery(output)
-        fields = [as_field(value) or Field(value, PHOTO) for value in with_objects(values)]
+        fields = list(map(_as_field, with_objects(values)))
+        check_palettes(fields)
+        if self._removes_boxes:
+            fields = with_owners(fields)
         route = self._route(tuple(field.spec for field in fields))
         keys = np.array([delivery.draw_seed() if self._is_random else 0], np.uint64)
         images = Images([route], [field.source for field in fields], [None], keys, delivery)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastload import _core, _torch, nest
 from fastload.buffers import Delivery
 from fastload.images import Work
+from fastload.objects import as_field
 from fastload.op import Op
 
 _MIXES = ("mixup", "cutmix")
@@ -23,6 +24,32 @@ def check_mix(op: Op) -> Op:
         if one.name not in (*_MIXES, "sequence", "maybe", "choice"):
             raise ValueError(f"batch_transform takes MixUp and CutMix, not {one.label or one.name}")
     return op
+
+
+def has_mix(op: Op) -> bool:
+    return any(one.name in _MIXES for one in op.walk())
+
+
+def check_roles(roles: Iterable[str]) -> None:
+    if others := set(roles) - {"photo", "passenger"}:
+        raise ValueError(
+            f"MixUp and CutMix mix only photos and labels, so the batch's {min(others)} field "
+            "would no longer match its photos"
+        )
+
+
+def _images_in(batch: Any, labels: Any) -> list[tuple[NDArray[Any], str]]:
+    leaves = [leaf for leaf in nest.leaves(batch) if leaf is not labels]
+    marked = filter(None, map(as_field, leaves))
+    check_roles(field.spec.role for field in marked)
+    images = [_as_array(leaf) for leaf in leaves if getattr(leaf, "ndim", 0) == 4]
+    if not images:
+        raise ValueError(
+            "MixUp and CutMix need images of one size, as (batch, channels, height, width)"
+        )
+    mask_shapes = {(len(array), *array.shape[2:]) for array, _ in images}
+    check_roles("mask" for leaf in leaves if getattr(leaf, "shape", None) in mask_shapes)
+    return images
 
 
 def _drawn(op: Op, rng: np.random.Generator) -> Iterator[Op]:
@@ -42,16 +69,13 @@ def _labels_of(batch: Any, getter: Any) -> Any:
         return getter(batch)
     if isinstance(batch, tuple | list) and len(batch) > 1:
         batch = batch[1]
-    if isinstance(batch, Mapping):
-        return next(
-            (
-                batch[key]
-                for key in sorted(batch, key=lambda key: key != "labels")
-                if "label" in str(key).lower()
-            ),
-            None,
-        )
-    return batch
+    if not isinstance(batch, Mapping):
+        return batch
+    keys = [key for key in batch if "label" in str(key).lower()]
+    keys = [key for key in keys if str(key).lower() in ("label", "labels")] or keys
+    if len(keys) > 1:
+        raise ValueError(f"any of {keys} could be the labels to mix: pass a labels_getter")
+    return batch[keys[0]] if keys else None
 
 
 def _as_array(value: Any) -> tuple[NDArray[Any], str]:
@@ -110,25 +134,16 @@ def mix(op: Op, batch: Any, rng: np.random.Generator, delivery: Delivery) -> Wor
     first = next((one for one in op.walk() if one.name in _MIXES), None)
     if first is None:
         return batch
-    labels, images = _labels_of(batch, first.call), []
-    soft = _soft(labels, int(first.args[1]))
-
-    def note(leaf: Any) -> Any:
-        if getattr(leaf, "ndim", 0) == 4:
-            images.append(_as_array(leaf))
-        return leaf
-
-    nest.map_leaves(note, batch)
-    if not images:
-        raise ValueError(
-            "MixUp and CutMix need images of one size, as (batch, channels, height, width)"
-        )
+    labels = _labels_of(batch, first.call)
+    soft, images = _soft(labels, int(first.args[1])), _images_in(batch, labels)
     for step in _drawn(op, rng):
         share, (height, width) = rng.beta(step.args[0], step.args[0]), images[0][0].shape[2:]
         part, own_share = (slice(None), slice(None)), share
         if step.name == "cutmix":
             if any(array.shape[2:] != (height, width) for array, _ in images):
                 raise ValueError("CutMix needs views of one size")
+            if width in (1, 3) and min(images[0][0].shape[1:3]) > 4:
+                raise ValueError("CutMix needs images as (batch, channels, height, width)")
             part, own_share = _patch(share, height, width, rng), 0.0
             share = 1 - math.prod(side.stop - side.start for side in part) / (height * width)
         for array, dtype in images:

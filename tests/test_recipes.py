@@ -281,3 +281,26 @@ def test_views_are_the_same_with_a_cache_and_round_a_lambda(photos):
     expected = run(T.RandomInvert(1))
     assert run(T.RandomInvert(1), cache="9MB") == expected
     assert run(T.RandomApply([T.Lambda(lambda image: 255 - image)], 1)) == expected
+
+
+@pytest.mark.parametrize(
+    ("others", "cause"),
+    [
+        ({"mask": fl.Mask(noise(8, 8, 1))}, "mask field"),
+        ({"mask": torch.zeros(8, 8)}, "mask field"),
+        ({"boxes": fl.Boxes([1, 1, 2, 2], "xyxy")}, "boxes field"),
+        ({"other_label": 0}, "labels_getter"),
+    ],
+)
+def test_mixing_refuses_what_it_would_leave_behind_or_must_guess(others, cause):
+    samples = [{"image": fl.Image(noise(8, 8)), "my_label": 1, **others}] * 2
+    with pytest.raises(ValueError, match=cause):
+        list(fl.Loader(samples, 2, batch_transform=T.CutMix(num_classes=2)))
+
+
+def test_a_choice_of_mixes_can_be_called_and_prefers_the_exact_key():
+    choice = T.RandomChoice([T.MixUp(num_classes=4), T.CutMix(num_classes=4)])
+    images, labels = torch.rand(4, 3, 8, 8), torch.arange(4)
+    assert choice(images, labels)[1].shape == (4, 4)
+    batch = choice({"x": images, "label_weight": labels % 2, "label": labels})
+    assert (batch["label"].shape, batch["label_weight"].shape) == ((4, 4), (4,))

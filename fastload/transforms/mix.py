@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from fastload.buffers import Delivery
-from fastload.mixing import mix
 from fastload.op import Op
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
@@ -36,17 +31,6 @@ class _Mix(Transform):
             draws=True,
             call=self.labels_getter if callable(self.labels_getter) else None,
         )
-
-    def __call__(self, image: Any, *others: Any, output: Any = None) -> Any:
-        """Mixes a copy of a batch: images and labels, or a dict of them."""
-        delivery = Delivery(output or ("numpy" if isinstance(image, np.ndarray) else "torch"))
-        batch = copy.deepcopy((image, *others) if others else image)
-        work = mix(self.op, batch, np.random.default_rng(delivery.draw_seed()), delivery)
-        try:
-            while True:
-                next(work).run_here()
-        except StopIteration as end:
-            return end.value
 
 
 @dataclass(frozen=True)

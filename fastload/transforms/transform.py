@@ -8,8 +8,9 @@ import functools
 from typing import Any
 
 from fastload.buffers import Output
-from fastload.direct import DirectCall
+from fastload.direct import DirectCall, on_batch
 from fastload.fields import Field
+from fastload.mixing import has_mix
 from fastload.op import Op
 
 
@@ -28,14 +29,18 @@ class Transform(abc.ABC):
         except (TypeError, ValueError) as error:
             raise type(error)(f"{type(self).__name__}: {error}") from None
 
-    def __call__(self, image: Any, *others: Any, output: Output = "torch") -> Any:
+    def __call__(self, image: Any, *others: Any, output: Output | None = None) -> Any:
         """Transforms one image, and returns it as a loader would: (channels, height, width).
 
         The image is a path, encoded bytes, a PIL image, a NumPy array with its channels last, or a
         tensor with its channels first. Draws come from the generator of `output`'s library.
         Further images, or `Mask`s, get the same draws, and the result is then a tuple.
+        MixUp and CutMix, alone or in containers, take a batch and mix a copy of it.
         """
         direct = self._direct
+        if direct is None:
+            return on_batch(self.op, (image, *others) if others else image, output)
+        output = output or "torch"
         if (
             others
             or isinstance(image, Field)
@@ -46,8 +51,8 @@ class Transform(abc.ABC):
         return direct.on_photo(image, output)
 
     @functools.cached_property
-    def _direct(self) -> DirectCall:
-        return DirectCall(self.op)
+    def _direct(self) -> DirectCall | None:
+        return None if has_mix(self.op) else DirectCall(self.op)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_direct"}
