@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -24,8 +24,9 @@ class Stage(NamedTuple):
     """A sample's fields between native steps and a Python step."""
 
     values: list[Any]  # arrays of (channels, height, width) going in; anything coming out
-    roles: list[str]
+    roles: Sequence[str]
     form: str  # what torchvision would be holding: "pil", "tensor", "image" or "array"
+    fills: list[float | None]  # each field's own
     is_final: bool = False  # the values skip all later steps
 
 

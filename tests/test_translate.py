@@ -318,3 +318,125 @@ def test_albumentations_moves_masks_and_is_repeatable():
     assert all(torch.equal(part.reshape(16, 9, 9).long(), batch[1]) for part in batch)
     assert len(batch[1].unique(dim=0)) == 16
     assert as_bytes([run(pickle.loads(pickle.dumps(step)), thread_safe=True)]) == as_bytes([batch])
+
+
+def first(dataset, count=1, **options):
+    return next(iter(fl.Loader(dataset, count, seed=0, **options)))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        T.Compose([ImageOps.invert]),
+        T.RandomApply([ImageOps.invert], 1),
+        T.RandomChoice([ImageOps.invert]),
+        T.RandomOrder([ImageOps.invert] * 3),
+        T.Views([ImageOps.invert]),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_steps_go_on_after_a_nested_python_step(step):
+    image, after = noise(20, 20), [T.CenterCrop(8), T.ToTensor()]
+    transform, expected = T.Compose([step, *after]), T.Compose(after)(255 - image)
+    assert torch.equal(first([fl.Image(image)], transform=transform)[0].squeeze(), expected)
+    assert torch.equal(torch.stack(list(transform(image))).squeeze(), expected)
+
+
+def test_the_loaders_transform_follows_a_folders_python_step(root):
+    folder = torchvision.datasets.ImageFolder(root, ImageOps.invert)
+    assert first(folder, 2, transform=T.CenterCrop(8))[0].shape == (2, 3, 8, 8)
+
+
+@pytest.mark.parametrize("steps", [[], [v1.CenterCrop(9)], [ImageOps.invert, v1.CenterCrop(9)]])
+def test_collate_fn_gets_the_pil_images_that_torchvision_gives(root, steps):
+    folder = torchvision.datasets.ImageFolder(root, v1.Compose(steps))
+    for image, _ in (first(folder, collate_fn=list)[0], first(folder, None)):
+        assert isinstance(image, Image.Image)
+        assert image.tobytes() == folder[0][0].tobytes()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [v1.Lambda(v1.functional.pil_to_tensor), v1.Resize((9, 9), antialias=False)],
+        lambda: [v2.ToImage(), v2.CenterCrop(9), v2.ToTensor()],
+        lambda: [v1.functional.pil_to_tensor, v2.CenterCrop(9), v2.ToTensor()],
+        lambda: [ImageOps.invert, v2.CenterCrop(9), v2.ToTensor()],
+        lambda: [v1.CenterCrop(9), np.array, checks_type(np.ndarray), T.ToTensor()],
+    ],
+)
+def test_a_step_sees_the_type_that_the_one_before_left(root, make):
+    assert_as_dataloader(torchvision.datasets.ImageFolder(root, v1.Compose(make())))
+
+
+def test_our_to_image_counts_as_torchvisions():
+    scale = v2.ToDtype(torch.float32, scale=True)
+    for steps in (
+        [T.ToImage(), scale],
+        [T.Compose([T.ToImage()]), scale],
+        [T.ToImage(), T.RandomApply([scale], 1)],
+    ):
+        assert T.Compose(steps)(noise(9, 9)).dtype == torch.float32
+
+
+def test_a_bare_pil_image_stays_grey_and_a_palette_target_is_refused():
+    grey = Image.fromarray(noise(9, 8, 1)[..., 0])
+    torch.testing.assert_close(
+        first([(grey, 0)], transform=v1.ToTensor())[0][0], v1.ToTensor()(grey)
+    )
+    with pytest.raises(ValueError, match=r"sample 0.*fl\.Mask"):
+        first([(photo(9, 8, 0), grey.convert("P"))], transform=T.Resize(4))
+
+
+def test_an_unmarked_photo_moves_with_its_mask_or_is_refused():
+    ids, flip = noise(9, 8, 1)[..., 0], v2.RandomHorizontalFlip(1)
+    tensor = torch.from_numpy(ids)[None]
+    images, masks = first([(tensor, torchvision.tv_tensors.Mask(ids))], transform=flip)
+    assert torch.equal(images[0], tensor.flip(2))
+    assert torch.equal(images[0].long(), masks)
+    with pytest.raises(ValueError, match=r"sample 0.*fl\.Image"):
+        first([(noise(9, 8), fl.Mask(ids))], transform=flip)
+
+
+class Turn(v2.RandomRotation):
+    pass
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        Turn((30, 30)),
+        v2.RandomApply([v2.RandomRotation((30, 30)), v2.JPEG(90)], 1),
+        v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True), Turn((30, 30))]),
+        A.Compose([A.OneOf([A.Rotate((30, 30), p=1)], p=1)]),
+        A.Compose([A.Pad(2), A.Normalize(), A.ToTensorV2()]),
+    ],
+)
+def test_python_geometry_uses_each_fields_fill(transform):
+    image, ids = fl.Image(noise(20, 16)), np.full((16, 20), 3, np.uint8)
+    depth = fl.Map(ids / np.float32(2), fill=9)
+    batch = first([(image, fl.Mask(ids, 255), fl.Mask(ids, -1), depth)], transform=transform)
+    assert [part.unique().tolist() for part in batch[1:]] == [[3, 255], [-1, 3], [1.5, 9]]
+    assert {part.shape for part in batch[1:]} == {batch[0][:, 0].shape}
+    with pytest.raises(ValueError, match="mask_fill"):
+        first([(image, fl.Mask(ids))], transform=transform)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        Turn((30, 30), fill={torchvision.tv_tensors.Mask: 7, "others": 0}),
+        A.Rotate((30, 30), fill_mask=7, p=1),
+    ],
+)
+def test_a_python_steps_own_fill_for_masks_comes_first(transform):
+    sample = fl.Image(noise(20, 16)), fl.Mask(np.full((16, 20), 3, np.uint8), 255)
+    assert first([sample], transform=transform)[1].unique().tolist() == [3, 7]
+
+
+def test_a_v1_python_step_cannot_move_one_field_alone():
+    image, step = fl.Image(noise(9, 8)), v1.Lambda(ImageOps.mirror)
+    with pytest.raises(TypeError, match="draws could differ"):
+        first([(image, image)], transform=step)
+    with pytest.raises(TypeError, match="without its mask"):
+        first([(image, fl.Mask(noise(9, 8, 1)))], transform=step)

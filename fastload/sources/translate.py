@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastload.fields import Field, FieldSpec
-from fastload.op import IDENTITY, Op
-from fastload.transforms.translate import op_of
+from fastload.op import Op
+from fastload.transforms.translate import folder_op
 
 _AS_STORED = FieldSpec("photo", "stored")  # torchvision ignores EXIF
 
@@ -19,9 +19,8 @@ def _full_name(thing: Any) -> str:
 
 
 class Folder:
-    def __init__(self, folder: Any, then: Op | None) -> None:
-        own = None if folder.transform is None else op_of(folder.transform)
-        self.op = Op("sequence", children=(own, then)) if own and then else own or then or IDENTITY
+    def __init__(self, folder: Any, then: Op | None, is_raw: bool) -> None:
+        self.op = folder_op(folder.transform, then, is_raw)
         self._samples, self._label = folder.samples, folder.target_transform
 
     def __getitem__(self, index: int) -> tuple[Field, Any]:
@@ -47,19 +46,22 @@ class _Concat:
         return self.parts[part][index - self._starts[part]]
 
 
-def translate_dataset(dataset: Any, then: Op | None) -> Any:
+def translate_dataset(dataset: Any, then: Op | None, is_raw: bool = False) -> Any:
     """Something that gives the same samples by index. `then` is the loader's own transform.
 
+    `is_raw` says that the user's code sees single samples, so PIL images must stay PIL images.
     Only exact types match, since a subclass may mean something else.
     """
     kind = _full_name(type(dataset)).removeprefix("torchvision.datasets.folder.")
     if kind in ("ImageFolder", "DatasetFolder"):
         loader = _full_name(dataset.loader).removeprefix("torchvision.datasets.folder.")
-        return Folder(dataset, then) if loader in ("default_loader", "pil_loader") else dataset
+        return (
+            Folder(dataset, then, is_raw) if loader in ("default_loader", "pil_loader") else dataset
+        )
     if kind == "torch.utils.data.dataset.Subset" and not _fetches_batches(dataset.dataset):
-        return _Subset(translate_dataset(dataset.dataset, then), dataset.indices)
+        return _Subset(translate_dataset(dataset.dataset, then, is_raw), dataset.indices)
     if kind == "torch.utils.data.dataset.ConcatDataset":
-        parts = [translate_dataset(part, then) for part in dataset.datasets]
+        parts = [translate_dataset(part, then, is_raw) for part in dataset.datasets]
         return _Concat(parts, [len(part) for part in dataset.datasets])
     return dataset
 

@@ -70,7 +70,11 @@ class RandomOrder(_Container):
     """Applies all of the transforms, in a random order."""
 
     def _describe(self) -> Op:
-        return Op("shuffled", children=self._children(), draws=True)
+        from fastload.transforms.translate import placed
+
+        children = self._children()
+        followed = tuple(placed(child, len(children) > 1) for child in children)
+        return Op("shuffled", children=followed, draws=True)
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,8 @@ class Views(Transform):
     def _describe(self) -> Op:
         given = self.transforms
         names = tuple(given) if isinstance(given, Mapping) else None
-        children = RandomOrder(
-            list(given.values()) if isinstance(given, Mapping) else given
-        ).op.children
-        if not children:
+        views = list(given.values() if isinstance(given, Mapping) else given)
+        if not views:
             raise ValueError("there must be at least one view")
+        children = RandomChoice(views).op.children
         return Op("views", children=children, draws=True, names=names)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +12,21 @@ import numpy as np
 
 from fastload import _pillow, _torch
 from fastload.op import Stage
+from fastload.transforms.arguments import fill_of
+
+# v1's transforms that may run on each photo by itself: beside a mask, and beside another photo.
+_POINTWISE = """
+    ToTensor PILToTensor ToPILImage Normalize ConvertImageDtype Grayscale
+""".split()
+_BESIDE_MASKS = (*_POINTWISE, "ColorJitter")
+_BESIDE_PHOTOS = (*_POINTWISE, "Resize", "CenterCrop", "Pad", "FiveCrop", "TenCrop")
 
 
 @dataclass(frozen=True)
 class Foreign:
     transform: Any
     form: str | None  # that the steps since the last Python step left; None if they changed none
-    rest: Sequence[Any] | None  # the steps after it; None if not all of them could run as Python
+    rest: Sequence[Any] | None  # all later steps of the root; None if not all could run as Python
 
     def __call__(self, stage: Stage, output: str) -> Stage:
         refuse_objects(stage, type(self.transform).__name__)
@@ -25,16 +35,18 @@ class Foreign:
             _in_form(planes, role, form)
             for planes, role in zip(stage.values, stage.roles, strict=True)
         ]
-        values = _apply(self.transform, values, stage.roles)
+        values = _apply(self.transform, values, stage)
         forms = {
             _form_of(value)
             for value, role in zip(values, stage.roles, strict=True)
             if role == "photo"
         }
         if self.rest is None or (self.rest and None not in forms):
+            if any(isinstance(value, np.ndarray) for value in values):
+                form = "array"
             return stage._replace(values=values, form=next(filter(None, forms), form))
         for transform in self.rest:  # the core might not read this value as they would
-            values = _apply(transform, values, stage.roles)
+            values = _apply(transform, values, stage)
         values = [
             value[0] if role != "photo" and len(value) == 1 else value
             for value, role in zip(values, stage.roles, strict=True)
@@ -53,10 +65,12 @@ def refuse_objects(stage: Stage, name: str) -> None:
 def _in_form(planes: Any, role: str, form: str) -> Any:
     if role == "photo" and form == "pil" and planes.dtype == np.uint8 and len(planes) in (1, 3):
         return _pillow.from_planes(planes)
+    if role == "photo" and form == "array":
+        return np.ascontiguousarray(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0))
     tensor, marks = _torch.from_array(planes, ""), _torch.loaded("torchvision.tv_tensors")
     if role != "photo":
         return marks.Mask(tensor) if marks else tensor
-    return marks.Image(tensor) if form == "image" else tensor
+    return marks.Image(tensor) if marks and form == "image" else tensor
 
 
 def _form_of(value: Any) -> str | None:
@@ -73,30 +87,70 @@ def _form_of(value: Any) -> str | None:
     return None
 
 
-def _apply(transform: Any, values: list[Any], roles: list[str]) -> list[Any]:
-    v2 = _torch.loaded("torchvision.transforms.v2")
-    if len(values) > 1 and v2 and isinstance(transform, v2.Transform):
-        marks = _torch.loaded("torchvision.tv_tensors")
-        # Beside a mask or another image, v2 would pass a bare tensor over.
-        return list(
-            transform(
-                *(
-                    marks.Image(one) if type(one) is _torch.module().Tensor else one
-                    for one in values
-                )
-            )
-        )
-    if set(roles) != {"photo"} and not _is_v1_photometric(transform):
+def _apply(transform: Any, values: list[Any], stage: Stage) -> list[Any]:
+    v2, kind = _torch.loaded("torchvision.transforms.v2"), type(transform)
+    if list(stage.roles) != ["photo"] and v2 and isinstance(transform, v2.Transform):
+        return _apply_v2(transform, values, stage)
+    v1_name = kind.__name__ if kind.__module__ == "torchvision.transforms.transforms" else None
+    if set(stage.roles) != {"photo"} and v1_name not in _BESIDE_MASKS:
         raise TypeError(
-            f"{type(transform).__name__} would get the photo without its mask, so they could fall "
+            f"{kind.__name__} would get the photo without its mask, so they could fall "
             "out of line. If it changes only colours, wrap it in fastload's Lambda"
         )
+    if stage.roles.count("photo") > 1 and v1_name not in _BESIDE_PHOTOS:
+        raise TypeError(
+            f"{kind.__name__} would get each photo by itself, so their draws could differ. Use a "
+            "v2 transform, or if that does no harm, wrap it in fastload's Lambda"
+        )
+    pairs = zip(values, stage.roles, strict=True)
+    return [transform(one) if role == "photo" else one for one, role in pairs]
+
+
+def _apply_v2(transform: Any, values: list[Any], stage: Stage) -> list[Any]:
+    marks, inputs, fields = _torch.loaded("torchvision.tv_tensors"), [], {}
+    for at, (one, role, fill) in enumerate(zip(values, stage.roles, stage.fills, strict=True)):
+        if role != "photo":
+            fields[_mask_type(at)] = role, fill
+            inputs.append(one.as_subclass(_mask_type(at)))
+        else:  # beside a mask or another image, v2 would pass a bare tensor over
+            inputs.append(marks.Image(one) if type(one) is _torch.module().Tensor else one)
+    results = (_with_fills(transform, fields) if fields else transform)(*inputs)
     return [
-        transform(one) if role == "photo" else one for one, role in zip(values, roles, strict=True)
+        one.as_subclass(marks.Mask) if type(one) in fields else one
+        for one in (results if len(inputs) > 1 else [results])
     ]
 
 
-def _is_v1_photometric(transform: Any) -> bool:
-    kind = type(transform)
-    names = ("Lambda", "ToTensor", "PILToTensor", "Normalize", "ConvertImageDtype", "ColorJitter")
-    return kind.__module__ == "torchvision.transforms.transforms" and kind.__name__ in names
+@functools.cache
+def _mask_type(field: int) -> type:
+    """v2 looks a fill up by type, so each field has its own. As a mask, a map keeps its values."""
+    return type("Mask", (_torch.loaded("torchvision.tv_tensors").Mask,), {})
+
+
+def _with_fills(transform: Any, fields: dict[type, tuple[str, float | None]]) -> Any:
+    """A copy of a v2 transform that has the fields' fills, in any transforms inside it too."""
+    inner, fills = getattr(transform, "transforms", None), getattr(transform, "_fill", None)
+    if isinstance(inner, list | tuple | _torch.module().nn.ModuleList):
+        transform = copy.copy(transform)
+        vars(transform)["transforms"] = [_with_fills(one, fields) for one in inner]
+    if not isinstance(fills, dict) or getattr(transform, "padding_mode", "constant") != "constant":
+        return transform
+    if not (getattr(transform, "pad_if_needed", True) or getattr(transform, "padding", None)):
+        return transform  # a crop that stays inside
+    given = fill_of(getattr(transform, "fill", 0)).mask
+    transform = copy.copy(transform)
+    transform._fill = fills | {
+        kind: outside_value(transform, given, role, fill) for kind, (role, fill) in fields.items()
+    }
+    return transform
+
+
+def outside_value(transform: Any, given: Any, role: str, fill: float | None) -> Any:
+    """As in the core, a fill that the transform was given for masks comes before the mask's."""
+    value = given if role == "mask" and given is not None else fill
+    if value is None:
+        raise ValueError(
+            f"{type(transform).__name__} can show pixels from outside the mask, and no label for "
+            "them is known: give the source a mask_fill, or the Mask a fill"
+        )
+    return value

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastload import _torch
 from fastload.op import Op, Planes, Stage
-from fastload.transforms.foreign import refuse_objects
+from fastload.transforms.foreign import outside_value, refuse_objects
 from fastload.transforms.transform import Transform
 from fastload.user_code import rng
 
@@ -71,23 +71,45 @@ class Albumentations(Transform):
     def _run(self, stage: Stage, output: str) -> Stage:
         refuse_objects(stage, "Albumentations")
         copies = vars(vars(self)["_copies"])
-        own = copies["own"] = copies.get("own") or copy.deepcopy(self.transform)
-        seed = int(rng().integers(2**32))
-        lead = stage.roles.index("photo") if "photo" in stage.roles else 0
+        if not copies:
+            own = copy.deepcopy(self.transform)
+            # 0 is the default of fill_mask, so it does not show that the user chose a label.
+            copies.update(own=own, given=[(one, one.fill_mask or None) for one in _fillers(own)])
+        own, seed = copies["own"], int(rng().integers(2**32))
         values = [
             _channels_last(one.astype(np.int32) if one.dtype == np.int64 else one)
             for one in stage.values
         ]
-        results = {}
+        lead = stage.roles.index("photo") if "photo" in stage.roles else None
+        photo = np.zeros((*values[0].shape[:2], 3), np.uint8) if lead is None else values[lead]
+        results: dict[int | None, Any] = {}
         # One call a field, each with the same draw, since their dtypes and channels may differ.
-        for at in set(range(len(values))) - {lead}:
+        for at in sorted(range(len(values)), key=lambda at: at == lead):
             own.set_random_seed(seed)
-            if stage.roles[at] == "photo":
+            if stage.roles[at] != "photo":
+                for one, given in copies["given"]:
+                    one.fill_mask = outside_value(one, given, stage.roles[at], stage.fills[at])
+                pair = own(image=photo, mask=values[at])
+                results[lead], results[at] = pair["image"], _as_given(pair["mask"], values[at])
+            elif at not in results:
                 results[at] = own(image=values[at])["image"]
-            else:
-                pair = own(image=values[lead], mask=values[at])
-                results[lead], results[at] = pair["image"], pair["mask"]
-        if lead not in results:
-            own.set_random_seed(seed)
-            results[lead] = own(image=values[lead])["image"]
         return stage._replace(values=[results[at] for at in range(len(values))])
+
+
+def _fillers(transform: Any) -> Iterator[Any]:
+    """The steps that can bring in `fill_mask` from outside the image."""
+    for inner in getattr(transform, "transforms", ()):
+        yield from _fillers(inner)
+    if (
+        hasattr(transform, "fill_mask")
+        and getattr(transform, "border_mode", None) == 0  # cv2.BORDER_CONSTANT
+        and getattr(transform, "pad_if_needed", True)
+        and not getattr(transform, "crop_border", False)
+    ):
+        yield transform
+
+
+def _as_given(mask: Any, given: NDArray[Any]) -> Any:
+    """ToTensorV2 leaves a mask's channels last, unless told otherwise."""
+    is_last = _torch.is_tensor(mask) and mask.ndim == 3 and mask.shape[2] == given.shape[2]
+    return _torch.to_array(mask) if is_last else mask

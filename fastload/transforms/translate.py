@@ -47,21 +47,67 @@ def chain(steps: Iterable[Any]) -> tuple[Op, ...]:
     ops: list[Op] = []
     form, new_form, all_python = "pil", None, False
     for at, step in enumerate(steps):
+        rest = steps[at + 1 :]
         try:
-            if all_python and not isinstance(step, Transform):
+            if isinstance(step, Transform):
+                ops.append(placed(step.op, bool(rest), new_form))
+            elif all_python:
                 raise _Untranslatable("it follows a Python step on floats")
-            ops.append(step.op if isinstance(step, Transform) else _checked(_twin(step, form), ops))
-            new_form = _FORMS.get(_name_of(step) or "", new_form)
-            form = new_form or form
+            else:
+                ops.append(_checked(_twin(step, form), ops))
+            new_form = _form_after(ops[-1]) or (None if _has_python(ops[-1]) else new_form)
+            form = new_form or ("unknown" if form == "pil" and _has_python(ops[-1]) else form)
         except _Untranslatable as why:
-            rest = steps[at + 1 :]
             foreign = Foreign(
                 step, new_form, None if any(isinstance(one, Transform) for one in rest) else rest
             )
             label = getattr(step, "__name__", type(step).__name__)
             ops.append(Op("python", draws=True, call=foreign, label=label, why_python=str(why)))
             new_form, all_python = None, all_python or _gives_floats(ops)
+            if form == "pil" or _name_of(step) == "ToPILImage":
+                form = "unknown"  # only a call shows whether it returns a PIL image or a tensor
     return tuple(ops)
+
+
+def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
+    """Tells the op's Python steps about what is round it, which they were made without knowing."""
+    if isinstance(call := op.call, Foreign):
+        call = Foreign(call.transform, call.form or form, None if is_followed else call.rest)
+        return dataclasses.replace(op, call=call)
+    if not _has_python(op):
+        return op
+    children = []
+    for child in op.children:
+        children.append(placed(child, is_followed, form))
+        if op.name in ("sequence", "maybe") and _has_python(child):
+            form = None  # from here on, it is what that step returned
+    return dataclasses.replace(op, children=tuple(children))
+
+
+def _has_python(op: Op) -> bool:
+    return any(isinstance(one.call, Foreign) for one in op.walk())
+
+
+def _form_after(op: Op) -> str | None:
+    """None if the op leaves the form alone, or if that depends on a draw or on Python."""
+    form = _FORMS.get(op.label)
+    for child in op.children if op.name == "sequence" else ():
+        form = None if _has_python(child) else _form_after(child) or form
+    return form
+
+
+def folder_op(transform: Any, then: Op | None, is_raw: bool) -> Op:
+    """A dataset's own transform and the loader's. Raw samples are seen before any collation."""
+    steps = list(_flattened([] if transform is None else [transform]))
+    if then:
+        steps.append(_Translated(then))
+    if is_raw and not any(isinstance(one, Transform) or _name_of(one) in _FORMS for one in steps):
+        steps.append(_unchanged)  # a Python step is given a PIL image, and a last one ends on it
+    return Op("sequence", children=chain(steps))
+
+
+def _unchanged(image: Any) -> Any:
+    return image
 
 
 def _name_of(step: Any) -> str | None:
@@ -101,6 +147,10 @@ def _twin(step: Any, form: str) -> Op:
             if is_subclass
             else "it is not one of torchvision's"
         )
+    if name == "ToTensor" and ".v2." in type(step).__module__ and form != "pil":
+        if form == "unknown":
+            raise _Untranslatable("it scales a PIL image, but not a tensor")
+        return IDENTITY
     if name in ("PILToTensor", "ToPureTensor"):
         return dataclasses.replace(IDENTITY, label=name)
     if name == "ConvertImageDtype":
@@ -140,7 +190,7 @@ def _options(step: Any, kind: Any, form: str) -> dict[str, Any]:
         mode = getattr(step.interpolation, "value", step.interpolation)
         if mode == "nearest" or (arguments.filter_of(mode) and not step.antialias):
             raise _Untranslatable("on tensors, torchvision resizes another way at these settings")
-    if name == "ToDtype" and form == "pil":
+    if name == "ToDtype" and form in ("pil", "unknown"):
         raise _Untranslatable("torchvision leaves a PIL image as it is here")
     return options
 
