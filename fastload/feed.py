@@ -20,7 +20,7 @@ from fastload.fields import FieldSpec, path_of
 from fastload.images import Images, Route, Work, check_transform
 from fastload.index import Index
 from fastload.limits import Limits
-from fastload.mixing import mix
+from fastload.mixing import check_roles, mix
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
@@ -94,6 +94,7 @@ class Pass:
 
     def mixed(self, work: Work, op: Op, request: Request) -> Work:
         batch = yield from work
+        check_roles(spec.role for _, specs in self._routes for spec in specs)
         if self._settings.collate_fn or not self._settings.is_batched:  # the user's own arrays
             batch = copy.deepcopy(batch)
         rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
@@ -158,8 +159,9 @@ class Pass:
         if isinstance(samples, list) and (at := _core.first_too_deep(samples, most)) is not None:
             error = ValueError(f"it holds itself, or its levels are past the limit nesting={most}")
             raise blame(error, request.indices[at])
-        settings, wanted = self._settings, Wanted(self._op is not None)
         context = self._context(lambda at: name_sample(request.indices[at]))
+        settings, wanted = self._settings, Wanted(self._op, context.name)
+        samples = wanted.prepared(samples)
         is_collated = settings.is_batched and settings.collate_fn is None
         if is_collated:
             batch = Collator(context, wanted.defer, self._op is not None).collate(samples)

@@ -54,6 +54,7 @@ class FieldSpec(NamedTuple):
     dtype: str | None = None
     remap: tuple[tuple[int, int], ...] = ()  # sorted; a colour is 0xRRGGBB
     by_colour: bool = False
+    is_grey: bool = False  # a photo that keeps its one channel
 
     @property
     def stacks(self) -> bool:
@@ -66,6 +67,8 @@ class FieldSpec(NamedTuple):
 
     @property
     def reading(self) -> _pillow.Reading:
+        if self.is_grey:
+            return "values"
         return "photo" if self.role == "photo" else "colours" if self.by_colour else "values"
 
 

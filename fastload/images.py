@@ -183,7 +183,8 @@ class Images:
         ]
         form = self._forms.get(row) or self._first_form(sample)
         try:
-            stage = step(Stage(values, [spec.role for spec in specs], form), self._delivery.output)
+            roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
+            stage = step(Stage(values, roles, form, fills), self._delivery.output)
             for field, spec in enumerate(specs):
                 if spec.has_pixels and not stage.is_final:
                     items[field] = _resumed_item(stage.values[field], spec)
@@ -221,11 +222,10 @@ class Images:
                 array[0] if is_flat(specs[field], len(array)) else array, dtype
             )
         items = self.row_items(row)
-        boxes = next(
-            (item for item, spec in zip(items, specs, strict=True) if spec.role == "boxes"), None
-        )
+        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
+        boxes = next((items[at] for at in sources[field].boxes_among(sources)), None)
         moved = self.native.take(row, field)[0] if specs[field].has_pixels else items[field]
-        return self._sources[self._starts[sample] + field].result(moved, boxes, self._delivery)
+        return sources[field].result(moved, boxes, self._delivery)
 
 
 def _resumed_item(value: Any, spec: FieldSpec) -> Item:

@@ -306,7 +306,9 @@ class Loader:
         """Looks at the dataset anew, since it may have changed since the last pass."""
         if isinstance(self.dataset, Source) and self._settings.is_batched and not self.collate_fn:
             return functools.partial(one_pass.from_table, self.dataset.table())
-        return functools.partial(one_pass.from_dataset, translate_dataset(self.dataset, self._op()))
+        is_raw = bool(self.collate_fn) or not self._settings.is_batched
+        dataset = translate_dataset(self.dataset, self._op(), is_raw)
+        return functools.partial(one_pass.from_dataset, dataset)
 
 
 def _check_dataset(dataset: object) -> None:

@@ -54,7 +54,7 @@ def _tiles(
         if request.samples
         else feed.user_code.map(dataset.__getitem__, [index], keys, blame)
     )
-    if not (fields := fields_of(sample)):
+    if not (fields := fields_of(sample, op)):
         raise ValueError(f"sample {index} has no image to preview: mark it with fl.Image")
     op = fields[0].op or op
 

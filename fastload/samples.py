@@ -11,11 +11,12 @@ from fastload.buffers import Delivery
 from fastload.collate.deferred import Wanted
 from fastload.fields import Field
 from fastload.images import Images, Route
+from fastload.op import IDENTITY, Op
 
 
-def fields_of(sample: Any) -> list[Field]:
-    wanted = Wanted(has_transform=True)
-    wanted.mark(0, sample)
+def fields_of(sample: Any, op: Op = IDENTITY) -> list[Field]:
+    wanted = Wanted(op, lambda _: "the sample")
+    wanted.mark(0, *wanted.prepared([sample]))
     return wanted.fields[0]
 
 

@@ -25,9 +25,11 @@ def test_the_demo_compares_and_writes_a_contact_sheet(photos, tmp_path, capsys, 
     assert np.asarray(Image.open(tmp_path / "new" / "sheet.jpg")).std() > 20
 
 
-def test_a_bad_folder_gets_one_line(tmp_path):
-    with pytest.raises(SystemExit, match="no images"):
+def test_a_bad_folder_gets_one_line(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
         main(["demo", str(tmp_path)])
+    assert capsys.readouterr().err == f"fastload: no images in {tmp_path}\n"
     (tmp_path / "bad.jpg").write_text("no")
-    with pytest.raises(SystemExit, match=r"bad\.jpg"):
+    with pytest.raises(SystemExit, match="2"):
         main(["demo", str(tmp_path)])
+    assert "bad.jpg" in capsys.readouterr().err

@@ -383,3 +383,9 @@ def test_a_mask_of_classes_beside_one_box_is_not_an_instance(label, options):
 def test_instance_masks_never_wrap():
     with pytest.raises(ValueError, match="0 to 255"):
         T.Identity()(IMAGE, fl.Boxes(BOXES, "xyxy"), fl.Mask(torch.full((3, 70, 100), 256)))
+
+
+def test_a_subset_of_coco_is_ragged_too(tmp_path):
+    subset = torch.utils.data.Subset(fl.Coco(*write_coco(tmp_path)), [0, 1])
+    ((images, _),) = fl.Loader(subset, 2)
+    assert [image.shape[-1] for image in images] == [100, 110]
