@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_SOURCES := $(shell find src tests -name '*.[ch]')
 
-.PHONY: demo test sanitize lint format build pillow-simd clean
+.PHONY: demo test sanitize lint format build docs dist pillow-simd clean
 
 demo: build
 	$(BIN)/fastload demo $(if $(DATA),"$$DATA")
@@ -39,9 +39,21 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/pip install --editable '.[dev]'
 	touch $@
 
+docs: build
+	$(BIN)/mkdocs build --strict --quiet
+
+# An sdist, and from it a wheel for this Linux and Python that bundles its libraries.
+dist: $(VENV)/installed
+	$(BIN)/pip install --quiet build auditwheel patchelf
+	packaging/licences.sh
+	rm -rf dist
+	$(BIN)/python -m build
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl LICENSE-*
+
 # For benchmarks/compare.py. It gets a folder of its own, since it would overwrite Pillow.
 pillow-simd: $(VENV)/installed
 	CC="cc -mavx2" $(BIN)/pip install --no-deps --upgrade --target build/pillow-simd pillow-simd
 
 clean:
-	rm -rf build out fastload/*.so $(VENV)/built
+	rm -rf build dist out fastload/*.so $(VENV)/built

@@ -80,9 +80,10 @@ static void book_times(fl_pool *pool, thread_state *self) {
 
 // Ends a thread's window. The lock is held.
 static void adapt(fl_pool *pool, thread_state *self) {
-    int needed = self->slow_samples >= SLOW_IN_WINDOW ? extra_needed(pool, &self->worker) : 0;
-    pool->extra_wanted =
-        needed > pool->extra_wanted ? needed : (7 * pool->extra_wanted + needed) / 8;
+    if (self->slow_samples >= SLOW_IN_WINDOW)
+        pool->extra_wanted = fl_max(pool->extra_wanted, extra_needed(pool, &self->worker));
+    else if (!self->slow_samples)
+        pool->extra_wanted = pool->extra_wanted * 7 / 8;
     pthread_t thread;
     while (!pool->stopping && pool->extra < pool->extra_wanted &&
            !pthread_create(&thread, NULL, work_as_extra, pool)) {
