@@ -5,7 +5,10 @@ from __future__ import annotations
 import functools
 import numbers
 import types
+import warnings
 from typing import Any, NamedTuple
+
+_MANY_LOOKS = 8
 
 
 class Progress(NamedTuple):
@@ -58,6 +61,7 @@ class Epochs:
         self._last_in_sampler: object = 0
         self._on_trial: Turn | None = None
         self._latest: Turn | None = None
+        self._looks = 0  # passes in a row that stayed on trial
         self._watch()
 
     @property
@@ -75,7 +79,7 @@ class Epochs:
         self.resume(self._next if epoch == self._next.epoch else Progress(int(epoch)))
 
     def resume(self, start: Progress) -> None:
-        self._next, self._set_by_user = start, True
+        self._next, self._set_by_user, self._looks = start, True, 0
         self._reached = self._on_trial = self._latest = None
         self._tell_sampler(start.epoch)
 
@@ -89,10 +93,33 @@ class Epochs:
         turn.start = self._next = self.upcoming
         self._set_by_user |= is_given
         self._tell_sampler(turn.start.epoch, already_set=is_given)
+        self._looks = self._looks + 1 if self._on_trial else 0
         self._on_trial = self._latest = turn
-        if not (sharded or self._set_by_user):
+        if not sharded and (self._looks or not self._set_by_user):
             self.confirm(turn)
+        elif self._looks == _MANY_LOOKS:
+            warnings.warn(
+                "with several ranks, a pass that stops at its first batch does not use its epoch "
+                "up, so these all get the same batch: use loader.forever(), or call set_epoch",
+                stacklevel=2,
+            )
         return turn.start
+
+    def follow(self, turn: Turn) -> Progress:
+        """Where an endless iterator goes on. The epoch counts once a batch of it is handed over."""
+        if self._given() is not None or (self._latest is None and self._set_by_user):
+            self.begin(turn, sharded=False)
+            self.confirm(turn)
+        else:
+            turn.start = Progress(turn.start.epoch + 1)
+            self._tell_sampler(turn.start.epoch)
+        return turn.start
+
+    def look_ahead(self) -> Progress:
+        """Readies the sampler for the next pass, without beginning it."""
+        if self._given() is None:
+            self._tell_sampler(self._next.epoch)
+        return self.upcoming
 
     def confirm(self, turn: Turn) -> None:
         if self._on_trial is turn:
@@ -102,6 +129,8 @@ class Epochs:
     def reach(self, turn: Turn, progress: Progress | None) -> None:
         if self._latest is turn:
             self._reached = progress
+            if progress and self._on_trial is not turn:
+                self._next = Progress(progress.epoch + 1)
 
     def _given(self) -> Any:
         """The epoch that the user has set on the sampler since the last pass began, if any."""

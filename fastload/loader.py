@@ -224,7 +224,8 @@ class Loader:
         feed = Feed(
             dataclasses.replace(self._settings, cache_bytes=0, index=False), UserCode(1, False), 1
         )
-        requests = self._order.requests(self._order.epochs.upcoming, feed.user_code)
+        self._initialise(feed.user_code)
+        requests = self._order.requests(self._order.epochs.look_ahead(), feed.user_code)
         dataset, count = translate_dataset(self.dataset, self._op()), _at_least(1, "count", count)
         on_error = None if self.on_error == "raise" else self._errors.note
         return preview(dataset, self._op(), requests, feed, count, on_error)
@@ -273,14 +274,12 @@ class Loader:
 
     def _works(self, running: Running, turn: Turn, endless: bool) -> Iterator[Planned]:
         user_code = running.feed.user_code
-        if self.worker_init_fn and not self._is_initialised:
-            with _torch.as_only_worker(self.dataset, self.seed):
-                user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
-            self._is_initialised = True
+        self._initialise(user_code)
+        requests = self._order.one_pass(turn, user_code)
         while True:
             running.feed.index.save_if_grown()
             one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
-            for request, work in self._made(one_pass, self._order.one_pass(turn, user_code)):
+            for request, work in self._made(one_pass, requests):
                 yield Planned(
                     one_pass.mixed(work, mix, request) if mix else work,
                     len(request.indices),
@@ -292,14 +291,24 @@ class Loader:
                 raise ValueError(
                     "forever() would never yield: an epoch of this loader has no batch"
                 )
-            turn.confirm()
+            requests = self._order.requests(self._order.epochs.follow(turn), user_code)
+
+    def _initialise(self, user_code: UserCode) -> None:
+        if self.worker_init_fn and not self._is_initialised:
+            with _torch.as_only_worker(self.dataset, self.seed):
+                user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
+            self._is_initialised = True
 
     def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
         make = self._maker(one_pass)
         if self.on_error == "raise":
             return ((request, make(request, None)) for request in requests)
-        count = len(self.dataset) if self._order.is_own else None
-        length = operator.length_hint(self._order.sampler)
+        order = self._order
+        is_whole = order.is_own or getattr(order.sharding_sampler, "dataset", None) is self.dataset
+        count = len(self.dataset) if is_whole else None
+        length = operator.length_hint(order.sampler)
+        if self.batch_size is None:  # a batch_sampler's length is in batches
+            length = operator.length_hint(self.dataset)
         return Recovery(self.on_error, self._errors, count, length or None).works(make, requests)
 
     def _maker(self, one_pass: Pass) -> Maker:

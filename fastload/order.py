@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastload import _core, _torch
 from fastload.epochs import Epochs, Progress, Turn
+from fastload.own_draws import OwnDraws
 from fastload.ranks import Dealer, Shard, Tail, own_rank
 from fastload.user_code import UserCode
 
@@ -67,7 +68,9 @@ class Order:
         )
         self.shard: Shard = None
         self.tail: Tail | None = None
-        self._ranks_share_seed = True
+        self.is_seeded = False
+        self._resumed_chunk: tuple[int, int] | None = None  # an epoch, and its items a seeded call
+        self._own_draws = OwnDraws(self._samplers)
 
     def set_shard(self, shard: Shard, tail: Tail | None, is_seeded: bool) -> None:
         if tail not in (None, "pad", "drop", "exact"):
@@ -76,7 +79,7 @@ class Order:
             raise ValueError("a sharded shuffle needs seed=, the same on every rank")
         if shard and self.sharding_sampler is not None:
             raise ValueError("the sampler shards the data already: leave out it, or shard=")
-        self.shard, self.tail, self._ranks_share_seed = shard, tail, is_seeded or not shard
+        self.shard, self.tail, self.is_seeded = shard, tail, is_seeded
 
     @property
     def sampler(self) -> Any:
@@ -150,7 +153,7 @@ class Order:
         size, position = dealer.per_step, 0
         first: list[Any] = []  # enough to pad the last step with
         if not self.is_own:
-            items = itertools.chain.from_iterable(self._drawn(epoch, size, lane, user_code))
+            items = itertools.chain.from_iterable(self._drawn(epoch, lane, user_code))
             for item in itertools.islice(items, done):
                 first += [item][: dealer.world - 1 - len(first)]
                 position += self._samples_in([item])
@@ -174,16 +177,22 @@ class Order:
     def _samples_in(self, items: list[Any]) -> int:
         return len(items) if self._batch_sampler is None else sum(map(len, items))
 
-    def _drawn(self, epoch: int, size: int, lane: int, user_code: UserCode) -> Iterator[Any]:
-        """The items of the user's sampler or stream, `size` to each seeded call."""
+    def _chunk_size(self, epoch: int) -> int:
+        """A resumed epoch must be drawn as it was, whatever the batch size and ranks are now."""
+        resumed, size = self._resumed_chunk or (None, 0)
+        return size if resumed == epoch else self.dealer().per_step
+
+    def _drawn(self, epoch: int, lane: int, user_code: UserCode) -> Iterator[Any]:
+        """The items of the user's sampler or stream, a chunk to each seeded call."""
+        self._own_draws.begin(epoch)
         if self._batch_sampler is not None:
             items: Any = (_whole(batch) for given in [self._batch_sampler] for batch in given)
         else:
             items = self.dataset if self._is_stream else self._sampler
         # Ranks must draw alike in a sampler, and unlike in a stream that shards itself.
-        key = self._key(epoch, _SAMPLER, self._ranks_share_seed)
+        key = self._key(epoch, _SAMPLER, self.is_seeded or not self.shard)
         key = _core.branch_key(key, lane if self._is_stream else 0)
-        with contextlib.closing(_chunks(items, size)) as chunks:
+        with contextlib.closing(_chunks(items, self._chunk_size(epoch))) as chunks:
             for number in itertools.count():
                 chunk = user_code.call_seeded(
                     lambda: next(chunks, None), _core.branch_key(key, number)
@@ -215,8 +224,16 @@ class Order:
             "seed": self.seed,
             "epoch": epoch,
             "done": done,
+            "rank": self._seed_owner(),
+            "chunk": self._chunk_size(epoch),
+            "generator": self._own_draws.saved(epoch),
             **self._signature(),
         }
+
+    def _seed_owner(self) -> int | None:
+        """This rank, where it may be only their seeds that make the ranks load different data."""
+        group = None if self.shard or self.sharding_sampler is not None else _torch.rank_and_world()
+        return group[0] if group and group[1] > 1 else None
 
     def _signature(self) -> dict[str, Any]:
         """What must be the same for a position to mean the same."""
@@ -238,15 +255,18 @@ class Order:
         if missing := sorted(self.state().keys() - state.keys()):
             raise ValueError(f"the state lacks {', '.join(missing)}")
         seed, epoch, done = (int(state[name]) for name in ("seed", "epoch", "done"))
-        if done < 0:
-            raise ValueError(f"the state is damaged: done is {done}")
+        if done < 0 or state["chunk"] < 1:
+            raise ValueError(f"the state is damaged: {state!r:.200}")
         for name, value in self._signature().items():
             if done and state[name] != value:
                 raise ValueError(
                     f"the state was saved part way through an epoch with {name}={state[name]}, "
                     f"but this loader has {name}={value}"
                 )
-        self.seed = seed
+        if None in (state["rank"], self._seed_owner()) or state["rank"] == self._seed_owner():
+            self._own_draws.restore(epoch, state["generator"])
+            self.seed = seed
+        self._resumed_chunk = (epoch, int(state["chunk"])) if done else None
         self.epochs.resume(Progress(epoch, done))
 
 

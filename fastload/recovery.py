@@ -69,9 +69,12 @@ class Recovery:
 
     def works(self, make: Maker, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
         if self._count is not None:
-            yield from ((request, self._load(make, request, ())) for request in requests)
+            yield from (
+                (request, self._load(make, request, (), self._count_in(request)))
+                for request in requests
+            )
             return
-        # A sampler may keep a split apart, so stand-ins come from what it gave nearby.
+        # A sampler may keep a split apart, so stand-ins come from what it gave first and nearby.
         first: list[Request] = []
         try:
             for request in requests:
@@ -83,13 +86,16 @@ class Recovery:
         recent = collections.deque(first, len(first) + 1)
         for number, request in enumerate(itertools.chain(first, requests)):
             recent.extend([request] * (number >= len(first)))
-            yield request, self._load(make, request, tuple(recent))
+            yield request, self._load(make, request, (*first, *recent), self._count_in(request))
 
-    def _load(self, make: Maker, request: Request, nearby: Sequence[Request]) -> Work:
+    def _count_in(self, request: Request) -> int:
+        self._tried += len(request.indices)
+        return self._tried
+
+    def _load(self, make: Maker, request: Request, nearby: Sequence[Request], tried: int) -> Work:
         seats = _seats(request)
         attempt = Attempt()
-        with self._lock:
-            self._tried += len(seats)
+
         while True:
             try:
                 return (yield from make(request, attempt))
@@ -97,7 +103,7 @@ class Recovery:
                 if not any(vars(error).get("index", self) is seat.index for seat in seats):
                     raise
                 errors = attempt.take_errors() or [error]
-            seats = self._amended(seats, errors, nearby)
+            seats = self._amended(seats, errors, nearby, tried)
             request = request._replace(
                 indices=[seat.index for seat in seats],
                 keys=np.array([seat.key for seat in seats], np.uint64),
@@ -106,7 +112,7 @@ class Recovery:
             del errors
 
     def _amended(
-        self, seats: list[_Seat], errors: list[Any], nearby: Sequence[Request]
+        self, seats: list[_Seat], errors: list[Any], nearby: Sequence[Request], tried: int
     ) -> list[_Seat]:
         for error in errors:
             if isinstance(error, MemoryError) or getattr(error, "errno", None) in _NOT_THE_SAMPLE:
@@ -116,9 +122,10 @@ class Recovery:
         good = [seat for seat in seats if id(seat.index) not in failed]
         with self._lock:
             self._failed += sum(id(seat.index) in failed and not seat.stand_ins for seat in seats)
-            is_hopeless = self._failed > _NEARLY_ALL * max(self._tried, self._enough)
+            is_hopeless = self._failed > _NEARLY_ALL * max(tried, self._enough)
         if is_hopeless or any(seat.stand_ins >= _MOST_STAND_INS for seat in seats):
-            raise TooManyErrors(f"nearly every sample fails, such as: {errors[0]}") from errors[0]
+            which = "nearly every sample fails" if is_hopeless else "no stand-in loads"
+            raise TooManyErrors(f"{which}, such as: {errors[0]}") from errors[0]
         if self._mode == "skip":
             return good or [self._stand_in(seats[0], nearby)]
         return [

@@ -84,7 +84,7 @@ def test_check_goes_on_past_python_errors_and_reads_coco(photos, tmp_path):
     report = fl.check([fl.Image(photos[0]), fl.Image(None), fl.Image(np.zeros((5, 5)))])
     assert ([entry["index"] for entry in report.unreadable], len(report.sizes)) == ([1], 2)
     report = fl.check(fl.Coco(*write_coco(tmp_path)))
-    assert report.ok and sum(report.classes.values()) == 3
+    assert report.ok and report.classes == {"a": 2, "b": 1}
 
 
 def test_a_preview_shows_the_next_batch_with_normalisation_undone(photos):
@@ -121,3 +121,19 @@ def test_the_preview_command_passes_over_bad_files(tmp_path, capsys):
     (tmp_path / "00001/image.jpg").write_bytes(b"")
     assert command(capsys, "preview", tmp_path, "-o", tmp_path / "sheet.png")[0] == 0
     assert Image.open(tmp_path / "sheet.png").size == (4 * 260 + 4, 264)
+
+
+def test_paths_are_not_classes(photos):
+    assert fl.check(fl.Files(photos, with_paths=True)).classes == {}
+
+
+def test_a_preview_follows_the_init_function_and_the_sampler_s_epoch(photos):
+    samples, sampler = [None] * 24, torch.utils.data.DistributedSampler(range(24), 1, 0)
+
+    def fill(_):
+        samples[:] = map(fl.Image, photos)
+
+    loader = fl.Loader(samples, sampler=sampler, worker_init_fn=fill)
+    for _ in range(2):
+        sheet = np.asarray(loader.preview(1))[4:-4, 4:-4]
+        assert np.array_equal(sheet, list(loader)[0][0].permute(1, 2, 0))  # noqa: RUF015

@@ -230,3 +230,15 @@ def test_every_format_file_loads_or_is_refused_for_a_reason(data):
             assert any(
                 cause in str(error) for cause in ("truncated", "CRC", "incorrect data check")
             ), error
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 8, "sampler": range(400)},
+        {"batch_sampler": [range(at, at + 8) for at in range(0, 400, 8)]},
+    ],
+)
+def test_a_run_of_bad_files_under_a_sampler_is_got_through(photos, options):
+    source = files(photos[:1] * 40 + ["gone.jpg"] * 100 + photos[:1] * 260)
+    assert len(list(fl.Loader(source, transform=CROP, on_error="skip", **options))) == 50

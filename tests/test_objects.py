@@ -389,3 +389,14 @@ def test_a_subset_of_coco_is_ragged_too(tmp_path):
     subset = torch.utils.data.Subset(fl.Coco(*write_coco(tmp_path)), [0, 1])
     ((images, _),) = fl.Loader(subset, 2)
     assert [image.shape[-1] for image in images] == [100, 110]
+
+
+def test_coco_numbers_may_be_text_but_must_be_numbers(tmp_path):
+    root, path = write_coco(tmp_path)
+    text = path.read_text()
+    path.write_text(text.replace("[10, 20, 30, 20]", '["10", "20", "30", "20"]'))
+    assert fl.Coco(root, path)[0][1]["boxes"].array[0].tolist() == [10, 20, 40, 40]
+    for old, new in [("[10, 20, 30", "[NaN, 20, 30"), ('"height": 70', '"height": Infinity')]:
+        path.write_text(text.replace(old, new))
+        with pytest.raises(ValueError, match=r"coco\.json is not in COCO's format"):
+            fl.Coco(root, path)

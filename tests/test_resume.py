@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from unittest import mock
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from torch.utils import data
 
 import fastload as fl
 from fastload import transforms as T
+from fastload.adapters.accelerate import Prepared
 
 
 class Drawn:
@@ -80,6 +82,12 @@ MAKERS = {
     "batches": lambda **options: fl.Loader(
         Drawn(11),
         batch_sampler=data.BatchSampler(data.RandomSampler(range(11)), 3, False),
+        **options,
+    ),
+    "generator": lambda **options: fl.Loader(
+        Drawn(11),
+        3,
+        sampler=data.RandomSampler(range(11), generator=torch.Generator().manual_seed(0)),
         **options,
     ),
     "stream": lambda **options: fl.Loader(Stream(), 3, **options),
@@ -189,3 +197,57 @@ def test_a_state_that_does_not_fit_is_refused(change, message):
 def test_bad_options(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fl.Loader(list(range(4)), **options)
+
+
+@pytest.mark.parametrize("prefetch", [1, 9])
+def test_forever_uses_up_only_the_epochs_that_it_handed_over(photos, prefetch):
+    def make(**options):
+        options |= {"transform": T.RandomResizedCrop(8), "prefetch_factor": prefetch}
+        return fl.Loader(fl.Files(photos[:8]), 2, True, seed=0, **options)
+
+    for options, taken, epoch in [({}, 3, 1), ({}, 5, 2), ({"shard": (0, 2)}, 1, 0)]:
+        loader, expected = make(**options), make(**options)
+        list(itertools.islice(loader.forever(), taken))
+        expected.set_epoch(epoch)
+        assert as_bytes(loader) == as_bytes(expected)
+
+
+def test_looks_do_not_repeat_for_ever_unnoticed():
+    loader = fl.Loader(Drawn(50), 4, True, seed=0)
+    loader.set_epoch(0)
+    assert len({str(next(iter(loader))) for _ in range(5)}) == 4
+    loader = fl.Loader(Drawn(50), 4, True, seed=0, shard=(0, 2))
+    with pytest.warns(UserWarning, match="same batch"):
+        assert len({str(next(iter(loader))) for _ in range(10)}) == 1
+
+
+def test_another_rank_s_state_does_not_make_the_ranks_alike(monkeypatch):
+    def make(rank):
+        monkeypatch.setattr(fl._torch, "rank_and_world", lambda: (rank, 2))
+        return fl.Loader(list(range(50)), 8, sampler=data.RandomSampler(range(50)), seed=rank)
+
+    state, expected, resumed = make(0).state_dict(), next(iter(make(1))), make(1)
+    resumed.load_state_dict(state)
+    assert torch.equal(next(iter(resumed)), expected)
+
+
+def test_a_shuffle_buffer_resumes_on_another_number_of_ranks():
+    class Buffered(data.IterableDataset):
+        def __iter__(self):
+            left = list(range(16))
+            return (left.pop(torch.randint(len(left), ())) for _ in range(16))
+
+    ranks = [fl.Loader(Buffered(), 2, seed=0, shard=(rank, 2)) for rank in range(2)]
+    seen = [batch for rank in ranks for batch in itertools.islice(rank, 2)]
+    resumed = fl.Loader(Buffered(), 3)
+    resumed.load_state_dict(ranks[0].state_dict())
+    assert sorted(torch.cat([*seen, *resumed]).tolist()) == list(range(16))
+
+
+def test_prepare_pads_any_sharding_and_knows_the_padding():
+    accelerator = mock.Mock(split_batches=False, device_placement=False)
+    sampler = data.DistributedSampler(range(10), 2, 1)
+    for options in ({"shard": (1, 2)}, {"sampler": sampler}):
+        prepared = Prepared(accelerator, fl.Loader(list(range(10)), 2, **options), 0)
+        assert (len(list(prepared)), prepared.remainder) == (3, 2)
+    assert len(Prepared(accelerator, fl.Loader(list(range(9)), 2, shard=(1, 2)), 0)) == 3

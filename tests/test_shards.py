@@ -94,6 +94,8 @@ def test_other_faults_are_named(photos, tmp_path):
         fl.Tars(tmp_path / "part-{00..01}.tar")
     for content, message in [
         (tar({"0.jpg": b"x"}, mode="w:gz"), "compressed"),
+        (tar({"0.jpg": b"x"}) + tar({"1.jpg": b"x"}), "joined"),
+        (tar({"0.jpg": b"x"}) + bytes(20480), "unfinished"),
         (tar({"0.jpg": b"x", "0.cls": b"cat"}), r"0\.cls is not"),
         (tar({"0.jpg": b"x", "0.cls": b"1", "1.jpg": b"x"}), r"1\.jpg has no \.cls"),
         (tar({"0.jpg": b"x", "1.cls": b"1"}), r"1\.cls has no image"),

@@ -20,9 +20,10 @@ class Prepared:
         self.batches_to_skip = 0
         order = loader._order
         if order.shard is None and order.sharding_sampler is None:
-            order.seed = seed
+            order.seed = order.seed if order.is_seeded else seed
             shard = accelerator.process_index, accelerator.num_processes
-            order.set_shard(shard, order.tail or "pad", is_seeded=True)  # gather needs equal sizes
+            order.set_shard(shard, order.tail, is_seeded=True)
+        order.tail = order.tail or "pad"  # a gather needs equal sizes
         if accelerator.device_placement and loader.device is None and loader.output == "torch":
             loader.close()
             loader.device = accelerator.device
@@ -53,7 +54,11 @@ class Prepared:
     def _samples_in_last_step(self) -> int:
         order = self.loader._order
         dealer = order.dealer()
-        if self.loader.batch_size and dealer.tail == "pad":
+        if (sampler := order.sharding_sampler) is not None and self.loader.batch_size:
+            is_padded = not (order.drop_last or getattr(sampler, "drop_last", False))
+            samples = len(getattr(sampler, "dataset", order.dataset))
+            return int(samples % (dealer.size * sampler.num_replicas)) if is_padded else -1
+        if self.loader.batch_size and order.shard and dealer.tail == "pad":
             with contextlib.suppress(TypeError):  # a stream has no length
                 rest: int = order.item_count() % dealer.per_step
                 return rest if dealer.run_of(rest) else -1
@@ -63,8 +68,8 @@ class Prepared:
 def prepare(accelerator: Any, loader: Loader) -> Prepared:
     """As `accelerator.prepare` for a DataLoader: shards it, and puts its batches on the device.
 
-    Every rank takes the first one's seed. `accelerator.save_state` and `load_state` include the
-    loader's place, and `gather_for_metrics` leaves out the padding.
+    Unless it was given a seed, it takes the first rank's. `save_state` and `load_state` include
+    the loader's place, and `gather_for_metrics` leaves out the padding.
     """
     from accelerate.utils import broadcast_object_list
 

@@ -78,9 +78,9 @@ class Findings:
         counts = np.bincount(which, np.diff(ends, prepend=-1)).astype(np.int64)
         self._mask_values.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
-    def finish(self, classes: Any) -> Report:
+    def finish(self, class_to_idx: dict[str, int]) -> Report:
         report = self.report
-        names = dict(enumerate(classes)) if isinstance(classes, list) else {}
+        names = {label: name for name, label in class_to_idx.items()}
         report.classes = dict.fromkeys(names.values(), 0)
         report.classes.update({names.get(label, label): n for label, n in self.labels.items()})
         report.sizes, report.mask_values = (

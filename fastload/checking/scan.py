@@ -18,7 +18,7 @@ from fastload.buffers import Delivery
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
 from fastload.errors import blame
-from fastload.fields import Field, FieldSpec, as_item
+from fastload.fields import Field, FieldSpec, as_item, path_of
 from fastload.global_rng import Seeded
 from fastload.host import default_threads
 from fastload.images import Images, Route
@@ -48,7 +48,7 @@ def check(
     if isinstance(dataset, str | os.PathLike):
         raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
     findings, threads = Findings(), num_threads or default_threads()
-    classes, dataset = getattr(dataset, "classes", None), translate_dataset(dataset, None)
+    classes, dataset = getattr(dataset, "class_to_idx", {}), translate_dataset(dataset, None)
     count = None if _torch.is_iterable_dataset(dataset) else len(dataset)
     before = [_fingerprint_at(dataset, index) for index in range(min(count or 0, _READ_AGAIN))]
     hidden = None if progress is None else not progress
@@ -124,6 +124,12 @@ def _labels_of(sample: Any) -> list[Any]:
     else:
         parts = sample[1:] if isinstance(sample, tuple | list) else ()
         values = [part for part in parts if not isinstance(part, Field)]
+        if (
+            values
+            and isinstance(values[0], str)
+            and values[0] == path_of(getattr(sample[0], "source", None))
+        ):
+            return []
     if not values or isinstance(values[0], Mapping):
         return _labels_of(values[0]) if values else []
     label = getattr(values[0], "array", values[0])  # as PerObject has

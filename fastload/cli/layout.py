@@ -15,8 +15,10 @@ _USUAL_PAIRS = (("images/{id}.*", "masks/{id}.*"), ("{id}/image.*", "{id}/labels
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", help="a folder of images, class folders or pairs, or tar shards")
-    parser.add_argument("--images", metavar="PATTERN", help="such as 'images/{id}.jpg'")
-    parser.add_argument("--masks", metavar="PATTERN", help="such as 'masks/{id}.png'")
+    parser.add_argument(
+        "--images", metavar="PATTERN", help="such as 'images/{id}.jpg', or a tar key"
+    )
+    parser.add_argument("--masks", metavar="PATTERN", help="such as 'masks/{id}.png', or a tar key")
     parser.add_argument("--coco", metavar="JSON", help="annotations for the images in PATH")
 
 
@@ -26,10 +28,10 @@ def source(options: argparse.Namespace) -> fl.Files | fl.Coco:
         raise ValueError("--images and --masks go together")
     if options.coco:
         return fl.Coco(root, options.coco)
+    if root.endswith(".tar") or glob.glob(glob.escape(root) + "/*.tar"):
+        return fl.Tars(root, image=options.images, mask=options.masks)
     if options.images:
         return _pairs(root, options.images, options.masks)
-    if root.endswith(".tar") or glob.glob(glob.escape(root) + "/*.tar"):
-        return fl.Tars(root)
     if os.path.isfile(root):
         return fl.Files([root])
     for patterns in _USUAL_PAIRS:

@@ -52,7 +52,7 @@ class Coco:
         try:
             with open(os.path.expanduser(annotations), "rb") as file:
                 self._read(json.load(file))
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"{annotations} is not in COCO's format: {cause}") from None
 
@@ -82,6 +82,8 @@ class Coco:
         """Only what is needed is kept: parsed JSON is many times larger."""
         size = int(photo["height"]), int(photo["width"])
         boxes = np.array([one["bbox"] for one in objects], np.float64).reshape(len(objects), 4)
+        if not np.isfinite(boxes).all():
+            raise ValueError(f"a bbox of the image {photo['id']} has a value that is not a number")
         boxes[:, 2:] += boxes[:, :2]
         boxes = boxes.clip(0, size[::-1] * 2)
         is_real = (boxes[:, 2:] > boxes[:, :2]).all(1)
@@ -89,7 +91,7 @@ class Coco:
             [objects[at] for at in np.flatnonzero(is_real)],
             boxes[is_real],
         )
-        areas = [one.get("area", one["bbox"][2] * one["bbox"][3]) for one in objects]
+        areas = [one.get("area", float(one["bbox"][2]) * float(one["bbox"][3])) for one in objects]
         points = [one.get("keypoints") or [0, 0, 0] * self._points for one in objects]
         return {
             "name": photo["file_name"],

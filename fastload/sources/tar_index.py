@@ -51,6 +51,16 @@ def _walk(file: BinaryIO, path: str) -> Iterator[Member]:
             seen[name] = Member(path, os.fsdecode(name).removeprefix("./"), start, size)
             yield seen[name]
         extended = {}
+    _check_tail(file, at, length)
+
+
+def _check_tail(file: BinaryIO, at: int, length: int) -> None:
+    """Zeros fill the last record, of 10,240 bytes or a power of two. More would hide files."""
+    padding = length - at - 2 * _BLOCK
+    if padding >= max(10240, length & -length) or any(file.read(1 << 16)):
+        raise ValueError(
+            f"the archive ends at byte {at} of {length}: it is unfinished, or two joined"
+        )
 
 
 def _header(file: BinaryIO, at: int) -> bytes | None:
