@@ -2,12 +2,23 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #ifdef __SANITIZE_ADDRESS__
-static const size_t SMALLEST_BLOCK =
-    0; // a block for each piece, so that the sanitizer sees its end
+// A block for each piece, so that the sanitizer sees its end.
+static const size_t SMALLEST_BLOCK = 0;
+static void *take_memory(size_t bytes) { return aligned_alloc(FL_SLACK, bytes); }
+static void give_back(void *memory, size_t bytes) { (void)bytes, free(memory); }
 #else
 static const size_t SMALLEST_BLOCK = 256 << 10;
+
+// malloc would keep the blocks of threads that have ended, in a heap for each.
+static void *take_memory(size_t bytes) {
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static void give_back(void *memory, size_t bytes) { munmap(memory, bytes); }
 #endif
 
 enum {
@@ -25,7 +36,7 @@ static size_t aligned(size_t bytes) { return (bytes + FL_SLACK - 1) / FL_SLACK *
 
 static struct fl_block *add_block(fl_arena *arena, size_t capacity) {
     capacity = aligned(capacity < SMALLEST_BLOCK ? SMALLEST_BLOCK : capacity);
-    struct fl_block *block = aligned_alloc(FL_SLACK, sizeof *block + capacity);
+    struct fl_block *block = take_memory(sizeof *block + capacity);
     if (!block) return NULL;
     *block = (struct fl_block){.previous = arena->block, .capacity = capacity};
     return arena->block = block;
@@ -59,7 +70,7 @@ void fl_arena_reset(fl_arena *arena) {
 void fl_arena_free(fl_arena *arena) {
     for (struct fl_block *block = arena->block, *previous; block; block = previous) {
         previous = block->previous;
-        free(block);
+        give_back(block, sizeof *block + block->capacity);
     }
     *arena = (fl_arena){0};
 }
