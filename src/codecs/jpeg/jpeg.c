@@ -28,7 +28,10 @@ static void give_up(j_common_ptr info) {
     decoder *self = (decoder *)info;
     char message[JMSG_LENGTH_MAX];
     info->err->format_message(info, message);
-    fl_status status = info->err->msg_code == JERR_OUT_OF_MEMORY ? FL_NO_MEMORY : FL_UNSUPPORTED;
+    int code = info->err->msg_code;
+    fl_status status = code == JERR_OUT_OF_MEMORY ? FL_NO_MEMORY : FL_UNSUPPORTED;
+    // Headers and library from two installations: Pillow would hide that, and take every file.
+    if (code == JERR_BAD_LIB_VERSION || code == JERR_BAD_STRUCT_SIZE) status = FL_INVALID;
     self->status = fl_fail(self->error, status, "libjpeg: %s", message);
     longjmp(self->escape, 1);
 }
