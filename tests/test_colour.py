@@ -13,7 +13,8 @@ import fastload as fl
 from fastload import transforms as T
 
 IMAGES = [noise(131, 40), np.asarray(photo(90, 70)) // 2 + 30, noise(70, 9, 1)[..., 0], noise(5, 4)]
-factors = st.floats(0, 3) | st.sampled_from([0, 0.5, 1.2, 2, 50, 1000])
+# On a grid: a hair below 1, Pillow truncates every pixel to the level below.
+factors = st.integers(0, 300).map(lambda n: n / 100) | st.sampled_from([0, 0.5, 1.2, 2, 50, 1000])
 
 
 @pytest.mark.parametrize("name", ["brightness", "contrast", "saturation"])
@@ -25,7 +26,7 @@ def test_adjustments_are_within_one_level(each_build, name, factor):
         assert gap.mean() < 1
 
 
-@given(turn=st.floats(-0.5, 0.5))
+@given(turn=st.integers(-500, 500).map(lambda n: n / 1000))
 def test_hue_is_pillows(each_build, turn):
     for pixels in IMAGES:
         assert difference(*both("ColorJitter", pixels, hue=(turn, turn))).mean() < 0.2

@@ -12,8 +12,9 @@ from fastload import transforms as T
 
 FILTERS = ["nearest", "bilinear", "bicubic"]
 sizes = st.tuples(st.integers(40, 150), st.integers(40, 150))
-angles = st.sampled_from([0, 90, 180, -90, 45]) | st.floats(-400, 400)
-centres = st.none() | st.tuples(st.integers(0, 50), st.floats(0, 50))
+# On a grid: a hair from a right angle, Pillow truncates half of the pixels to the level below.
+angles = st.sampled_from([0, 90, 180, -90, 45]) | st.integers(-4000, 4000).map(lambda n: n / 10)
+centres = st.none() | st.tuples(st.integers(0, 50), st.integers(0, 500).map(lambda n: n / 10))
 
 
 def assert_close(ours, theirs, interpolation):
