@@ -12,19 +12,19 @@ from fastload import transforms as T
 
 FILTERS = ["nearest", "bilinear", "bicubic"]
 sizes = st.tuples(st.integers(40, 150), st.integers(40, 150))
-# On a grid: a hair from a right angle, Pillow truncates half of the pixels to the level below.
+# On a grid: at or a hair from a right angle, Pillow truncates up to half of the pixels.
 angles = st.sampled_from([0, 90, 180, -90, 45]) | st.integers(-4000, 4000).map(lambda n: n / 10)
 centres = st.none() | st.tuples(st.integers(0, 50), st.integers(0, 500).map(lambda n: n / 10))
 
 
-def assert_close(ours, theirs, interpolation):
+def assert_close(ours, theirs, interpolation, mean=0.3):
     gap = difference(ours, theirs)
     if interpolation == "nearest":
         assert gap.max() == 0
     # Where a row looks exactly at the edge, Pillow's filters disagree about it. Ours all follow
     # NEAREST, so that photo and mask agree.
     assert (gap > 3).sum() <= 3 * sum(gap.shape[1:])
-    assert gap[gap <= 3].mean() < 0.3
+    assert gap[gap <= 3].mean() < mean
 
 
 @pytest.mark.parametrize("interpolation", FILTERS)
@@ -47,7 +47,7 @@ def test_affine_is_pillows(each_build, interpolation, size, angle, scale, shear,
         shear,
         **options,
     )
-    assert_close(ours, theirs, interpolation)
+    assert_close(ours, theirs, interpolation, 0.3 if angle % 90 else 0.6)
 
 
 @pytest.mark.parametrize("interpolation", FILTERS)
