@@ -1,5 +1,6 @@
 """Makes the manual's pictures from drawn images: python docs/pictures.py"""
 
+import re
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,32 @@ def gallery() -> None:
     contact_sheet(tiles, 7).save(IMAGES / "gallery.jpg", quality=85)
 
 
+def speed() -> None:
+    """The first table of performance.md, as bars."""
+    page = (IMAGES.parent / "performance.md").read_text()
+    rows = re.findall(r"^\| (.+?) \| (\d+) \| (\d+) \| (\d+) \| (\d+) \|", page, re.M)
+    scale = 330 / max(int(row[3]) for row in rows)
+    parts = [f'<rect width="720" height="{66 * len(rows) + 36}" fill="white"/>']
+    parts.append('<text x="10" y="20" font-weight="bold">Samples a second on 2 cores</text>')
+    for number, (name, first, peer_first, later, peer_later) in enumerate(rows):
+        top = 34 + 66 * number
+        parts.append(f'<text x="10" y="{top + 30}">{name}</text>')
+        bars = [
+            (int(later), "later epochs", "#14609e"),
+            (int(first), "first epoch", "#6fb1e4"),
+            (max(int(peer_first), int(peer_later)), "best peer", "#aaa"),
+        ]
+        for at, (rate, label, colour) in enumerate(bars):
+            y, width = top + 18 * at, round(rate * scale)
+            parts.append(f'<rect x="240" y="{y}" width="{width}" height="16" fill="{colour}"/>')
+            parts.append(f'<text x="{246 + width}" y="{y + 13}">{rate:,} {label}</text>')
+    (IMAGES / "speed.svg").write_text(
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{66 * len(rows) + 36}" '
+        f'font-family="sans-serif" font-size="13">{"".join(parts)}</svg>\n'
+    )
+
+
 if __name__ == "__main__":
+    speed()
     pairs()
     gallery()
