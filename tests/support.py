@@ -9,8 +9,9 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, features
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -33,6 +34,8 @@ def photo(width, height, seed=0):
 
 
 def encode(image, format="JPEG", **options):
+    if format == "WEBP" and not features.check("webp"):
+        pytest.skip("this Pillow was built without WebP")
     buffer = io.BytesIO()
     image.save(buffer, format, **options)
     return buffer.getvalue()

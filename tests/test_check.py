@@ -28,7 +28,7 @@ def test_a_folder_s_faults_and_statistics(tmp_path, capsys):
     photo(30, 20).save(tmp_path / "cat/a.jpg")
     photo(30, 20, 1).save(tmp_path / "cat/turned.jpg", exif=exif(6))
     photo(40, 20, 2).convert("L").save(tmp_path / "dog/really_png.jpg", "PNG")
-    photo(40, 20, 3).save(tmp_path / "dog/b.webp")
+    photo(40, 20, 3).save(tmp_path / "dog/b.bmp")
     shutil.copy(tmp_path / "cat/a.jpg", tmp_path / "dog/copy.JPEG")
     pixels = np.concatenate([np.reshape(pillow(path), (-1, 3)) for path in tmp_path.glob("*/*")])
     assert command(capsys, "check", tmp_path)[0] == 0

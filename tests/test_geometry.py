@@ -20,7 +20,8 @@ BORDERS = ["constant", "edge", "reflect", "symmetric"]
 def test_a_resize_is_within_one_level(each_build, interpolation, before, after):
     ours, theirs = both("Resize", noise(*before), after, interpolation)
     assert difference(ours, theirs).max() <= (interpolation != "nearest")
-    assert difference(ours, theirs).mean() < 0.001
+    if ".post" not in Image.__version__:  # pillow-simd has coarser weights
+        assert difference(ours, theirs).mean() < 0.001
 
 
 @pytest.mark.parametrize(
