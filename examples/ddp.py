@@ -59,6 +59,7 @@ def train(folder: str, checkpoint: str, after_step: Callable[[], None] = lambda:
     dist.all_reduce(counts)
     if dist.get_rank() == 0:
         print(f"{counts[0]} of {counts[1]} right")
+    del parallel  # it holds the group, whose threads should end before the interpreter does
     dist.destroy_process_group()
 
 

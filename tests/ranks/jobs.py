@@ -178,3 +178,6 @@ def lightning():
 
 
 globals()[JOB]()
+# A gloo thread that frees a tensor while the interpreter ends can abort the process.
+sys.stdout.flush()
+os._exit(0)
