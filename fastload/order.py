@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -208,7 +209,7 @@ class Order:
     def upcoming_batches(self, keep_short: bool = False) -> Iterator[list[Any]]:
         dealer = self.dealer()
         if keep_short:
-            dealer = Dealer(dealer.size, False, dealer.rank, dealer.world, dealer.tail)
+            dealer = dataclasses.replace(dealer, drops_short=False)
         dealt = self._deal(dealer, self.epochs.upcoming.epoch, 0, 0, UserCode(1, False))
         return (batch for _, batch, _ in dealt)
 
@@ -283,8 +284,7 @@ class _OwnSampler:
         self._order = order
 
     def __len__(self) -> int:
-        dealer = self._order.dealer()
-        dealer = Dealer(1, False, dealer.rank, dealer.world, dealer.tail)
+        dealer = dataclasses.replace(self._order.dealer(), size=1, drops_short=False)
         return dealer.steps(self._order.item_count())
 
     def __iter__(self) -> Iterator[Any]:

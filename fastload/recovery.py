@@ -85,7 +85,8 @@ class Recovery:
             requests = _raising(error)
         recent = collections.deque(first, len(first) + 1)
         for number, request in enumerate(itertools.chain(first, requests)):
-            recent.extend([request] * (number >= len(first)))
+            if number >= len(first):
+                recent.append(request)
             yield request, self._load(make, request, (*first, *recent), self._count_in(request))
 
     def _count_in(self, request: Request) -> int:
