@@ -22,6 +22,24 @@ INLINE void drop(bit_reader *reader, unsigned bits) {
     reader->count -= bits;
 }
 
+// From 0 to 56 of them.
+INLINE uint64_t take_bits(bit_reader *reader, unsigned count) {
+    uint64_t bits = reader->bits >> 1 >> (63 - count);
+    drop(reader, count);
+    return bits;
+}
+
+INLINE bit_reader reader_at(const uint8_t *data, uint64_t bit) {
+    bit_reader reader = {.next = data + bit / 8};
+    refill(&reader);
+    drop(&reader, bit % 8);
+    return reader;
+}
+
+INLINE uint64_t position_of(const bit_reader *reader, const uint8_t *data) {
+    return (uint64_t)(reader->next - data) * 8 - reader->count;
+}
+
 INLINE int16_t value_of(const fl_huffman_entry *entry, uint64_t bits) {
     return (int16_t)((bits >> (-entry->bits & 63)) + (uint16_t)entry->bias);
 }
@@ -35,9 +53,8 @@ INLINE int read_long_code(bit_reader *reader, const fl_huffman_table *table, int
     int symbol = table->symbols[(int32_t)(prefix >> (16 - length)) + table->offset[length]];
     int size = symbol & 15;
     drop(reader, (unsigned)length);
-    int magnitude = (int)(reader->bits >> 1 >> (63 - size));
-    *value = (int64_t)reader->bits < 0 ? magnitude : magnitude - (1 << size) + 1;
-    drop(reader, (unsigned)size);
+    bool is_positive = reader->bits >> 63;
+    *value = (int)take_bits(reader, (unsigned)size) - (is_positive ? 0 : (1 << size) - 1);
     return symbol;
 }
 
@@ -74,8 +91,7 @@ INLINE bool read_symbols(bit_reader *reader, const fl_huffman_table *table, unsi
     return *at < 63;
 }
 
-INLINE bool read_block(bit_reader *reader, const fl_huffman_table *dc, const fl_huffman_table *ac,
-                       int32_t *predictor, int16_t *block) {
+INLINE bool read_dc(bit_reader *reader, const fl_huffman_table *dc, int32_t *predictor) {
     refill(reader);
     const fl_huffman_entry *entry = &dc->entries[reader->bits >> (64 - FL_DC_BITS)];
     int difference = value_of(entry, reader->bits);
@@ -84,7 +100,12 @@ INLINE bool read_block(bit_reader *reader, const fl_huffman_table *dc, const fl_
         read_long_code(reader, dc, FL_DC_BITS, &difference) < 0)
         return false;
     *predictor = (int32_t)((uint32_t)*predictor + (uint32_t)difference);
+    return true;
+}
 
+INLINE bool read_block(bit_reader *reader, const fl_huffman_table *dc, const fl_huffman_table *ac,
+                       int32_t *predictor, int16_t *block) {
+    if (!read_dc(reader, dc, predictor)) return false;
     unsigned at = 0;
     do refill(reader);
     while (read_symbols(reader, ac, &at, block));
@@ -94,9 +115,7 @@ INLINE bool read_block(bit_reader *reader, const fl_huffman_table *dc, const fl_
 
 INLINE bool read_mcus(const uint8_t *data, uint64_t end, const fl_mcu_layout *layout,
                       fl_scan_place *place, int count, bool keeps, int16_t *const *blocks) {
-    bit_reader reader = {.next = data + place->bit / 8};
-    refill(&reader);
-    drop(&reader, place->bit % 8);
+    bit_reader reader = reader_at(data, place->bit);
     for (; count > 0; count--) {
         for (int b = 0; b < layout->blocks; b++) {
             int16_t *block = keeps ? blocks[b] : NULL;
@@ -105,8 +124,7 @@ INLINE bool read_mcus(const uint8_t *data, uint64_t end, const fl_mcu_layout *la
                             &place->dc[layout->block[b].component], block))
                 return false;
         }
-        place->bit = (uint64_t)(reader.next - data) * 8 - reader.count;
-        if (place->bit > end) return false;
+        if ((place->bit = position_of(&reader, data)) > end) return false;
     }
     return true;
 }

@@ -1,6 +1,7 @@
-// What the Huffman kernel reads. codecs/jpeg/tables.c makes it.
+// What the Huffman kernels read. codecs/jpeg/tables.c makes it.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -31,15 +32,25 @@ typedef struct {
 } fl_huffman_table;
 
 typedef struct {
+    const fl_huffman_table *dc, *ac;
+    int component;
+} fl_block_coding;
+
+typedef struct {
     int blocks;
-    struct {
-        const fl_huffman_table *dc, *ac;
-        int component;
-    } block[FL_MOST_MCU_BLOCKS];
+    fl_block_coding block[FL_MOST_MCU_BLOCKS];
 } fl_mcu_layout;
+
+// The steps of the zigzag that a progressive scan gives, or refines by one bit.
+typedef struct {
+    const fl_huffman_table *table;
+    unsigned first, last;
+    bool refines;
+} fl_band;
 
 // A place between two MCUs, in data without its stuffed bytes.
 typedef struct {
     uint64_t bit;
     int32_t dc[3]; // each component's last
+    int ended; // blocks to come in which a progressive scan has no symbol
 } fl_scan_place;

@@ -111,6 +111,12 @@ typedef struct {
                        fl_scan_place *place, int16_t *const *blocks);
     bool (*skip_mcus)(const uint8_t *data, uint64_t end, const fl_mcu_layout *layout,
                       fl_scan_place *place, int count);
+    // So do these two, for a progressive JPEG. One lists the DCs of `count` MCUs. The other adds to
+    // `count` blocks, or if that is NULL only to their words of `nonzero` steps.
+    bool (*read_dcs)(const uint8_t *data, uint64_t end, const fl_mcu_layout *layout,
+                     fl_scan_place *place, int16_t *values, int count);
+    bool (*read_bands)(const uint8_t *data, uint64_t end, const fl_band *band, fl_scan_place *place,
+                       uint64_t *nonzero, int16_t *blocks, int count);
 
     // Undoes a PNG filter in place, on pixels of `size` <= 4 bytes. Reads 8 bytes past the end.
     void (*unfilter)(int filter, int size, const uint8_t *above, uint8_t *row, size_t count);

@@ -12,6 +12,7 @@
 #include "kernels/layout.h"
 #include "kernels/markers.h"
 #include "kernels/noise.h"
+#include "kernels/progressive.h"
 #include "kernels/unfilter.h"
 #include "kernels/warp.h"
 
@@ -49,6 +50,8 @@ const fl_kernel_table VARIANT_TABLE = {
     .unstuff = unstuff,
     .decode_mcu = decode_mcu,
     .skip_mcus = skip_mcus,
+    .read_dcs = read_dcs,
+    .read_bands = read_bands,
     .mirror = mirror,
     .transpose = transpose,
 };

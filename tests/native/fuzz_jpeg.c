@@ -43,7 +43,7 @@ static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index) 
     uint64_t checksum = fl_open_picture(&picture);
     if (!checksum && (int64_t)picture.shape.width * picture.shape.height < MOST_PIXELS) {
         fl_rng rng = {key};
-        int reduction = 1 << fl_below(&rng, 4), was_seekable = picture.is_seekable;
+        int reduction = 1 << fl_below(&rng, 4);
         fl_image image;
         if (index) picture.index = *index;
         checksum = picture.codec->decode(&picture, draw_part(&rng, picture.shape, reduction),
@@ -51,8 +51,8 @@ static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index) 
         for (int row = 0, rows = checksum ? 0 : 3 * image.height; row < rows; row++)
             for (int x = 0; x < image.width; x++)
                 checksum = checksum * 1000003 + fl_row(&image, row % 3, row / 3)[x];
-        spliced += picture.is_seekable;
-        abandoned += was_seekable && !picture.is_seekable;
+        spliced += picture.may_seek;
+        abandoned += index && !picture.may_seek;
     }
     fl_close_picture(&picture);
     fl_arena_free(&arena);

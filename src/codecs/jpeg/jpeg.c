@@ -20,7 +20,8 @@ typedef struct {
     struct jpeg_error_mgr errors;
     jmp_buf escape;
     fl_status status;
-    bool met_anomaly;
+    bool splices; // any failure while this is set leaves the file to libjpeg alone
+    uint8_t pose[FL_POSE_BYTES];
     fl_error *error;
 } decoder;
 
@@ -62,9 +63,9 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, channels, FL_U8};
     picture->orientation = orientation_of(info);
     picture->reducible = true;
-    picture->is_seekable = picture->may_seek &&
-                           info->src->bytes_in_buffer >= fl_least_bytes_to_seek &&
+    self->splices = picture->may_seek && info->src->bytes_in_buffer >= fl_least_bytes_to_seek &&
                            fl_can_splice(info);
+    picture->is_seekable = self->splices && !info->progressive_mode;
     return fl_check_jpeg_end((fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
                              picture->limits->progressive_scans, picture->error);
 }
@@ -88,11 +89,13 @@ static void cmyk_to_rgb(uint8_t *pixels, int count) {
             pixels[c] = (uint8_t)(pixels[3] - ((255 - pixels[c]) * pixels[3] + 127) / 255);
 }
 
+// Subsampled chroma is smoothed across neighbours, so a pixel depends on those this near.
+static int chroma_reach(int sampling) { return sampling > 1 ? 2 * sampling : 0; }
+
 // Narrows the decode to the part's columns, and returns the first that will be decoded.
 static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
-    // Chroma is smoothed across neighbours, but not across the crop's edge: keep that edge away.
-    int margin = info->max_h_samp_factor > 1 ? 2 * info->max_h_samp_factor : 0;
-    // So are whole blocks, two to each side, where a progressive file lacks its last scans.
+    int margin = chroma_reach(info->max_h_samp_factor);
+    // Whole blocks are smoothed too, two to each side, where a progressive file lacks its last scans.
     if (info->progressive_mode) margin += 2 * DCTSIZE * info->max_h_samp_factor;
     JDIMENSION left = (JDIMENSION)fl_max(part.x - margin, 0);
     JDIMENSION width =
@@ -113,25 +116,40 @@ static void keep_row(const struct jpeg_decompress_struct *info, uint8_t *row, co
 }
 
 static void abandon_splice(struct jpeg_decompress_struct *info) {
-    decoder *self = (decoder *)info;
-    self->met_anomaly = true;
-    longjmp(self->escape, 1);
+    longjmp(((decoder *)info)->escape, 1);
 }
 
-static fl_status read_part(struct jpeg_decompress_struct *info, fl_picture *picture, fl_rect part,
-                           int reduction, fl_arena *arena, fl_image *image) {
-    enum { ROWS = 4 };
+// Brings the decoder to the part's first row, and sets the first column that it will give.
+static fl_status start_part(decoder *self, fl_picture *picture, fl_rect part, int reduction,
+                            fl_arena *arena, int *left) {
+    struct jpeg_decompress_struct *info = &self->info;
+    bool is_progressive = info->progressive_mode;
+    if (self->splices && is_progressive) fl_pose_as_baseline(info, self->pose);
     if (info->num_components == 3) info->out_color_space = JCS_EXT_RGBX;
     if (info->num_components == 4) info->out_color_space = JCS_CMYK;
     if (info->out_color_space == JCS_UNKNOWN) ERREXIT(info, JERR_CONVERSION_NOTIMPL);
     info->scale_denom = (unsigned)reduction;
     jpeg_start_decompress(info);
-    int step = info->output_components, left = crop_columns(info, part);
-    if (picture->is_seekable &&
-        fl_splice(info, left, &picture->index, abandon_splice, arena) == FL_NO_MEMORY)
-        return FL_NO_MEMORY;
+    *left = crop_columns(info, part);
+    if (self->splices) {
+        fl_rect pixels = fl_grown(part, 0, chroma_reach(info->max_v_samp_factor),
+                                  (fl_size){0, (int)info->output_height});
+        pixels.x = *left, pixels.width = (int)info->output_width;
+        fl_status status = fl_splice(info, picture, is_progressive, pixels, abandon_splice, arena);
+        if (status == FL_UNSUPPORTED) abandon_splice(info);
+        FL_TRY(status);
+    }
     if (part.y) jpeg_skip_scanlines(info, (JDIMENSION)part.y);
+    return FL_OK;
+}
 
+static fl_status read_part(decoder *self, fl_picture *picture, fl_rect part, int reduction,
+                           fl_arena *arena, fl_image *image) {
+    enum { ROWS = 4 };
+    struct jpeg_decompress_struct *info = &self->info;
+    int left;
+    FL_TRY(start_part(self, picture, part, reduction, arena, &left));
+    int step = info->output_components;
     FL_TRY(
         fl_image_take(arena, (fl_shape){part.width, part.height, step == 1 ? 1 : 3, FL_U8}, image));
     uint8_t *rows[ROWS];
@@ -157,11 +175,11 @@ static fl_status decode_jpeg(fl_picture *picture, fl_rect part, int reduction, f
                              fl_image *image) {
     decoder *self = picture->state;
     if (!setjmp(self->escape)) {
-        FL_TRY(read_part(&self->info, picture, part, reduction, arena, image));
+        FL_TRY(read_part(self, picture, part, reduction, arena, image));
         fl_spread_grey(picture, image);
         return FL_OK;
     }
-    if (!self->met_anomaly) return self->status;
+    if (!self->splices) return self->status;
     close_jpeg(picture);
     picture->may_seek = false;
     FL_TRY(open_jpeg(picture));

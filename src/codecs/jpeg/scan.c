@@ -1,8 +1,5 @@
 #include "codecs/jpeg/scan.h"
 
-#include <string.h>
-
-#include "codecs/jpeg/markers.h"
 #include "kernels/kernels.h"
 
 // A point is a bit position over three DC values. Stored indexes depend on this layout.
@@ -39,10 +36,8 @@ static uint64_t *point_before(const fl_scan *scan, int mcu) {
 // Brings the scan's state up to date with `next`.
 static void arrive(fl_scan *scan) {
     int interval = scan->next / scan->restart_interval, into_spacing = scan->next % scan->spacing;
-    if (scan->next % scan->restart_interval == 0)
-        scan->place =
-            (fl_scan_place){.bit = interval ? (uint64_t)scan->interval_ends[interval - 1] * 8 : 0};
-    scan->end = (uint64_t)scan->interval_ends[interval] * 8;
+    if (scan->next % scan->restart_interval == 0) scan->place = fl_interval_start(&scan->coded, interval);
+    scan->end = fl_interval_end(&scan->coded, interval);
     scan->stop =
         fl_min((interval + 1) * scan->restart_interval, scan->next - into_spacing + scan->spacing);
     if (into_spacing || !scan->next ||
@@ -56,22 +51,8 @@ static void arrive(fl_scan *scan) {
 fl_status fl_open_scan(fl_scan *scan, fl_bytes coded, fl_arena *arena) {
     if (!scan->restart_interval) scan->restart_interval = scan->mcus;
     int intervals = (scan->mcus + scan->restart_interval - 1) / scan->restart_interval;
-    uint8_t *data = fl_arena_take(arena, coded.size + FL_MOST_MCU_BYTES);
-    scan->interval_ends = FL_TAKE(arena, uint32_t, intervals);
-    if (!data || !scan->interval_ends) return FL_NO_MEMORY;
-
-    size_t size = 0;
-    for (int interval = 0; interval < intervals; interval++) {
-        size_t written, read = fl_kernels->unstuff(coded.data, coded.size, data + size, &written);
-        scan->interval_ends[interval] = (uint32_t)(size += written);
-        while (read < coded.size && coded.data[read] == 0xff) read++;
-        if (read == coded.size || !coded.data[read]) return FL_UNSUPPORTED;
-        if (interval + 1 < intervals && coded.data[read] != FL_JPEG_RST0 + interval % 8)
-            return FL_UNSUPPORTED;
-        coded = fl_skip(coded, read + 1);
-    }
-    memset(data + size, 0, FL_MOST_MCU_BYTES); // a bad MCU is only caught at its end
-    scan->data = data;
+    FL_TRY(fl_take_unstuffed(coded.size, intervals, arena, &scan->coded));
+    if (!fl_unstuff(&coded, intervals, &scan->coded)) return FL_UNSUPPORTED;
     scan->spacing = (scan->mcus + scan->index->count) / (scan->index->count + 1);
     scan->next = 0;
     arrive(scan);
@@ -97,7 +78,7 @@ static bool seek(fl_scan *scan, int mcu) {
     if (scan->place.bit > scan->end) return false; // a stored index is not to be trusted
     while (scan->next < mcu) {
         int until = fl_min(mcu, scan->stop);
-        if (!fl_kernels->skip_mcus(scan->data, scan->end, &scan->layout, &scan->place,
+        if (!fl_kernels->skip_mcus(scan->coded.data, scan->end, &scan->layout, &scan->place,
                                    until - scan->next))
             return false;
         scan->next = until;
@@ -109,5 +90,5 @@ static bool seek(fl_scan *scan, int mcu) {
 bool fl_read_mcu(fl_scan *scan, int mcu, int16_t *const *blocks) {
     if ((mcu != scan->next || mcu == scan->stop) && !seek(scan, mcu)) return false;
     scan->next++;
-    return fl_kernels->decode_mcu(scan->data, scan->end, &scan->layout, &scan->place, blocks);
+    return fl_kernels->decode_mcu(scan->coded.data, scan->end, &scan->layout, &scan->place, blocks);
 }

@@ -7,8 +7,7 @@
 
 #include <stdbool.h>
 
-#include "base/file.h"
-#include "kernels/huffman_tables.h"
+#include "codecs/jpeg/unstuff.h"
 
 typedef struct {
     uint64_t *points;
@@ -22,8 +21,7 @@ typedef struct {
     int mcus, restart_interval;
     fl_jpeg_index *index;
 
-    const uint8_t *data;     // without stuffed bytes and restart markers
-    uint32_t *interval_ends; // in bytes
+    fl_unstuffed coded;
     int spacing;             // of the index's points, in MCUs
     int next;                // the MCU that `place` is before
     fl_scan_place place;

@@ -12,12 +12,15 @@ typedef struct {
 } short_symbol;
 
 // Lists the symbol, once for each sign, and returns how many that is.
-static int list_symbol(int code, int length, int symbol, short_symbol *list) {
+static int list_symbol(int code, int length, int symbol, fl_table_use use, short_symbol *list) {
     int size = symbol & 15, signs = size ? 2 : 1;
+    bool is_end = !size && symbol != 0xf0, is_counted = is_end && use >= FL_FOR_BANDS;
+    if (is_counted) size = symbol >> 4;
     uint8_t bits = (uint8_t)(length + size);
-    uint8_t advance = size || symbol == 0xf0 ? (uint8_t)((symbol >> 4) + 1) : FL_END_OF_BLOCK;
+    uint8_t advance = is_end ? FL_END_OF_BLOCK : (uint8_t)((symbol >> 4) + 1);
     for (int positive = 0; positive < signs; positive++) {
-        int16_t bias = (int16_t)(-(code << size) - (positive ? 0 : (1 << size) - 1));
+        int lowest = is_counted ? 1 << size : positive ? 0 : 1 - (1 << size);
+        int16_t bias = (int16_t)(lowest - (code << size));
         list[positive] = (short_symbol){
             code * signs + positive, length + signs - 1, {bits, bits, advance, advance, bias, 0}};
     }
@@ -49,18 +52,19 @@ static void add_pairs(fl_huffman_entry *entries, const short_symbol *first,
     }
 }
 
-bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t symbols[256], bool is_dc,
+bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t *symbols, fl_table_use use,
                            fl_huffman_table *table) {
-    int index_bits = is_dc ? FL_DC_BITS : FL_AC_BITS, code = 0, taken = 0, listed = 0;
+    int most_size = use == FL_FOR_LOW_BITS ? 1 : use == FL_FOR_BANDS ? 10 : 15;
+    int index_bits = use == FL_FOR_DCS ? FL_DC_BITS : FL_AC_BITS, code = 0, taken = 0, listed = 0;
     short_symbol list[2 * 256];
     for (int length = 1; length <= 16; length++, code *= 2) {
         table->offset[length] = taken - code;
         if (taken + counts[length] > 256 || code + counts[length] > 1 << length) return false;
         for (int i = 0; i < counts[length]; i++, code++) {
             int symbol = symbols[taken++];
-            if (is_dc && symbol > 15) return false;
+            if ((use == FL_FOR_DCS ? symbol : symbol & 15) > most_size) return false;
             if (length + !!(symbol & 15) <= index_bits)
-                listed += list_symbol(code, length, symbol, list + listed);
+                listed += list_symbol(code, length, symbol, use, list + listed);
         }
         table->limit[length] = (uint32_t)code << (16 - length);
     }
@@ -69,7 +73,7 @@ bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t symbols[256],
          (fl_huffman_entry){.advance = FL_LONG_CODE, .first_advance = FL_LONG_CODE});
     for (int i = 0; i < listed; i++) {
         fill(table->entries, list[i].prefix, index_bits - list[i].seen_bits, list[i].entry);
-        if (!is_dc) add_pairs(table->entries, &list[i], list, listed);
+        if (use == FL_FOR_BLOCKS || use == FL_FOR_BANDS) add_pairs(table->entries, &list[i], list, listed);
     }
     return true;
 }
