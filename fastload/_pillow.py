@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import io
 import os
@@ -11,7 +12,7 @@ from typing import Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError, features
 
 Reading: TypeAlias = Literal["photo", "values", "colours"]  # as fl_reading
 
@@ -37,6 +38,20 @@ _importing = threading.Lock()
 os.register_at_fork(
     before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
 )
+
+
+def find_in_libwebp(function: str) -> int:
+    """Its address in the library that Pillow decodes with, or 0 if this Pillow shows none."""
+    try:
+        from PIL import _webp
+
+        return ctypes.cast(ctypes.CDLL(_webp.__file__)[function], ctypes.c_void_p).value or 0
+    except (ImportError, AttributeError):
+        return 0
+
+
+def libwebp_version() -> str:
+    return str(features.version_module("webp"))
 
 
 def is_image(value: object) -> TypeGuard[Image.Image]:

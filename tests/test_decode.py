@@ -60,6 +60,26 @@ def test_a_ycck_jpeg_is_pillows(natively):
     assert_crops_equal_pillows(bytes(file))
 
 
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("options", [{"quality": 20}, {"quality": 95}, {"lossless": True}])
+def test_a_webp_crop_is_pillows(natively, mode, options):
+    image = Image.fromarray(noise(83, 61, len(mode)) // 2 + np.uint8(np.arange(83)[:, None]))
+    assert_crops_equal_pillows(encode(image, "WEBP", exif=exif(6), **options), 150)
+
+
+def test_an_animated_webp_gives_its_first_frame():
+    file = encode(photo(50, 40), "WEBP", save_all=True, append_images=[photo(50, 40, 1)])
+    assert_crops_equal_pillows(file)
+
+
+def test_a_webp_whose_rows_run_out_is_refused_whatever_the_crop():
+    file = bytearray(encode(photo(200, 200), "WEBP", quality=95))
+    del file[len(file) // 10 * 8 :]
+    struct.pack_into("<I8sI", file, 4, len(file) - 8, b"WEBPVP8 ", len(file) - 20)
+    with pytest.raises(fl.DecodeError):
+        crop_to((200, 200), 0, 0, 8, 8)(bytes(file))
+
+
 def chunk(kind, body):
     return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
@@ -126,7 +146,7 @@ def test_16_bit_grey_is_scaled_not_clipped(format):
 @pytest.mark.parametrize("format", ["GIF", "PNG", "BMP", "WEBP", "TIFF"])
 def test_the_first_bytes_pick_the_decoder(tmp_path, format):
     path = tmp_path / "misnamed.jpg"
-    photo(50, 40).save(path, format)
+    path.write_bytes(encode(photo(50, 40), format))
     ((images,),) = fl.Loader(fl.Files([path]))
     assert same(images[0], pillow(path))
 
@@ -199,6 +219,16 @@ def test_a_progressive_jpeg_without_its_last_scans_crops_as_it_decodes():
             crop_to((200, 120), left, 33, left + 35, 70)(file),
             decode(file)[:, 33:70, left : left + 35],
         )
+
+
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("options", [{"quality": 10}, {"quality": 100, "restart_marker_blocks": 5}])
+def test_a_large_progressive_jpeg_is_pillows(natively, each_build, subsampling, options):
+    """Flat areas make long runs of empty blocks, and grain long runs of low bits."""
+    image = ImageOps.expand(photo(301, 203), (0, 300, 200, 0))
+    file = encode(image, progressive=True, subsampling=subsampling, **options)
+    assert len(file) > 3500
+    assert_crops_equal_pillows(file)
 
 
 def test_a_png_that_understates_its_window_loads():

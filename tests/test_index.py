@@ -20,6 +20,7 @@ KINDS = [
     {"subsampling": 2, "quality": 95, "restart_marker_blocks": 3},
     {"subsampling": 0, "quality": 80, "restart_marker_rows": 2, "optimize": True},
     {"quality": 90, "progressive": True},
+    {"subsampling": 1, "quality": 100, "progressive": True, "restart_marker_blocks": 7},
 ]
 
 
@@ -104,12 +105,13 @@ def test_real_jpegs_whole_and_damaged_at_random_scales(data, fuzzer):
     )
 
 
-def test_fuzzed_files_decode_as_without_seeking_and_stay_in_bounds(tmp_path, fuzzer):
+@pytest.mark.parametrize("progressive", [None, 1])
+def test_fuzzed_files_decode_as_without_seeking_and_stay_in_bounds(tmp_path, fuzzer, progressive):
     """FASTLOAD_FUZZ_ROUNDS makes it longer."""
     rounds = os.environ.get("FASTLOAD_FUZZ_ROUNDS", "2000")
-    spliced, abandoned = map(
-        int, subprocess.check_output([fuzzer, rounds, *write_kinds(tmp_path, 91, 70)]).split()
-    )
+    paths = write_kinds(tmp_path, 91, 70)
+    paths = [path for path in paths if Image.open(path).info.get("progressive") == progressive]
+    spliced, abandoned = map(int, subprocess.check_output([fuzzer, rounds, *paths]).split())
     assert spliced > 1000
     assert abandoned > 100
 
@@ -215,4 +217,4 @@ def test_a_foreign_file_is_never_overwritten(kinds, tmp_path, content, cause):
 def test_a_place_that_cannot_be_written_costs_only_a_warning(kinds, tmp_path):
     for path in (tmp_path, f"{kinds[0]}/index"):
         with pytest.warns(UserWarning, match="cannot keep the index"):
-            assert len(list(loader_of(kinds, index=path))) == 3
+            assert sum(len(images) for (images,) in loader_of(kinds, index=path)) == len(kinds)

@@ -156,7 +156,10 @@ def library_versions():
         "libpng": fl_png_version().decode(),
         "zlib": fl_zlib_version().decode(),
         "libdeflate": fl_libdeflate_version().decode() if fl_libdeflate_version() else "not found",
+        "libwebp": _pillow.libwebp_version() if fl_libwebp.decode else "not found",
     }
 
 
 use_kernels(os.environ.get("FASTLOAD_KERNELS") or usable_kernels()[0])
+fl_libwebp.get_features = <void *><size_t>_pillow.find_in_libwebp("WebPGetFeaturesInternal")
+fl_libwebp.decode = <void *><size_t>_pillow.find_in_libwebp("WebPDecode")

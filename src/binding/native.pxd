@@ -90,6 +90,12 @@ cdef extern from "codecs/jpeg/jpeg.h":
     const char *fl_jpeg_version()
     size_t fl_least_bytes_to_seek
 
+cdef extern from "codecs/webp/webp.h":
+    ctypedef struct fl_webp_library:
+        void *get_features
+        void *decode
+    fl_webp_library fl_libwebp
+
 cdef extern from "codecs/png/png.h":
     const char *fl_png_version()
     const char *fl_zlib_version()

@@ -4,6 +4,7 @@
 
 #include "codecs/jpeg/jpeg.h"
 #include "codecs/png/png.h"
+#include "codecs/webp/webp.h"
 
 static fl_status open_pixels(fl_picture *picture) {
     picture->shape = fl_shape_of(&picture->pixels);
@@ -29,6 +30,9 @@ static const fl_codec *sniff(const fl_picture *picture) {
     if (picture->pixels.data) return &pixels_codec;
     if (starts_with(picture->bytes, "\xff\xd8\xff")) return &fl_jpeg_codec;
     if (starts_with(picture->bytes, "\x89PNG\r\n\x1a\n")) return &fl_png_codec;
+    if (picture->bytes.size > 8 && starts_with(picture->bytes, "RIFF") &&
+        starts_with(fl_skip(picture->bytes, 8), "WEBP"))
+        return &fl_webp_codec;
     return NULL;
 }
 

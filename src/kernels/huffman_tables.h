@@ -52,5 +52,5 @@ typedef struct {
 typedef struct {
     uint64_t bit;
     int32_t dc[3]; // each component's last
-    int ended; // blocks to come in which a progressive scan has no symbol
+    int ended;     // blocks to come in which a progressive scan has no symbol
 } fl_scan_place;

@@ -51,6 +51,7 @@ def seeds():
         *(encoded(mode, "JPEG", **options) for mode in ("RGB", "L", "CMYK") for options in jpegs),
         *(encoded(mode, "PNG") for mode in ("RGB", "RGBA", "L", "LA", "P", "1", "I;16")),
         *(encoded("RGB", format) for format in ("GIF", "BMP", "WEBP", "PPM")),
+        encoded("RGBA", "WEBP", lossless=True, exif=exif_block()),
     ]
 
 

@@ -64,7 +64,7 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     picture->orientation = orientation_of(info);
     picture->reducible = true;
     self->splices = picture->may_seek && info->src->bytes_in_buffer >= fl_least_bytes_to_seek &&
-                           fl_can_splice(info);
+                    fl_can_splice(info);
     picture->is_seekable = self->splices && !info->progressive_mode;
     return fl_check_jpeg_end((fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
                              picture->limits->progressive_scans, picture->error);
@@ -95,7 +95,8 @@ static int chroma_reach(int sampling) { return sampling > 1 ? 2 * sampling : 0; 
 // Narrows the decode to the part's columns, and returns the first that will be decoded.
 static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
     int margin = chroma_reach(info->max_h_samp_factor);
-    // Whole blocks are smoothed too, two to each side, where a progressive file lacks its last scans.
+    // Whole blocks are smoothed too, two to each side, where a progressive file lacks its last
+    // scans.
     if (info->progressive_mode) margin += 2 * DCTSIZE * info->max_h_samp_factor;
     JDIMENSION left = (JDIMENSION)fl_max(part.x - margin, 0);
     JDIMENSION width =

@@ -4,8 +4,18 @@
 #include "base/file.h"
 
 enum {
-    FL_SOF0 = 0xc0, FL_SOF2 = 0xc2, FL_DHT = 0xc4, FL_DAC = 0xcc, FL_RST0 = 0xd0, FL_SOI = 0xd8, FL_EOI = 0xd9,
-    FL_SOS = 0xda, FL_DRI = 0xdd, FL_APP0 = 0xe0, FL_APP15 = 0xef, FL_COM = 0xfe,
+    FL_SOF0 = 0xc0,
+    FL_SOF2 = 0xc2,
+    FL_DHT = 0xc4,
+    FL_DAC = 0xcc,
+    FL_RST0 = 0xd0,
+    FL_SOI = 0xd8,
+    FL_EOI = 0xd9,
+    FL_SOS = 0xda,
+    FL_DRI = 0xdd,
+    FL_APP0 = 0xe0,
+    FL_APP15 = 0xef,
+    FL_COM = 0xfe,
 };
 
 // Of the markers that may come between scans.

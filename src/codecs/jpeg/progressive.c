@@ -141,7 +141,7 @@ static void *take_zeros(fl_arena *arena, size_t bytes) {
 fl_status fl_read_scans(fl_coefficients *result, fl_bytes file, fl_arena *arena) {
     const fl_frame *frame = &result->frame;
     reader self = {result, .script = fl_open_script(file, frame),
-                   .dcs = FL_TAKE(arena, int16_t, frame->columns * FL_MOST_MCU_BLOCKS),
+                   .dcs = FL_TAKE(arena, int16_t, frame->columns *FL_MOST_MCU_BLOCKS),
                    .tables = FL_TAKE(arena, fl_huffman_table, 3)};
     if (!self.dcs || !self.tables) return FL_NO_MEMORY;
     int most_units = frame->columns * frame->rows;

@@ -36,7 +36,8 @@ static uint64_t *point_before(const fl_scan *scan, int mcu) {
 // Brings the scan's state up to date with `next`.
 static void arrive(fl_scan *scan) {
     int interval = scan->next / scan->restart_interval, into_spacing = scan->next % scan->spacing;
-    if (scan->next % scan->restart_interval == 0) scan->place = fl_interval_start(&scan->coded, interval);
+    if (scan->next % scan->restart_interval == 0)
+        scan->place = fl_interval_start(&scan->coded, interval);
     scan->end = fl_interval_end(&scan->coded, interval);
     scan->stop =
         fl_min((interval + 1) * scan->restart_interval, scan->next - into_spacing + scan->spacing);

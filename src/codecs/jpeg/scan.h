@@ -22,8 +22,8 @@ typedef struct {
     fl_jpeg_index *index;
 
     fl_unstuffed coded;
-    int spacing;             // of the index's points, in MCUs
-    int next;                // the MCU that `place` is before
+    int spacing; // of the index's points, in MCUs
+    int next;    // the MCU that `place` is before
     fl_scan_place place;
     int stop;     // the next MCU at which an interval starts or a point lies
     uint64_t end; // of the interval, in bits

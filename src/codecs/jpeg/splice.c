@@ -77,7 +77,7 @@ static fl_status find_table(const JHUFF_TBL *source, fl_table_use use, fl_arena 
     if (*table) return FL_OK;
     if (!(*table = FL_TAKE(arena, fl_huffman_table, 1))) return FL_NO_MEMORY;
     return fl_make_huffman_table(source->bits, source->huffval, use, *table) ? FL_OK
-                                                                               : FL_UNSUPPORTED;
+                                                                             : FL_UNSUPPORTED;
 }
 
 // jpeg_start_decompress has checked that the tables exist.
@@ -101,7 +101,8 @@ static fl_status open_scan(const struct jpeg_decompress_struct *info, fl_jpeg_in
                       .restart_interval = (int)info->restart_interval,
                       .index = index};
     FL_TRY(lay_out_mcu(info, arena, &scan->layout));
-    return fl_open_scan(scan, (fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer}, arena);
+    return fl_open_scan(scan, (fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
+                        arena);
 }
 
 static fl_frame frame_of(const struct jpeg_decompress_struct *info) {
@@ -129,7 +130,8 @@ fl_status fl_splice(struct jpeg_decompress_struct *info, fl_picture *picture, bo
                     fl_arena *arena) {
     splice *self = FL_TAKE(arena, splice, 1);
     if (!self) return FL_NO_MEMORY;
-    *self = (splice){.is_progressive = is_progressive, .crop = mcus_under(info, pixels), .give_up = give_up};
+    *self = (splice){
+        .is_progressive = is_progressive, .crop = mcus_under(info, pixels), .give_up = give_up};
     if (is_progressive) {
         self->coefficients = (fl_coefficients){.frame = frame_of(info), .crop = self->crop};
         FL_TRY(fl_read_scans(&self->coefficients, picture->bytes, arena));

@@ -73,7 +73,8 @@ bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t *symbols, fl_
          (fl_huffman_entry){.advance = FL_LONG_CODE, .first_advance = FL_LONG_CODE});
     for (int i = 0; i < listed; i++) {
         fill(table->entries, list[i].prefix, index_bits - list[i].seen_bits, list[i].entry);
-        if (use == FL_FOR_BLOCKS || use == FL_FOR_BANDS) add_pairs(table->entries, &list[i], list, listed);
+        if (use == FL_FOR_BLOCKS || use == FL_FOR_BANDS)
+            add_pairs(table->entries, &list[i], list, listed);
     }
     return true;
 }
