@@ -11,12 +11,14 @@ import weakref
 from typing import Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
+import PIL
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, UnidentifiedImageError, features
 
 Reading: TypeAlias = Literal["photo", "values", "colours"]  # as fl_reading
 
 IMAGE = Image.Image
+VERSION = int("{}{:0>2}".format(*PIL.__version__.split(".")))  # 12.2 is 1202
 
 _ORIENTATION = 0x0112
 _BITS_PER_SAMPLE = 0x0102

@@ -50,6 +50,20 @@ def test_scaling_there_and_back_changes_nothing():
     )
 
 
+@pytest.mark.parametrize(
+    "pixels",
+    [EVERY_LEVEL, EVERY_LEVEL.astype(np.uint16) * 201, EVERY_LEVEL.astype(np.float32) / 128 - 0.5],
+)
+@pytest.mark.parametrize("before", [T.Identity(), T.Normalize(0.3, 0.5)])
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize(
+    "after", [T.ToDtype("float32"), T.ColorJitter((1.3, 1.3)), T.Resize(5), T.ToTensor()]
+)
+def test_a_cast_to_bytes_counts_at_once(pixels, before, scale, after):
+    to_bytes = T.Compose([before, T.ToDtype("uint8", scale)])
+    assert torch.equal(T.Compose([to_bytes, after])(pixels), after(to_bytes(pixels)))
+
+
 def test_a_mean_on_the_255_scale_is_refused_unless_the_pixels_are_too():
     normalize = T.Normalize((124, 116, 104), (58, 57, 57))
     for steps in ([], [T.ToTensor()]):

@@ -32,10 +32,8 @@ struct fl_block {
     _Alignas(FL_SLACK) uint8_t bytes[];
 };
 
-static size_t aligned(size_t bytes) { return (bytes + FL_SLACK - 1) / FL_SLACK * FL_SLACK; }
-
 static struct fl_block *add_block(fl_arena *arena, size_t capacity) {
-    capacity = aligned(capacity < SMALLEST_BLOCK ? SMALLEST_BLOCK : capacity);
+    capacity = fl_round_up(capacity < SMALLEST_BLOCK ? SMALLEST_BLOCK : capacity, FL_SLACK);
     struct fl_block *block = take_memory(sizeof *block + capacity);
     if (!block) return NULL;
     *block = (struct fl_block){.previous = arena->block, .capacity = capacity};
@@ -44,7 +42,7 @@ static struct fl_block *add_block(fl_arena *arena, size_t capacity) {
 
 void *fl_arena_take(fl_arena *arena, size_t bytes) {
     if (bytes > SIZE_MAX / 4) return NULL;
-    bytes = aligned(bytes) + FL_SLACK;
+    bytes = fl_round_up(bytes, FL_SLACK) + FL_SLACK;
     struct fl_block *block = arena->block;
     if (!block || block->capacity - block->used < bytes || SMALLEST_BLOCK == 0)
         block = add_block(arena, bytes);

@@ -12,6 +12,10 @@ typedef struct {
     unsigned sparing; // resets in a row that left most of a large block unused
 } fl_arena;
 
+static inline size_t fl_round_up(size_t bytes, size_t unit) {
+    return (bytes + unit - 1) / unit * unit;
+}
+
 // NULL when memory has run out.
 void *fl_arena_take(fl_arena *arena, size_t bytes);
 #define FL_TAKE(arena, type, count) ((type *)fl_arena_take(arena, sizeof(type) * (size_t)(count)))

@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 #include "base/status.h"
 
-// Pillow's limit too, so that neither accepts a file that the other refuses for its size.
+// So that an int can count the pixels, and the bytes in a row of doubles.
 #define FL_MAX_PIXELS 268435455
 
 typedef struct {

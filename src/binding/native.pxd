@@ -36,7 +36,6 @@ cdef extern from "base/image.h" nogil:
         Py_ssize_t pixel_stride, row_stride, plane_stride
         const uint8_t *limit
         bool cold
-    int fl_dtype_size(fl_dtype dtype)
     fl_shape fl_shape_of(const fl_image *image)
     bint fl_same_shape(fl_shape a, fl_shape b)
     size_t fl_shape_bytes(fl_shape shape)
@@ -70,6 +69,9 @@ cdef extern from "ops/op.h" nogil:
 
 cdef extern from "ops/copy.h" nogil:
     void fl_copy_image(const fl_image *source, const fl_image *target)
+
+cdef extern from "ops/geometry.h":
+    int fl_pillow_version
 
 cdef extern from "codecs/codec.h" nogil:
     ctypedef struct fl_bytes:
@@ -113,6 +115,11 @@ cdef extern from "engine/store.h" nogil:
         uint64_t variant
     size_t fl_store_buckets(const fl_store *store)
     void *fl_store_next(const fl_store *store, size_t bucket, const void *record, fl_store_key *key)
+
+cdef extern from * nogil:
+    int RELAXED "__ATOMIC_RELAXED"
+    uint64_t atomic_load "__atomic_load_n"(const uint64_t *word, int order)
+    void atomic_store "__atomic_store_n"(uint64_t *word, uint64_t value, int order)
 
 cdef extern from "engine/index.h" nogil:
     ctypedef struct fl_indexes:

@@ -26,18 +26,23 @@ cdef class Indexes(Store):
 
     @property
     def learned(self):
-        return self.indexes.learned
+        return atomic_load(&self.indexes.learned, RELAXED)
 
     def dump(self, Py_ssize_t chunk_bytes):
         cdef fl_store_key key
         cdef const void *record
-        cdef size_t bucket
+        cdef size_t bucket, at, i
+        cdef uint64_t point
         chunk = bytearray()
         for bucket in range(fl_store_buckets(self.native)):
             record = fl_store_next(self.native, bucket, NULL, &key)
             while record:
                 chunk += (<const char *>&key)[:sizeof(key)]
-                chunk += (<const char *>record)[:key.variant * sizeof(uint64_t)]
+                at = len(chunk)
+                chunk += bytes(key.variant * sizeof(point))
+                for i in range(key.variant):  # threads may be adding points meanwhile
+                    point = atomic_load(<const uint64_t *>record + i, RELAXED)
+                    memcpy(<char *>chunk + at + i * sizeof(point), &point, sizeof(point))
                 if len(chunk) >= chunk_bytes:
                     yield chunk
                     chunk = bytearray()
@@ -57,5 +62,5 @@ cdef class Indexes(Store):
             points = fl_points_for(&self.indexes, &key)
             for i in range(key.variant if points else 0):
                 if words[at + i]:
-                    points[i] = words[at + i]
+                    atomic_store(&points[i], words[at + i], RELAXED)
             at += key.variant

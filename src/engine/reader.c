@@ -208,7 +208,7 @@ static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
     output->image = output->place;
     if (is_final && output->place.data && fl_same_shape(fl_shape_of(&output->place), shape))
         return FL_OK;
-    void *memory = aligned_alloc(64, (fl_shape_bytes(shape) + 63) / 64 * 64);
+    void *memory = aligned_alloc(64, fl_round_up(fl_shape_bytes(shape), 64));
     if (!memory) return FL_NO_MEMORY;
     output->image = fl_image_over(memory, shape, is_final && self->recipe->channels_last);
     output->spilled = true;

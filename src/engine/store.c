@@ -18,8 +18,6 @@ struct fl_store {
     header *chains[];
 };
 
-static size_t aligned(size_t bytes) { return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT; }
-
 fl_store *fl_store_new(size_t budget) {
     if (budget < BUDGET_A_BUCKET) budget = BUDGET_A_BUCKET;
     fl_store *store = mmap(NULL, budget, PROT_READ | PROT_WRITE,
@@ -27,7 +25,8 @@ fl_store *fl_store_new(size_t budget) {
     if (store == MAP_FAILED) return NULL;
     size_t buckets =
         budget / BUDGET_A_BUCKET < MOST_BUCKETS ? budget / BUDGET_A_BUCKET : MOST_BUCKETS;
-    *store = (fl_store){budget, aligned(sizeof *store + buckets * sizeof(header *)), buckets};
+    *store = (fl_store){budget, fl_round_up(sizeof *store + buckets * sizeof(header *), ALIGNMENT),
+                        buckets};
     return store;
 }
 
@@ -40,7 +39,7 @@ size_t fl_store_used(const fl_store *store) {
 }
 
 bool fl_store_has_room(const fl_store *store, size_t bytes) {
-    return sizeof(header) + aligned(bytes) <= store->budget - fl_store_used(store);
+    return sizeof(header) + fl_round_up(bytes, ALIGNMENT) <= store->budget - fl_store_used(store);
 }
 
 static size_t bucket_of(const fl_store *store, const fl_store_key *key) {
@@ -64,7 +63,7 @@ void *fl_store_next(const fl_store *store, size_t bucket, const void *record, fl
 }
 
 void *fl_store_reserve(fl_store *store, size_t bytes) {
-    size_t needed = sizeof(header) + aligned(bytes), used = fl_store_used(store);
+    size_t needed = sizeof(header) + fl_round_up(bytes, ALIGNMENT), used = fl_store_used(store);
     do
         if (needed > store->budget - used) return NULL;
     while (!__atomic_compare_exchange_n(&store->used, &used, used + needed, true, __ATOMIC_RELAXED,

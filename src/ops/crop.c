@@ -61,15 +61,19 @@ static fl_status draw_random_crop(const fl_op *op, fl_rng *rng, fl_draft *draft)
     return add_crop_anywhere(draft, rng, width, height);
 }
 
+fl_point fl_draw_sides(fl_rng *rng, fl_size size, const double scale[2], const double ratio[2]) {
+    double area = (double)size.width * size.height * fl_uniform(rng, scale[0], scale[1]);
+    double aspect = exp(fl_uniform(rng, log(ratio[0]), log(ratio[1])));
+    return (fl_point){rint(sqrt(area * aspect)), rint(sqrt(area / aspect))};
+}
+
 static fl_status add_crop_by_area(fl_draft *draft, fl_rng *rng, const double scale[2],
                                   const double ratio[2]) {
     fl_size size = draft->size;
     for (int attempt = 0; attempt < 10; attempt++) {
-        double area = (double)size.width * size.height * fl_uniform(rng, scale[0], scale[1]);
-        double aspect = exp(fl_uniform(rng, log(ratio[0]), log(ratio[1])));
-        double width = rint(sqrt(area * aspect)), height = rint(sqrt(area / aspect));
-        if (width >= 1 && width <= size.width && height >= 1 && height <= size.height)
-            return add_crop_anywhere(draft, rng, (int)width, (int)height);
+        fl_point sides = fl_draw_sides(rng, size, scale, ratio);
+        if (sides.x >= 1 && sides.x <= size.width && sides.y >= 1 && sides.y <= size.height)
+            return add_crop_anywhere(draft, rng, (int)sides.x, (int)sides.y);
     }
     // No draw fitted: take the largest central part whose aspect is allowed.
     int width = (int)fmax(1, fmin(size.width, rint(size.height * ratio[1])));

@@ -1,9 +1,7 @@
 // Random erasing: a rectangle of the photo becomes a constant, or noise.
-#include <math.h>
-
 #include "kernels/kernels.h"
 #include "ops/copy.h"
-#include "ops/op.h"
+#include "ops/geometry.h"
 
 enum { CHUNK = 256 };
 
@@ -42,9 +40,8 @@ static const fl_step_kind erase_step = {"RandomErasing", FL_ADDS, .rowwise = tru
 static fl_status draw_erase(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     fl_size size = draft->size;
     for (int attempt = 0; attempt < 10; attempt++) {
-        double area = (double)size.width * size.height * fl_uniform(rng, op->args[0], op->args[1]);
-        double aspect = exp(fl_uniform(rng, log(op->args[2]), log(op->args[3])));
-        double width = rint(sqrt(area / aspect)), height = rint(sqrt(area * aspect));
+        fl_point sides = fl_draw_sides(rng, size, op->args, op->args + 2);
+        double width = sides.y, height = sides.x; // this ratio is height over width
         if (!(width < size.width && height < size.height)) continue;
         fl_rect part = {.width = (int)width, .height = (int)height};
         part.y = (int)fl_below(rng, size.height - part.height + 1);

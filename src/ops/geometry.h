@@ -6,6 +6,9 @@
 extern const fl_step_kind fl_crop_step, fl_mirror_step, fl_upend_step, fl_transpose_step,
     fl_resize_step;
 
+// 100 * major + minor, of the Pillow whose resizes are to be matched.
+extern int fl_pillow_version;
+
 typedef struct {
     int left, top, right, bottom;
 } fl_margins;
@@ -18,6 +21,9 @@ fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter 
 fl_status fl_add_orientation(fl_draft *draft, int orientation);
 // Anticlockwise, 0 to 3.
 fl_status fl_add_quarter_turns(fl_draft *draft, int turns);
+
+// Of a rectangle with a random share of the area, and a random ratio of x to y.
+fl_point fl_draw_sides(fl_rng *rng, fl_size size, const double scale[2], const double ratio[2]);
 
 fl_point fl_move_by_window(const fl_step *step, fl_point point);
 

@@ -25,3 +25,4 @@ typedef struct fl_marks {
 
 fl_status fl_move_marks(const fl_draft *draft, const fl_step *step);
 void fl_scale_marks(const fl_marks *marks, double x, double y);
+void fl_clamp_box(fl_mark *box, fl_size size);

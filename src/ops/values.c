@@ -59,11 +59,20 @@ fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype) 
                                   .dtype = dtype,
                                   .convert = {values->scale, values->bias},
                               }));
-    if (values->stored == FL_U8) values->byte_level = values->level;
+    values->byte_level = (values->stored == FL_U8 ? 1 : values->byte_level) * values->level;
     values->stored = dtype;
     values->level = 1;
     values->scale = values->bias = NULL;
     return FL_OK;
+}
+
+fl_status fl_settle_integers(fl_draft *draft, fl_values *values) {
+    bool is_exact = values->stored == FL_U8 && !values->scale &&
+                    values->level == rint(values->level) &&
+                    255 * values->level <= fl_dtypes[values->meant].highest;
+    if (fl_is_float(values->meant) || is_exact) return FL_OK;
+    values->was_normalised &= values->meant != FL_U8;
+    return fl_add_conversion(draft, values, values->meant);
 }
 
 fl_status fl_add_return_to_bytes(fl_draft *draft, fl_values *values) {

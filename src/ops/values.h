@@ -22,5 +22,8 @@ static inline bool fl_values_pending(const fl_values *values) {
 
 // Adds the step that does the arithmetic and leaves `dtype`.
 fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype);
-// Undoes that for a colour step. It needs a `byte_level`, and values that were never normalised.
+// Does so at once where the values are meant to be integers, and that would round or clamp them.
+fl_status fl_settle_integers(fl_draft *draft, fl_values *values);
+// Undoes a conversion for a colour step. It needs a `byte_level`, and values that were never
+// normalised.
 fl_status fl_add_return_to_bytes(fl_draft *draft, fl_values *values);

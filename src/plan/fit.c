@@ -43,7 +43,10 @@ static fl_status add_fitted(fl_draft *draft, fl_step step, fl_values *values) {
 
 static fl_status add_photo_step(fl_draft *draft, fl_step step, fl_values *values) {
     const fl_step_kind *kind = step.kind;
-    if (kind->revalue) return kind->revalue(&step, values, draft->error);
+    if (kind->revalue) {
+        FL_TRY(kind->revalue(&step, values, draft->error));
+        return fl_settle_integers(draft, values);
+    }
     if (kind->effect == FL_RECOLOURS) FL_TRY(ready_for_colour(draft, &step, values));
     if (!can_run_on_stored(&step, values)) {
         bool is_half = values->meant == FL_F16 || values->meant == FL_BF16;

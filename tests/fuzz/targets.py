@@ -193,7 +193,17 @@ def chains(rng, folder):
 
 def threads(rng, folder):
     """Shared caches and indexes, bad files, early breaks, and a close from another thread."""
-    files = [large_jpeg(0), large_jpeg(2), seeds()[15], seeds()[22], b"bad"] * 8
+    kinds = [
+        large_jpeg(0),
+        large_jpeg(2),
+        seeds()[1],
+        seeds()[15],
+        seeds()[22],
+        seeds()[24],
+        b"bad",
+    ]
+    # Files that differ leave the index something to learn in later epochs.
+    files = [kinds[at % len(kinds)] + bytes(at) for at in range(40)]
     options = {"cache": rng.choice([None, "200kB"]), "on_error": rng.choice(["skip", "replace"])}
     mix = rng.choice([None, T.MixUp(1.0, 40)])
     chain = T.Compose([CROP, T.ToTensor()])
@@ -203,6 +213,7 @@ def threads(rng, folder):
         True,
         transform=chain,
         num_threads=4,
+        index=rng.choice([True, folder / f"{rng.random()}.index"]),
         batch_transform=mix,
         **options,
     )
