@@ -110,3 +110,8 @@ def seek_from(least_bytes: int) -> int:
 
 def library_versions() -> dict[str, str]: ...
 def first_too_deep(samples: list[Any], levels: int) -> int | None: ...
+def read_folder(path: str) -> list[list[str]]:
+    """Its other entries and its folders, through links and without dot files.
+
+    Unlike `os.scandir`, it gives up the GIL once, so threads can list several folders at a time.
+    """

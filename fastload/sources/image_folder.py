@@ -37,9 +37,10 @@ class ImageFolder(Files):
         self.class_to_idx = {name: index for index, name in enumerate(self.classes)}
         images: list[str] = []
         labels: list[int] = []
-        for name in sorted(set(folders) & set(self.classes), key=self.class_to_idx.__getitem__):
-            images += listing.images_under(root, name)
-            labels += [self.class_to_idx[name]] * (len(images) - len(labels))
+        present = sorted(set(folders) & set(self.classes), key=self.class_to_idx.__getitem__)
+        for name, own in zip(present, listing.images_under_each(root, present), strict=True):
+            images += own
+            labels += [self.class_to_idx[name]] * len(own)
         if not images:
             raise FileNotFoundError(
                 f"no images in the class folders of {root}: expected {root}/<class>/<image>. "

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from fastload import _pillow
+from fastload import _core, _pillow
 
 _SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "gif", "webp", "avif", "heic", "heif"),
@@ -12,6 +15,7 @@ _SUFFIXES = {
 }
 # Made by archivers, file servers and Windows, never by the data's author.
 _LITTER = frozenset(["__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"])
+_FOLDERS_AT_ONCE = 4
 
 
 def is_hidden(name: str) -> bool:
@@ -23,10 +27,12 @@ def has_image_suffix(name: str) -> bool:
 
 
 def subfolders(folder: str) -> list[str]:
-    with os.scandir(folder) as entries:
-        return sorted(
-            entry.name for entry in entries if not is_hidden(entry.name) and entry.is_dir()
-        )
+    return sorted(name for name in _core.read_folder(folder)[1] if not is_hidden(name))
+
+
+def images_under_each(root: str, folders: Sequence[str]) -> list[list[str]]:
+    with ThreadPoolExecutor(_FOLDERS_AT_ONCE) as threads:
+        return list(threads.map(partial(images_under, root), folders))
 
 
 def images_under(root: str, folder: str) -> list[str]:
@@ -48,21 +54,21 @@ def _walk(root: str, folder: str, found: dict[str, list[str]], above: frozenset[
     real = os.path.realpath(os.path.join(root, folder))
     if real in above:  # a link that leads back up
         return
-    names, folders = [], []
-    with os.scandir(real) as entries:
-        for entry in entries:
-            name = entry.name
-            if name[0] == ".":
-                continue
-            if entry.is_dir():
-                folders.append(name)
-            elif has_image_suffix(name) or _is_unnamed_image(entry):
-                names.append(name)
-    found[folder] = sorted(names)
+    names, folders = _core.read_folder(real)
+    found[folder] = sorted(_images_among(names, real))
     for name in folders:
         if not is_hidden(name):
             _walk(root, os.path.join(folder, name), found, above | {real})
 
 
-def _is_unnamed_image(entry: os.DirEntry[str]) -> bool:
-    return "." not in entry.name and entry.is_file() and _pillow.recognises(entry.path)
+def _images_among(names: list[str], folder: str) -> list[str]:
+    suffix = os.path.splitext(names[0])[1] if names else ""
+    # The usual folder has one suffix throughout, which is far quicker to count than to test.
+    if has_image_suffix(suffix) and "/".join([*names, ""]).count(suffix + "/") == len(names):
+        return names
+    return [name for name in names if has_image_suffix(name) or _is_unnamed_image(folder, name)]
+
+
+def _is_unnamed_image(folder: str, name: str) -> bool:
+    path = os.path.join(folder, name)
+    return "." not in name and os.path.isfile(path) and _pillow.recognises(path)

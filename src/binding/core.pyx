@@ -52,6 +52,7 @@ include "recipe.pxi"
 include "batch.pxi"
 include "pool.pxi"
 include "collation.pxi"
+include "folders.pxi"
 
 
 def branch_key(uint64_t key, uint64_t branch):

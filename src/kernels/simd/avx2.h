@@ -57,13 +57,12 @@ INLINE vu8 to_f16(vf32 values) {
     return (vu8)_mm256_castsi128_si256(_mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *second) {
-    raw order = _mm256_permute4x64_epi64((raw)offsets, 0xd8); // lanes 0 1 4 5 | 2 3 6 7
-    __m256 a = (__m256)_mm256_i32gather_epi64((const void *)base, _mm256_castsi256_si128(order), 1);
-    __m256 b =
-        (__m256)_mm256_i32gather_epi64((const void *)base, _mm256_extracti128_si256(order, 1), 1);
-    *first = (vi32)_mm256_shuffle_ps(a, b, 0x88);
-    *second = (vi32)_mm256_shuffle_ps(a, b, 0xdd);
+INLINE vi32 evens32(vi32 a, vi32 b) {
+    return (vi32)_mm256_permute4x64_epi64((raw)_mm256_shuffle_ps((vf32)a, (vf32)b, 0x88), 0xd8);
+}
+
+INLINE vi32 odds32(vi32 a, vi32 b) {
+    return (vi32)_mm256_permute4x64_epi64((raw)_mm256_shuffle_ps((vf32)a, (vf32)b, 0xdd), 0xd8);
 }
 
 // Sixteen entries at a time. An index from another sixteen saturates to one that gives zero.

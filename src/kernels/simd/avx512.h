@@ -61,13 +61,13 @@ INLINE vu8 to_f16(vf32 values) {
     return (vu8)_mm512_castsi256_si512(_mm512_cvtps_ph((__m512)values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *second) {
+INLINE vi32 every_other(vi32 a, vi32 b, int first) {
     const vi32 evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
-    raw low = _mm512_i32gather_epi64(_mm512_castsi512_si256((raw)offsets), base, 1);
-    raw high = _mm512_i32gather_epi64(_mm512_extracti64x4_epi64((raw)offsets, 1), base, 1);
-    *first = (vi32)_mm512_permutex2var_epi32(low, (raw)evens, high);
-    *second = (vi32)_mm512_permutex2var_epi32(low, (raw)(evens + 1), high);
+    return (vi32)_mm512_permutex2var_epi32((raw)a, (raw)(evens + first), (raw)b);
 }
+
+INLINE vi32 evens32(vi32 a, vi32 b) { return every_other(a, b, 0); }
+INLINE vi32 odds32(vi32 a, vi32 b) { return every_other(a, b, 1); }
 
 INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) {
     raw low = _mm512_permutex2var_epi8(_mm512_loadu_si512(table), (raw)bytes,

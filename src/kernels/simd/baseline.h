@@ -40,6 +40,8 @@ INLINE vu16 mulhi(vu16 a, vu16 b) { BY_ELEMENT(vu16, (uint32_t)a[i] * b[i] >> 16
 
 INLINE vu8 look_up(const uint8_t table[256], vu8 bytes) { BY_ELEMENT(vu8, table[bytes[i]]); }
 
+INLINE vi32 evens32(vi32 a, vi32 b) { return (vi32){a[0], a[2], b[0], b[2]}; }
+INLINE vi32 odds32(vi32 a, vi32 b) { return (vi32){a[1], a[3], b[1], b[3]}; }
 INLINE vu8 in_order(vu8 packed) { return packed; }
 INLINE vi32 widen(vu8 bytes) { return (vi32)zip16_low((vi16)zip8_low(bytes, (vu8){0}), (vi16){0}); }
 INLINE vu8 widen64(vu8 bytes) { return (vu8)(vi32){bytes[0], 0, bytes[1], 0}; }

@@ -21,11 +21,6 @@ INLINE vi32 gather32(const uint8_t *base, vi32 offsets) {
     memcpy(&vector, words, VEC);
     return vector;
 }
-
-INLINE void gather64(const uint8_t *base, vi32 offsets, vi32 *first, vi32 *second) {
-    *first = gather32(base, offsets);
-    *second = gather32(base + 4, offsets);
-}
 #endif
 
 #if VEC == 16

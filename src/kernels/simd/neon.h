@@ -23,6 +23,8 @@ INLINE vu8 pack8(vi16 a, vi16 b) {
     return (vu8)vqmovun_high_s16(vqmovun_s16((int16x8_t)a), (int16x8_t)b);
 }
 
+INLINE vi32 evens32(vi32 a, vi32 b) { return (vi32)vuzp1q_s32((int32x4_t)a, (int32x4_t)b); }
+INLINE vi32 odds32(vi32 a, vi32 b) { return (vi32)vuzp2q_s32((int32x4_t)a, (int32x4_t)b); }
 INLINE vu8 in_order(vu8 packed) { return packed; }
 
 INLINE vi32 madd(vi32 sum, vi16 a, vi16 b) {

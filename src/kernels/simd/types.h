@@ -17,7 +17,7 @@
 //                                         are row[origin + the low byte of control], and control's
 //                                         high bytes are 0x80
 //   gather32(base, offsets)               the four bytes at each offset
-//   gather64(base, offsets, &first, &second)  the eight bytes at each offset, as two fours
+//   evens32(a, b), odds32(a, b)           every other 32-bit element of a and then of b
 //   stream(p, v)                          an aligned store past the cache; end_streaming() after
 //   to_f16(v)                             half precision, in the first VEC / 2 bytes
 #pragma once
@@ -35,3 +35,4 @@ typedef uint16_t vu16 __attribute__((vector_size(VEC)));
 typedef int32_t vi32 __attribute__((vector_size(VEC)));
 typedef uint32_t vu32 __attribute__((vector_size(VEC)));
 typedef float vf32 __attribute__((vector_size(VEC)));
+typedef double vf64 __attribute__((vector_size(VEC)));
