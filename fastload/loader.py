@@ -6,11 +6,10 @@ import dataclasses
 import functools
 import operator
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from fastload import _torch
+from fastload import _torch, options
 from fastload.buffers import Delivery, Output
 from fastload.collate.arrays import Ragged
 from fastload.epochs import Turn
@@ -26,7 +25,6 @@ from fastload.order import Order, Request
 from fastload.preview import preview
 from fastload.ranks import Shard, Tail, checked_shard
 from fastload.recovery import Errors, Maker, OnError, Recovery
-from fastload.sources.coco import Coco
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset
 from fastload.stats import Tally
@@ -118,7 +116,7 @@ class Loader:
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        _check_dataset(dataset)
+        options.check_dataset(dataset)
         if timeout < 0:
             raise ValueError(f"timeout must not be negative, but is {timeout}")
         if on_error not in ("raise", "skip", "replace"):
@@ -126,20 +124,12 @@ class Loader:
         if not isinstance(limits, Limits):
             raise TypeError(f"limits must be an fl.Limits, not {limits!r:.80}")
         self.on_error, self._errors = on_error, Errors()
-        ragged = ragged or ("list" if _is_coco(dataset) else "raise")
-        if ragged not in ("raise", "list", "pad"):
-            raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
-        size = 1 if batch_size is None else _at_least(1, "batch_size", batch_size)
-        self._threads = _at_least(
-            0, "num_threads", num_workers if num_threads is None else num_threads
-        )
-        self._prefetch = (
-            2 if prefetch_factor is None and batch_sampler is not None else prefetch_factor
-        )
-        if self._prefetch is not None:
-            self._prefetch = _at_least(1, "prefetch_factor", self._prefetch)
-        self.device = _checked_device(device, output)
-        self.pin_memory = _will_pin(pin_memory, output)
+        size = 1 if batch_size is None else options.at_least(1, "batch_size", batch_size)
+        threads = num_workers if num_threads is None else num_threads
+        self._threads = options.at_least(0, "num_threads", threads)
+        self._prefetch = options.checked_prefetch(prefetch_factor, batch_sampler is not None)
+        self.device = options.checked_device(device, output)
+        self.pin_memory = options.will_pin(pin_memory, output)
         delivery = Delivery(output, self.pin_memory)
         is_seeded = seed is not None
         seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
@@ -155,7 +145,7 @@ class Loader:
             channels_last=channels_last,
             cache_bytes=parse_bytes("cache", cache),
             index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
-            ragged=ragged,
+            ragged=options.checked_ragged(ragged, dataset),
             collate_fn=collate_fn,
             limits=limits,
             is_batched=batch_size is not None or batch_sampler is not None,
@@ -172,15 +162,15 @@ class Loader:
     sampler = property(lambda self: self._order.sampler)
     batch_sampler = property(lambda self: self._order.batch_sampler)
     batch_size = property(lambda self: self._batch_size)
-    output = property(lambda self: self._settings.delivery.output)
     drop_last = property(lambda self: self._order.drop_last)
-    collate_fn = property(lambda self: self._settings.collate_fn)
-
     seed = property(lambda self: self._order.seed)
+    output = property(lambda self: self._settings.delivery.output)
+    collate_fn = property(lambda self: self._settings.collate_fn)
     num_threads = num_workers = property(lambda self: self._threads or default_threads())
-    prefetch_factor = property(
-        lambda self: _prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
-    )
+
+    @property
+    def prefetch_factor(self) -> int:
+        return options.prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
 
     @property
     def errors(self) -> list[Exception]:
@@ -221,25 +211,19 @@ class Loader:
 
         It does not use the pass up, and leaves out the `batch_transform`.
         """
-        feed = Feed(
-            dataclasses.replace(self._settings, cache_bytes=0, index=False), UserCode(1, False), 1
-        )
+        count = options.at_least(1, "count", count)
+        settings = dataclasses.replace(self._settings, cache_bytes=0, index=False)
+        feed = Feed(settings, UserCode(1, thread_safe=False), depth=1)
         self._initialise(feed.user_code)
         requests = self._order.requests(self._order.epochs.look_ahead(), feed.user_code)
-        dataset, count = translate_dataset(self.dataset, self._op()), _at_least(1, "count", count)
+        dataset = translate_dataset(self.dataset, self._op())
         on_error = None if self.on_error == "raise" else self._errors.note
         return preview(dataset, self._op(), requests, feed, count, on_error)
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
-        print(
-            explain(
-                translate_dataset(self.dataset, self._op()),
-                self._op(),
-                self._mix(),
-                self.collate_fn,
-            )
-        )
+        dataset = translate_dataset(self.dataset, self._op())
+        print(explain(dataset, self._op(), self._mix(), self.collate_fn))
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
@@ -265,9 +249,11 @@ class Loader:
 
     def _iterate(self, endless: bool) -> Batches:
         if not (self._running and self._running.pool.is_running):
-            prefetch_for = functools.partial(_prefetch_for, self._prefetch, self._order.batch_size)
+            prefetch = functools.partial(
+                options.prefetch_for, self._prefetch, self._order.batch_size
+            )
             self._running = Running(
-                self._settings, self.num_threads, prefetch_for, self.thread_safe, self.device
+                self._settings, self.num_threads, prefetch, self.thread_safe, self.device
             )
         turn = Turn(self._order.epochs)
         return Batches(self._running, self._works(self._running, turn, endless), turn, self.timeout)
@@ -318,47 +304,3 @@ class Loader:
         is_raw = bool(self.collate_fn) or not self._settings.is_batched
         dataset = translate_dataset(self.dataset, self._op(), is_raw)
         return functools.partial(one_pass.from_dataset, dataset)
-
-
-def _check_dataset(dataset: object) -> None:
-    if isinstance(dataset, str | bytes) or hasattr(dataset, "__fspath__"):
-        raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
-    if not any(hasattr(dataset, name) for name in ("__getitem__", "__getitems__", "__iter__")):
-        raise TypeError(f"dataset must have __getitem__ or __iter__, which {dataset!r:.80} lacks")
-
-
-def _is_coco(dataset: Any) -> bool:
-    """Also inside a Subset or a ConcatDataset."""
-    own = getattr(dataset, "__dict__", {})
-    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
-    return isinstance(dataset, Coco) or (isinstance(parts, list) and any(map(_is_coco, parts)))
-
-
-def _at_least(least: int, name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return operator.index(value)
-
-
-def _prefetch_for(given: int | None, batch_size: int, threads: int) -> int:
-    return given or 1 + -(-threads // batch_size)
-
-
-def _checked_device(device: Any, output: Output) -> Any:
-    if device is None:
-        return None
-    if output == "numpy":
-        raise ValueError("device= needs output='torch'")
-    device = _torch.module().device(device)
-    if device.type == "cuda" and not _torch.module().cuda.is_available():
-        raise RuntimeError(f"device is {str(device)!r}, but CUDA is not available")
-    return device
-
-
-def _will_pin(wanted: bool | None, output: Output) -> bool:
-    if wanted and output == "numpy":
-        raise ValueError("pin_memory=True needs output='torch'")
-    possible = output == "torch" and wanted is not False and _torch.can_pin()
-    if wanted and not possible:
-        warnings.warn("pin_memory=True has no effect: CUDA is not available", stacklevel=3)
-    return possible

@@ -11,7 +11,7 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ adapters checking loader preview samples sheet recovery
+    __main__ cli __init__ adapters checking loader options preview samples sheet recovery
     iterator device stats jobs feed attempt explain sources transforms
     order own_draws ranks epochs direct
     collate index mixing stacks images objects

@@ -24,6 +24,7 @@ from fastload.host import default_threads
 from fastload.images import Images, Route
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.op import IDENTITY
+from fastload.options import check_dataset
 from fastload.samples import fields_of, images_of
 from fastload.sources.translate import translate_dataset
 from fastload.user_code import each_with_key
@@ -45,8 +46,7 @@ def check(
     """
     from tqdm.auto import tqdm
 
-    if isinstance(dataset, str | os.PathLike):
-        raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
+    check_dataset(dataset)
     findings, threads = Findings(), num_threads or default_threads()
     classes, dataset = getattr(dataset, "class_to_idx", {}), translate_dataset(dataset, None)
     count = None if _torch.is_iterable_dataset(dataset) else len(dataset)
