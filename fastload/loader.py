@@ -25,8 +25,10 @@ from fastload.order import Order, Request
 from fastload.preview import preview
 from fastload.ranks import Shard, Tail, checked_shard
 from fastload.recovery import Errors, Maker, OnError, Recovery
+from fastload.samplers import batch_sampler_of, sampler_of
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset
+from fastload.state import load_state, state_of
 from fastload.stats import Tally
 from fastload.transforms.translate import op_of
 from fastload.units import parse_bytes
@@ -159,8 +161,8 @@ class Loader:
             check_transform(op, dataset.fields if isinstance(dataset, Source) else None)
 
     dataset = property(lambda self: self._order.dataset)
-    sampler = property(lambda self: self._order.sampler)
-    batch_sampler = property(lambda self: self._order.batch_sampler)
+    sampler = property(lambda self: sampler_of(self._order))
+    batch_sampler = property(lambda self: batch_sampler_of(self._order))
     batch_size = property(lambda self: self._batch_size)
     drop_last = property(lambda self: self._order.drop_last)
     seed = property(lambda self: self._order.seed)
@@ -193,11 +195,11 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """The seed, and how far the batches handed over have come, as plain data."""
-        return self._order.state()
+        return state_of(self._order)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from there, on any number of ranks."""
-        self._order.load_state(state)
+        load_state(self._order, state)
 
     def stats(self) -> dict[str, Any]:
         """Since the first pass: the rate, the share of time that the loop waited, and the stages.
@@ -292,7 +294,7 @@ class Loader:
         order = self._order
         is_whole = order.is_own or getattr(order.sharding_sampler, "dataset", None) is self.dataset
         count = len(self.dataset) if is_whole else None
-        length = operator.length_hint(order.sampler)
+        length = operator.length_hint(self.sampler)
         if self.batch_size is None:  # a batch_sampler's length is in batches
             length = operator.length_hint(self.dataset)
         return Recovery(self.on_error, self._errors, count, length or None).works(make, requests)
