@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
+from typing import Any
+
 
 class DecodeError(OSError):
     """A file is truncated, damaged, past a limit or not an image."""
@@ -44,3 +47,12 @@ def blame(error: Exception, index: object, *paths: str | None) -> Exception:
         vars(error).setdefault("__notes__", []).append(f"while loading {sample}")
     vars(error).update(index=index, path=path)
     return error
+
+
+def raising(error: Exception) -> Generator[Any, None, None]:
+    """Puts an error off until its turn comes."""
+    try:
+        raise error
+    finally:
+        del error  # its traceback holds this frame, which would make a cycle
+    yield

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import atexit
 import collections
 import threading
 import time
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fastload import _core, _torch
-from fastload.device import Copier
 from fastload.epochs import Epochs, Progress, Turn
-from fastload.errors import LoaderTimeout
-from fastload.feed import Feed, Settings
+from fastload.errors import LoaderTimeout, raising
 from fastload.images import Work
 from fastload.jobs import Job, ThreadedJob
-from fastload.stats import Tally
-from fastload.threads import Threads
-from fastload.user_code import UserCode
+from fastload.running import Running
 
 
 class Planned(NamedTuple):
@@ -28,81 +21,21 @@ class Planned(NamedTuple):
     progress: Progress | None = None
 
 
-class Running:
-    """What a loader holds from its first pass until it is closed."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        threads: int,
-        prefetch_for: Callable[[int], int],
-        thread_safe: bool,
-        device: Any,
-    ) -> None:
-        if settings.delivery.pinned:
-            _torch.open_own_gpu(device)
-        self.pool, self._prefetch_for = _core.Pool(threads), prefetch_for
-        self.feed = Feed(settings, UserCode(threads, thread_safe), depth=self.prefetch + 2)
-        self.iterators: weakref.WeakSet[Batches] = weakref.WeakSet()
-        self.tally = Tally()
-        self._copier = None if device is None else Copier(device)
-        self._drivers = Threads(self.prefetch + 1) if thread_safe else None
-        _all_running.add(self)
-
-    @property
-    def prefetch(self) -> int:
-        return self._prefetch_for(self.pool.threads)
-
-    def start(self, work: Work) -> Job | ThreadedJob:
-        work = self._copier.after(work) if self._copier else work
-        return (
-            ThreadedJob(work, self.pool, self._drivers) if self._drivers else Job(work, self.pool)
-        )
-
-    def result(self, job: Job | ThreadedJob) -> Any:
-        return self._copier.hand_over(job.result()) if self._copier else job.result()
-
-    def stats(self) -> dict[str, Any]:
-        return self.tally.report(self.pool.seconds(), self.feed.user_code.seconds)
-
-    def stop(self) -> None:
-        self.pool.stop()
-        for iterator in list(self.iterators):
-            iterator.close()
-        for threads in filter(None, (self._drivers, self.feed.user_code.threads)):
-            threads.stop()
-        self.feed.index.save()
-
-
-_all_running: weakref.WeakSet[Running] = weakref.WeakSet()
-
-
-@atexit.register
-def _stop_all() -> None:
-    """A thread that runs Python must be done before the interpreter goes."""
-    for running in list(_all_running):
-        running.stop()
-
-
-def _failing(errors: list[Exception]) -> Work:
-    raise errors.pop()
-    yield
+class _InFlight(NamedTuple):
+    job: Job | ThreadedJob
+    samples: int
+    progress: Progress | None
 
 
 class Batches(Iterator[Any]):
     """After an error about a sample, the next call goes on with the batch after it."""
 
     def __init__(
-        self,
-        running: Running,
-        works: Iterator[Planned],
-        turn: Turn,
-        timeout: float,
+        self, running: Running, works: Iterator[Planned], turn: Turn, timeout: float
     ) -> None:
         self._running, self._works = running, works
         self._turn, self._timeout = turn, timeout
-        self._ahead: collections.deque[Job | ThreadedJob] = collections.deque()
-        self._plans: collections.deque[tuple[int, Progress | None]] = collections.deque()
+        self._ahead: collections.deque[_InFlight] = collections.deque()
         self._lock = threading.RLock()
         self._handed_over, self._left_at = 0, 0.0
         self._ended = self._half_done = self._is_overlapped = False
@@ -143,9 +76,9 @@ class Batches(Iterator[Any]):
         if waited <= away or prefetch == 1:
             self._top_up(prefetch + 1)
         if len(self._ahead) > 1:  # its next native stage can run during the training step
-            self._ahead[1].poll(blocks=False)
+            self._ahead[1].job.poll(blocks=False)
         self._handed_over += 1
-        job, (samples, progress) = self._ahead.popleft(), self._plans.popleft()
+        job, samples, progress = self._ahead.popleft()
         if progress:
             self._turn.reach(progress)
         try:
@@ -169,17 +102,17 @@ class Batches(Iterator[Any]):
             try:
                 planned = next(self._works, None)
             except Exception as error:  # from a sampler or an iterable dataset
-                planned = Planned(_failing([error]))
+                planned = Planned(raising(error))
             if planned is None:
                 break
-            self._ahead.append(self._running.start(planned.work))
-            self._plans.append((planned.samples, planned.progress))
-            self._is_overlapped |= self._ahead[-1].works_in_background
+            job = self._running.start(planned.work)
+            self._ahead.append(_InFlight(job, planned.samples, planned.progress))
+            self._is_overlapped |= job.works_in_background
         self._half_done = False
 
     def _wait_for_oldest(self) -> float:
         start = time.monotonic()
-        while not self._ahead[0].poll():
+        while not self._ahead[0].job.poll():
             self._running.pool.check_running()
             if self._timeout and time.monotonic() - start > self._timeout:
                 raise LoaderTimeout(f"no batch came within the timeout of {self._timeout} seconds")
@@ -188,9 +121,10 @@ class Batches(Iterator[Any]):
     def close(self) -> None:
         """Ends the pass, and gives back the batches in flight."""
         self._works, self._turn = iter(()), Turn(Epochs(None))  # closing is not reaching the end
-        for job in self._ahead:
+        jobs = [one.job for one in self._ahead]
+        for job in jobs:
             job.cancel()
-        self._running.pool.cancel([job.native for job in self._ahead if job.native])
+        self._running.pool.cancel([job.native for job in jobs if job.native])
         self._ahead.clear()
 
     __del__ = close

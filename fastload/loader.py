@@ -17,7 +17,7 @@ from fastload.explain import explain
 from fastload.feed import Feed, Pass, Settings
 from fastload.host import default_threads
 from fastload.images import Work, check_transform
-from fastload.iterator import Batches, Planned, Running
+from fastload.iterator import Batches, Planned
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.mixing import check_mix
 from fastload.op import Op
@@ -25,6 +25,7 @@ from fastload.order import Order, Request
 from fastload.preview import preview
 from fastload.ranks import Shard, Tail, checked_shard
 from fastload.recovery import Errors, Maker, OnError, Recovery
+from fastload.running import Running
 from fastload.samplers import batch_sampler_of, sampler_of
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset

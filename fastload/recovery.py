@@ -15,7 +15,7 @@ import numpy as np
 
 from fastload import _core
 from fastload.attempt import Attempt
-from fastload.errors import TooManyErrors
+from fastload.errors import TooManyErrors, raising
 from fastload.images import Work
 from fastload.order import Request
 
@@ -82,7 +82,7 @@ class Recovery:
                 if sum(len(one.indices) for one in first) >= _NEIGHBOURS:
                     break
         except Exception as error:
-            requests = _raising(error)
+            requests = raising(error)
         recent = collections.deque(first, len(first) + 1)
         for number, request in enumerate(itertools.chain(first, requests)):
             if number >= len(first):
@@ -145,8 +145,3 @@ class Recovery:
 def _seats(request: Request) -> list[_Seat]:
     samples = request.samples or itertools.repeat(None)
     return list(map(_Seat, request.indices, request.keys.tolist(), samples))
-
-
-def _raising(error: Exception) -> Iterator[Request]:
-    raise error
-    yield
