@@ -4,7 +4,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastload.fields import FieldSpec, Item, Shape
+from fastload.fields import FieldSpec, Shape
+from fastload.items import Item
 from fastload.limits import Limits
 from fastload.op import Op, PythonStep
 

@@ -11,11 +11,12 @@ from fastload import _core, _pillow, nest
 from fastload.buffers import Delivery, Output
 from fastload.collate.marking import removes_boxes, with_owners
 from fastload.errors import blame
-from fastload.fields import PHOTO, Field, FieldSpec, as_item, path_of
+from fastload.fields import PHOTO, Field, FieldSpec
 from fastload.images import Images, Route, check_transform
+from fastload.items import as_item, path_of
 from fastload.mixing import check_mix, mix
-from fastload.objects import as_field, check_palettes, with_objects
 from fastload.op import Op
+from fastload.recognising import as_field, check_palettes, with_objects
 from fastload.user_code import each_with_key
 
 _DELIVERIES = {"torch": Delivery("torch"), "numpy": Delivery("numpy")}

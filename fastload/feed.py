@@ -16,9 +16,10 @@ from fastload.collate.arrays import Context, Path, Ragged
 from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
 from fastload.collate.structure import Collator
 from fastload.errors import blame, name_sample
-from fastload.fields import FieldSpec, path_of
+from fastload.fields import FieldSpec
 from fastload.images import Images, Route, Work, check_transform
 from fastload.index import Index
+from fastload.items import path_of
 from fastload.limits import Limits
 from fastload.mixing import check_roles, mix
 from fastload.op import IDENTITY, Op

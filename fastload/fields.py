@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastload import _pillow, _torch
+from fastload import _pillow
 from fastload.op import Op
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
@@ -32,17 +30,7 @@ class Member:
         return f"{self.archive}/{self.name}"
 
 
-# What the core reads: a file, encoded bytes, or channels-first pixels with their EXIF orientation.
-# Boxes and keypoints are a bare array.
-Item: TypeAlias = str | Member | bytes | tuple[NDArray[Any], int] | NDArray[np.float64]
-
-_READABLE = {
-    np.dtype(name): name
-    for name in ("uint8", "uint16", "int16", "int32", "int64", "float32", "float64")
-}
-
-
-_MASK_DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float32", "float64")
+DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float32", "float64")  # the core reads
 
 
 class FieldSpec(NamedTuple):
@@ -67,9 +55,9 @@ class FieldSpec(NamedTuple):
 
     @property
     def reading(self) -> _pillow.Reading:
-        if self.is_grey:
-            return "values"
-        return "photo" if self.role == "photo" else "colours" if self.by_colour else "values"
+        if self.role == "photo" and not self.is_grey:
+            return "photo"
+        return "colours" if self.by_colour else "values"
 
 
 def checked_orientation(orientation: Orientation) -> Orientation:
@@ -95,17 +83,19 @@ def _mask_spec(
     fill: int | None, remap: tuple[tuple[Any, int], ...], dtype: Any, orientation: Orientation
 ) -> FieldSpec:
     name = dtype_name("int64" if dtype is None else dtype)
-    if name not in _MASK_DTYPES:
-        raise ValueError(f"a mask's dtype must be one of {', '.join(_MASK_DTYPES)}, not {name}")
+    if name not in DTYPES:
+        raise ValueError(f"a mask's dtype must be one of {', '.join(DTYPES)}, not {name}")
     kinds = {isinstance(key, tuple) for key, _ in remap}
     if len(kinds) > 1:
         raise ValueError("remap's keys must be all ids or all (red, green, blue) colours")
-    pairs = sorted(
-        (_remap_key(key), _label("a label in remap", label, name)) for key, label in remap
-    )
-    fill = None if fill is None else _label("the mask's fill", fill, name)
+    pairs = [(_remap_key(key), _label("a label in remap", label, name)) for key, label in remap]
     return FieldSpec(
-        "mask", checked_orientation(orientation), fill, name, tuple(pairs), True in kinds
+        "mask",
+        checked_orientation(orientation),
+        fill=None if fill is None else _label("the mask's fill", fill, name),
+        dtype=name,
+        remap=tuple(sorted(pairs)),
+        by_colour=True in kinds,
     )
 
 
@@ -119,11 +109,8 @@ def _remap_key(key: Any) -> int:
 
 def _label(what: str, value: Any, dtype: str) -> int:
     limits = np.iinfo(dtype if "int" in dtype else "int64")
-    if (
-        np.asarray(value).dtype.kind not in "biuf"
-        or not limits.min <= value <= limits.max
-        or value % 1
-    ):
+    is_number = np.asarray(value).dtype.kind in "biuf"
+    if not is_number or not limits.min <= value <= limits.max or value % 1:
         raise ValueError(f"{what} must be a whole number that {dtype} can hold, not {value!r}")
     return int(value)
 
@@ -186,62 +173,13 @@ class Map(Field):
         self, source: Any, fill: float = 0, dtype: Any = None, *, orientation: Orientation = "auto"
     ) -> None:
         name = None if dtype is None else dtype_name(dtype)
-        if name not in (None, *_MASK_DTYPES, "float16", "bfloat16"):
+        if name not in (None, *DTYPES, "float16", "bfloat16"):
             raise ValueError(f"a map's dtype cannot be {name}")
-        super().__init__(
-            source, FieldSpec("map", checked_orientation(orientation), float(fill), name)
-        )
+        spec = FieldSpec("map", checked_orientation(orientation), float(fill), name)
+        super().__init__(source, spec)
 
 
 PHOTO, MASK = FieldSpec(), FieldSpec("mask", dtype="int64")
-
-
-def as_item(value: object, spec: FieldSpec) -> Item:
-    if isinstance(value, str) and "\0" in value:
-        raise ValueError(f"the path {value!r} has a null character")
-    if isinstance(value, (str, bytes, Member)):
-        return value
-    if isinstance(value, np.ndarray) or _torch.is_tensor(value):
-        array = value if isinstance(value, np.ndarray) else _torch.to_array(value)
-        planes = _planes(array, channels_first=array is not value)
-        if spec.role == "mask" and len(planes) == 2:  # only in a file is the second one alpha
-            raise ValueError("a mask has 1 channel or 3, not 2: make a Mask of each, or use a Map")
-        return planes, 1
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, bytearray | memoryview):
-        return bytes(value)
-    if _pillow.is_image(value):
-        return _pillow.pixels_of(value, spec.reading)
-    raise TypeError(
-        f"an image must be a path, bytes, an array, a tensor or a PIL image, not {value!r:.60}"
-    )
-
-
-def _planes(array: NDArray[Any], channels_first: bool) -> NDArray[Any]:
-    shape = array.shape if channels_first else array.shape[::-1]
-    is_reversed = len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4 and shape[1] > 4
-    if is_reversed or len(shape) not in (2, 3) or 0 in shape:
-        layout = (
-            "a tensor (channels, height, width)"
-            if channels_first
-            else "an array (height, width, channels)"
-        )
-        raise ValueError(f"an image must be {layout} or (height, width), not {array.shape}")
-    if array.dtype not in _READABLE or not array.flags.aligned:
-        array = array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="))
-        if array.dtype not in _READABLE:
-            names = ", ".join(_READABLE.values())
-            raise TypeError(f"an image's dtype must be one of {names}, not {array.dtype}")
-    if array.ndim == 2:
-        return array[np.newaxis]
-    return array if channels_first else array.transpose(2, 0, 1)
-
-
-def path_of(item: object, root: str | None = None) -> str | None:
-    if isinstance(item, Member):
-        return repr(item)
-    return os.path.join(root or "", item) if isinstance(item, str | os.PathLike) else None
 
 
 def dtype_name(dtype: Any) -> str:

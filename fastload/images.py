@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from fastload import _core, _pillow, _torch
 from fastload.buffers import Delivery
 from fastload.errors import blame
-from fastload.fields import FieldSpec, Item, as_item, path_of
+from fastload.fields import FieldSpec
+from fastload.items import Item, as_item, path_of
 from fastload.op import Op, Planes, PythonStep, Stage
 
 # Yields native batches for its driver to run, and returns a result.

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from fastload import _core, _torch, nest
 from fastload.buffers import Delivery
 from fastload.images import Work
-from fastload.objects import as_field
 from fastload.op import Op
+from fastload.recognising import as_field
 
 _MIXES = ("mixup", "cutmix")
 

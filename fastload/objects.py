@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastload import _pillow, _torch, nest
+from fastload import _torch
 from fastload.buffers import Delivery
-from fastload.fields import (
-    MASK,
-    PHOTO,
-    Field,
-    FieldSpec,
-    Item,
-    Mask,
-    Orientation,
-    checked_orientation,
-)
+from fastload.fields import Field, FieldSpec, Orientation, checked_orientation
+from fastload.items import Item
 
 # Rows as in src/ops/marks.h: a header, then one for each mark.
 Rows = NDArray[np.float64]
@@ -31,15 +23,13 @@ _TO_XYXY = {
     "cxcywh": np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]),
 }
 _FROM_XYXY = {name: np.linalg.inv(matrix) for name, matrix in _TO_XYXY.items()}
-_GREY = FieldSpec(is_grey=True)  # as torchvision keeps a bare PIL image
-_PER_OBJECT_KEYS = ("labels", "label", "classes", "category_id", "area", "iscrowd")
 
 
 class Target(dict[str, Any]):
     """A dict that stays with its sample, as torchvision's detection models want it."""
 
 
-def _as_array(values: Any) -> NDArray[Any]:
+def as_array(values: Any) -> NDArray[Any]:
     return _torch.to_array(values) if _torch.is_tensor(values) else np.asarray(values)
 
 
@@ -119,7 +109,7 @@ class Boxes(_Objects):
         self.format = str(getattr(format, "value", format)).lower()
         if self.format not in _TO_XYXY:
             raise ValueError(f"format must be 'xyxy', 'xywh' or 'cxcywh', not {format!r}")
-        array = _as_array(boxes)
+        array = as_array(boxes)
         if array.size and (array.ndim > 2 or array.shape[-1] != 4):
             raise ValueError(f"boxes must be (objects, 4), not {array.shape}")
         self.array = array.reshape(-1, 4) @ _TO_XYXY[self.format]
@@ -174,7 +164,7 @@ class Keypoints(_Objects):
         orientation: Orientation = "auto",
     ) -> None:
         super().__init__(FieldSpec("keypoints", checked_orientation(orientation)))
-        array = _as_array(points)
+        array = as_array(points)
         self.array = array.reshape(0, 2) if array.shape == (0,) else array
         if self.array.ndim not in (2, 3) or self.array.shape[-1] not in (2, 3):
             raise ValueError(
@@ -206,7 +196,7 @@ class PerObject(_Objects):
 
     def __init__(self, values: Any) -> None:
         super().__init__(FieldSpec("passenger"))
-        self.array = _as_array(values)
+        self.array = as_array(values)
         if not self.array.size and isinstance(values, list | tuple):
             self.array = self.array.astype(np.int64)
 
@@ -237,7 +227,7 @@ class Instances(_Objects):
 
     def __init__(self, masks: Any, orientation: Orientation = "auto") -> None:
         super().__init__(FieldSpec("instances", orientation, fill=0))
-        array = _as_array(masks)
+        array = as_array(masks)
         self.array = array.astype(np.uint8, copy=False)
         if array.dtype not in (np.uint8, bool) and not np.array_equal(array, self.array):
             raise ValueError("a mask for each box must hold whole numbers from 0 to 255")
@@ -247,106 +237,3 @@ class Instances(_Objects):
 
     def result(self, moved: Any, boxes: Rows | None, delivery: Delivery) -> Any:
         return delivery.wrap(_kept(moved[: len(self.array)], boxes), "")
-
-
-def as_field(value: Any) -> Field | None:
-    """A field, or something that can only be one: a PIL image, or one of torchvision's tensors."""
-    if isinstance(value, Field):
-        return value
-    if _pillow.is_image(value):
-        return Field(value, _GREY if value.mode == "L" else PHOTO)
-    match _torchvision_kind(value):
-        case "Image":
-            return Field(value, PHOTO)
-        case "Mask":
-            return Field(value, MASK)
-        case "BoundingBoxes":
-            return Boxes(value, value.format, canvas_size=value.canvas_size)
-        case "KeyPoints":
-            return Keypoints(value, canvas_size=value.canvas_size)
-    return None
-
-
-def _torchvision_kind(value: object) -> str | None:
-    kind = type(value)
-    return kind.__name__ if kind.__module__.startswith("torchvision.tv_tensors") else None
-
-
-def check_palettes(fields: Sequence[Field]) -> None:
-    photos = [field for field in fields if field.spec.role == "photo"]
-    for field in photos if len(photos) > 1 else ():
-        if type(field) is Field and _pillow.is_image(field.source) and field.source.mode == "P":
-            raise ValueError(
-                "a PIL image with a palette lies beside another image: mark it with fl.Mask if "
-                "it holds labels, or else with fl.Image"
-            )
-
-
-def is_boxes(value: Any, takes_torchvisions: bool = True) -> bool:
-    return isinstance(value, Boxes) or (
-        takes_torchvisions and _torchvision_kind(value) == "BoundingBoxes"
-    )
-
-
-def _boxes_in(holder: Any, takes_torchvisions: bool) -> Any:
-    if nest.is_dataclass(holder):
-        holder = nest.entries_of(holder)
-    if not isinstance(holder, Mapping) and len(holder) > 32:  # data, not fields
-        return None
-    values = holder.values() if isinstance(holder, Mapping) else holder
-    return next((value for value in values if is_boxes(value, takes_torchvisions)), None)
-
-
-def holds_boxes(holder: Any, takes_torchvisions: bool) -> bool:
-    return _boxes_in(holder, takes_torchvisions) is not None
-
-
-def is_plain_list(value: Any) -> bool:
-    """Whether it is unmarked data with a length."""
-    if isinstance(value, list | tuple):
-        return not any(isinstance(one, Field | Mapping) for one in value)
-    return getattr(value, "ndim", 0) > 0 and not _torchvision_kind(value)
-
-
-def per_object_keys(entries: Mapping[Any, Any], boxes: Boxes) -> list[Any]:
-    """As in torchvision, a key with "label" in it has the labels if no key is "labels"."""
-    names = {key: str(key).lower() for key, value in entries.items() if is_plain_list(value)}
-    keys = [key for key, name in names.items() if name in _PER_OBJECT_KEYS]
-    if boxes.labels or "labels" in (str(key).lower() for key in entries):
-        return keys
-    alike = [key for key, name in names.items() if "label" in name]
-    return keys + alike if len(alike) == 1 and alike[0] not in keys else keys
-
-
-def _instance_stack(value: Any, count: int) -> Any:
-    """The planes of a Mask that has one for each box, or None for a mask of classes."""
-    if isinstance(value, Mask) and value.spec._replace(orientation="auto") == MASK:
-        value = value.source
-    elif _torchvision_kind(value) != "Mask":
-        return None
-    if getattr(value, "ndim", 0) != 3 or len(value) != count:
-        return None
-    if isinstance(value, np.ndarray) and value.shape[2] == 1:  # channels last
-        return None
-    if count == 1:  # the shape fits both, but an object is one value on zeros
-        array = _as_array(value)
-        if (top := array.max()) > 255 or ((array != 0) & (array != top)).any():
-            return None
-    return value
-
-
-def with_objects(holder: Any, takes_torchvisions: bool = True) -> Any:
-    """In a dict, tuple or dataclass that holds boxes, marks what has to stay in step with them."""
-    if (found := _boxes_in(holder, takes_torchvisions)) is None:
-        return holder
-    boxes: Any = as_field(found)
-    entries, count = nest.entries_of(holder), len(boxes.array)
-    keys = per_object_keys(entries, boxes)
-    for key, value in entries.items():
-        if (stack := _instance_stack(value, count)) is not None:
-            entries[key] = Instances(stack, boxes.spec.orientation)
-        elif key in keys and len(value) == count:
-            entries[key] = PerObject(value)
-    if boxes.labels and isinstance(holder, Mapping):
-        entries = {"labels": boxes.labels, **entries}
-    return nest.like(holder, entries)

@@ -14,8 +14,8 @@ PYTHON_LAYERS = """
     __main__ cli __init__ adapters checking loader options preview samples sheet recovery
     iterator running device stats jobs feed attempt explain sources transforms
     state samplers order own_draws ranks epochs direct
-    collate index mixing stacks images objects
-    user_code global_rng threads nest host buffers _core fields op limits units
+    collate index mixing stacks images recognising objects
+    user_code global_rng threads nest host buffers _core items fields op limits units
     _torch _pillow errors
 """.split()
 

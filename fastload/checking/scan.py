@@ -18,10 +18,11 @@ from fastload.buffers import Delivery
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
 from fastload.errors import blame
-from fastload.fields import Field, FieldSpec, as_item, path_of
+from fastload.fields import Field, FieldSpec
 from fastload.global_rng import Seeded
 from fastload.host import default_threads
 from fastload.images import Images, Route
+from fastload.items import as_item, path_of
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.op import IDENTITY
 from fastload.options import check_dataset

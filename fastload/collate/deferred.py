@@ -13,8 +13,9 @@ from fastload import _pillow, nest
 from fastload.collate.arrays import Path
 from fastload.collate.marking import removes_boxes, with_owners, with_photo
 from fastload.fields import Field
-from fastload.objects import Target, as_field, check_palettes, with_objects
+from fastload.objects import Target
 from fastload.op import Op
+from fastload.recognising import as_field, check_palettes, with_objects
 
 
 class Slot:

@@ -9,19 +9,9 @@ import numpy as np
 
 from fastload import _torch, nest
 from fastload.fields import PHOTO, Field
-from fastload.objects import (
-    Boxes,
-    Constant,
-    Instances,
-    Keypoints,
-    PerObject,
-    as_field,
-    is_boxes,
-    is_plain_list,
-    per_object_keys,
-    with_objects,
-)
+from fastload.objects import Boxes, Constant, Instances, Keypoints, PerObject
 from fastload.op import Op
+from fastload.recognising import as_field, is_boxes, is_plain_list, per_object_keys, with_objects
 
 
 def removes_boxes(op: Op) -> bool:

@@ -18,7 +18,8 @@ from fastload.collate.arrays import (
     stack_tensors,
 )
 from fastload.fields import Field
-from fastload.objects import Target, holds_boxes, with_objects
+from fastload.objects import Target
+from fastload.recognising import holds_boxes, with_objects
 
 # Given a column that holds fields to decode, returns what stands for it until they are.
 Defer = Callable[[Sequence[Any], Path], Any]

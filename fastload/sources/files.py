@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch
-from fastload.fields import Field, Orientation, Remap, mask_spec, path_of, photo_spec
+from fastload.fields import Field, Orientation, Remap, mask_spec, photo_spec
+from fastload.items import path_of
 from fastload.sources.source import LazyColumn, Source, Table
 
 if TYPE_CHECKING:

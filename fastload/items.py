@@ -1,0 +1,64 @@
+"""From what a field holds to what the core reads."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastload import _pillow, _torch
+from fastload.fields import DTYPES, FieldSpec, Member
+
+# A file, encoded bytes, or channels-first pixels with their EXIF orientation.
+# Boxes and keypoints are a bare array.
+Item: TypeAlias = str | Member | bytes | tuple[NDArray[Any], int] | NDArray[np.float64]
+
+_READABLE = frozenset(map(np.dtype, DTYPES))
+
+
+def as_item(value: object, spec: FieldSpec) -> Item:
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError(f"the path {value!r} has a null character")
+    if isinstance(value, (str, bytes, Member)):
+        return value
+    if isinstance(value, np.ndarray) or _torch.is_tensor(value):
+        array = value if isinstance(value, np.ndarray) else _torch.to_array(value)
+        planes = _planes(array, channels_first=array is not value)
+        if spec.role == "mask" and len(planes) == 2:  # only in a file is the second one alpha
+            raise ValueError("a mask has 1 channel or 3, not 2: make a Mask of each, or use a Map")
+        return planes, 1
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if _pillow.is_image(value):
+        return _pillow.pixels_of(value, spec.reading)
+    raise TypeError(
+        f"an image must be a path, bytes, an array, a tensor or a PIL image, not {value!r:.60}"
+    )
+
+
+def _planes(array: NDArray[Any], channels_first: bool) -> NDArray[Any]:
+    shape = array.shape if channels_first else array.shape[::-1]
+    is_reversed = len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4 and shape[1] > 4
+    if is_reversed or len(shape) not in (2, 3) or 0 in shape:
+        layout = "an array (height, width, channels)"
+        if channels_first:
+            layout = "a tensor (channels, height, width)"
+        raise ValueError(f"an image must be {layout} or (height, width), not {array.shape}")
+    if array.dtype not in _READABLE or not array.flags.aligned:
+        array = array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="))
+        if array.dtype not in _READABLE:
+            names = ", ".join(DTYPES)
+            raise TypeError(f"an image's dtype must be one of {names}, not {array.dtype}")
+    if array.ndim == 2:
+        return array[np.newaxis]
+    return array if channels_first else array.transpose(2, 0, 1)
+
+
+def path_of(item: object, root: str | None = None) -> str | None:
+    if isinstance(item, Member):
+        return repr(item)
+    return os.path.join(root or "", item) if isinstance(item, str | os.PathLike) else None
