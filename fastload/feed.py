@@ -1,34 +1,20 @@
-"""Making one batch: fetch its samples, load their images, and put the parts together."""
+"""What the passes of one loader have in common: settings, buffers, the cache and the index."""
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from fastload import _core, _torch, nest
-from fastload.attempt import Attempt
+from fastload import _core
 from fastload.buffers import Buffers, Delivery
-from fastload.collate.arrays import Context, Path, Ragged
-from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
-from fastload.collate.structure import Collator
-from fastload.errors import blame, name_sample
+from fastload.collate.arrays import Ragged
 from fastload.fields import FieldSpec
-from fastload.images import Images, Route, Work, check_transform
+from fastload.images import Route, check_transform
 from fastload.index import Index
-from fastload.items import path_of
 from fastload.limits import Limits
-from fastload.mixing import check_roles, mix
-from fastload.op import IDENTITY, Op
-from fastload.order import Request
-from fastload.sources.source import Table
-from fastload.stacks import Stacks
-from fastload.user_code import UserCode, each_with_key
-
-_COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
+from fastload.op import Op
+from fastload.user_code import UserCode
 
 
 @dataclass(frozen=True)
@@ -43,10 +29,13 @@ class Settings:
     is_batched: bool
     limits: Limits
 
+    @property
+    def collates(self) -> bool:
+        """Otherwise the user's code gets single samples."""
+        return self.is_batched and self.collate_fn is None
+
 
 class Feed:
-    """What the passes of one loader have in common."""
-
     def __init__(self, settings: Settings, user_code: UserCode, depth: int) -> None:
         """`depth` is the number of buffers that a steady loop needs."""
         self.settings, self.user_code = settings, user_code
@@ -55,200 +44,21 @@ class Feed:
         self.index = Index(settings.index)
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
 
-    def route(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None) -> tuple[Route, Stacks]:
-        """Equal ops share their cached images from pass to pass."""
+    def route(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None) -> Route:
         check_transform(op, specs)
-        identity = (
-            self._identities.setdefault((op, specs), len(self._identities)) if self._cache else 0
-        )
-        settings = self.settings
+        identity = 0
+        if self._cache:  # equal ops share their cached images from pass to pass
+            identity = self._identities.setdefault((op, specs), len(self._identities))
         recipe = _core.Recipe(
             op,
             specs,
             root,
-            settings.exact_decode,
-            settings.channels_last,
-            self._cache,
-            identity,
-            bool(settings.index),
-            self.index.native,
-            settings.limits,
+            exact_decode=self.settings.exact_decode,
+            channels_last=self.settings.channels_last,
+            cache=self._cache,
+            identity=identity,
+            may_seek=bool(self.settings.index),
+            indexes=self.index.native,
+            limits=self.settings.limits,
         )
-        route = Route(recipe, specs, op.views, root)
-        return route, Stacks(route, self.buffers, settings.channels_last)
-
-
-class Pass:
-    """Makes the batches of one pass."""
-
-    def __init__(self, feed: Feed, op: Op | None) -> None:
-        self._feed, self._op, self._settings = feed, op, feed.settings
-        self._routes: dict[Any, tuple[Route, Stacks]] = {}
-
-    def _route(
-        self, op: Op | None, specs: tuple[FieldSpec, ...], root: str | None = None
-    ) -> tuple[Route, Stacks]:
-        key = id(op), specs  # the dataset keeps the op alive, and hashing it would be slow
-        if key not in self._routes:
-            self._routes[key] = self._feed.route(op or self._op or IDENTITY, specs, root)
-        return self._routes[key]
-
-    def mixed(self, work: Work, op: Op, request: Request) -> Work:
-        batch = yield from work
-        check_roles(spec.role for _, specs in self._routes for spec in specs)
-        if self._settings.collate_fn or not self._settings.is_batched:  # the user's own arrays
-            batch = copy.deepcopy(batch)
-        rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
-        return (yield from mix(op, batch, rng, self._settings.delivery))
-
-    def from_table(self, table: Table, request: Request, attempt: Attempt | None) -> Work:
-        """No Python runs for each sample."""
-        indices, delivery = request.indices, self._settings.delivery
-        route, stacks = self._route(None, table.fields, table.root)
-        try:
-            sources = [column[index] for index in indices for column in table.columns]
-        except IndexError:
-            raise IndexError(
-                f"the sampler gave one of {indices!r:.80} for {len(table.columns[0])} samples"
-            ) from None
-        images = Images([route] * len(indices), sources, indices, request.keys, delivery)
-        reserved = [stacks.reserve(images, field) for field in range(len(table.fields))]
-        if attempt:
-            attempt.begin(images)
-        yield from images.run(self._feed.user_code.map)
-
-        parts = [
-            self._stacked(images, stacks, field, (field,), place)
-            for field, place in enumerate(reserved)
-        ]
-        if isinstance(table.labels, np.ndarray):
-            parts.append(delivery.adopt(table.labels[np.asarray(indices)]))
-        elif table.labels is not None:
-            parts.append([table.labels[index] for index in indices])
-        if table.with_paths:
-            parts.append([path_of(one, table.root) for one in sources[:: len(table.fields)]])
-        return tuple(parts)
-
-    def _stacked(
-        self, images: Images, stacks: Stacks, field: int, path: Path, reserved: list[Any]
-    ) -> Any:
-        spec, views = images.routes[0].specs[field], []
-        context = self._context(lambda at: name_sample(images.indices[at], images.path(at, field)))
-        for view, place in enumerate(reserved):
-            stacked = stacks.collect(images, (field, view), place)
-            if stacked is None:
-                column = [
-                    without_pillow(images.row_result(row, field)) for row in images.rows(view)
-                ]
-                stacked = Collator(context, None).collate(
-                    column, path, 0 if spec.role == "photo" else spec.fill
-                )
-            views.append(stacked)
-        return images.routes[0].by_view(views)
-
-    def _context(self, name: Callable[[int], str]) -> Context:
-        return Context(self._feed.buffers, self._settings.ragged, name)
-
-    def from_dataset(self, dataset: Any, request: Request, attempt: Attempt | None) -> Work:
-        keys = request.keys
-        samples = (
-            request.samples
-            if request.samples is not None
-            else self._fetch(dataset, request, attempt)
-        )
-        most = self._settings.limits.nesting
-        if isinstance(samples, list) and (at := _core.first_too_deep(samples, most)) is not None:
-            error = ValueError(f"it holds itself, or its levels are past the limit nesting={most}")
-            raise blame(error, request.indices[at])
-        context = self._context(lambda at: name_sample(request.indices[at]))
-        settings, wanted = self._settings, Wanted(self._op, context.name)
-        samples = wanted.prepared(samples)
-        is_collated = settings.is_batched and settings.collate_fn is None
-        if is_collated:
-            batch = Collator(context, wanted.defer, self._op is not None).collate(samples)
-        else:
-            batch = (
-                [wanted.mark(at, one) for at, one in enumerate(samples)]
-                if isinstance(samples, list)
-                else samples
-            )
-        if wanted.fields:
-            batch = yield from self._with_images(batch, wanted, request, context, attempt)
-        elif self._op is not None:
-            raise ValueError(
-                f"there is a transform, but {name_sample(request.indices[0])} has nothing "
-                "for it to work on: mark images with fl.Image, and masks with fl.Mask"
-            )
-        return batch if is_collated else self._uncollated(batch, int(keys[0]))
-
-    def _fetch(self, dataset: Any, request: Request, attempt: Attempt | None) -> Any:
-        indices, keys, user_code = request.indices, request.keys, self._feed.user_code
-        if type(dataset) in (list, tuple, range):  # no Python of the user's
-            return each_with_key(dataset.__getitem__, indices, keys, blame)
-        if self._settings.is_batched and getattr(dataset, "__getitems__", None):
-            try:
-                return user_code.map(dataset.__getitems__, [indices], keys[:1], blame)[0]
-            except Exception:
-                if not attempt:
-                    raise
-            return attempt.fetch(lambda at: dataset.__getitems__([at])[0], request, user_code)
-        if attempt:
-            return attempt.fetch(dataset.__getitem__, request, user_code)
-        return user_code.map(dataset.__getitem__, indices, keys, blame)
-
-    def _with_images(
-        self,
-        batch: Any,
-        wanted: Wanted,
-        request: Request,
-        context: Context,
-        attempt: Attempt | None,
-    ) -> Work:
-        numbers = sorted(wanted.fields)  # of the samples that have any
-        samples = [wanted.fields[number] for number in numbers]
-        routes = [
-            self._route(fields[0].op, tuple([field.spec for field in fields])) for fields in samples
-        ]
-        sources = [field.source for fields in samples for field in fields]
-        if len(request.indices) == 1:  # a dataset may then fill the same array for the next sample
-            sources = [one.copy() if isinstance(one, np.ndarray) else one for one in sources]
-            sources = [one.clone() if _torch.is_tensor(one) else one for one in sources]
-        images = Images(
-            [route for route, _ in routes],
-            sources,
-            [request.indices[number] for number in numbers],
-            request.keys[numbers],
-            self._settings.delivery,
-        )
-        stacks, position = routes[0][1], {number: at for at, number in enumerate(numbers)}
-        reserved = {field: stacks.reserve(images, field) for field in wanted.whole_fields}
-        if attempt:
-            attempt.begin(images)
-        yield from images.run(self._feed.user_code.map)
-
-        def fill_slot(leaf: Any) -> Any:
-            return images.result(position[leaf.sample], leaf.field) if type(leaf) is Slot else leaf
-
-        def fill(leaf: Any) -> Any:
-            if type(leaf) is not Column:
-                return fill_slot(leaf)
-            if leaf.field is not None:
-                return self._stacked(images, stacks, leaf.field, leaf.path, reserved[leaf.field])
-            column = [without_pillow(nest.map_leaves(fill_slot, value)) for value in leaf.values]
-            return (
-                column if leaf.stays_apart else Collator(context, None).collate(column, leaf.path)
-            )
-
-        return nest.map_leaves(fill, batch)
-
-    def _uncollated(self, samples: Any, key: int) -> Any:
-        settings = self._settings
-        batch = samples if settings.is_batched else samples[0]
-        if collate_fn := settings.collate_fn:
-            given = batch
-            batch = self._feed.user_code.call(
-                lambda: collate_fn(given), _core.branch_key(key, _COLLATE)
-            )
-        else:
-            batch = nest.map_leaves(settings.delivery.convert, batch)
-        return nest.map_leaves(_torch.pin, batch) if settings.delivery.pinned else batch
+        return Route(recipe, specs, op.views, root)

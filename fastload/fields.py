@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastload import _pillow
+from fastload import _pillow, _torch
 from fastload.op import Op
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
@@ -113,6 +113,12 @@ def _label(what: str, value: Any, dtype: str) -> int:
     if not is_number or not limits.min <= value <= limits.max or value % 1:
         raise ValueError(f"{what} must be a whole number that {dtype} can hold, not {value!r}")
     return int(value)
+
+
+def snapshot(source: Any) -> Any:
+    if isinstance(source, np.ndarray):
+        return source.copy()
+    return source.clone() if _torch.is_tensor(source) else source
 
 
 class Field:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastload import _core, _pillow, _torch
 from fastload.buffers import Delivery
 from fastload.errors import blame
-from fastload.fields import FieldSpec
+from fastload.fields import Field, FieldSpec
 from fastload.items import Item, as_item, path_of
 from fastload.op import Op, Planes, PythonStep, Stage
 
@@ -227,6 +227,17 @@ class Images:
         boxes = next((items[at] for at in sources[field].boxes_among(sources)), None)
         moved = self.native.take(row, field)[0] if specs[field].has_pixels else items[field]
         return sources[field].result(moved, boxes, self._delivery)
+
+
+def images_of(
+    samples: Iterable[list[Field]],
+    routes: list[Route],
+    indices: Sequence[Any],
+    keys: NDArray[np.uint64],
+    delivery: Delivery,
+) -> Images:
+    sources = [field.source for fields in samples for field in fields]
+    return Images(routes, sources, indices, keys, delivery)
 
 
 def _resumed_item(value: Any, spec: FieldSpec) -> Item:

@@ -14,11 +14,12 @@ from fastload.buffers import Delivery, Output
 from fastload.collate.arrays import Ragged
 from fastload.epochs import Turn
 from fastload.explain import explain
-from fastload.feed import Feed, Pass, Settings
+from fastload.feed import Feed, Settings
 from fastload.host import default_threads
 from fastload.images import Work, check_transform
 from fastload.iterator import Batches, Planned
 from fastload.limits import DEFAULT_LIMITS, Limits
+from fastload.making import Pass
 from fastload.mixing import check_mix
 from fastload.op import Op
 from fastload.order import Order, Request
@@ -302,8 +303,7 @@ class Loader:
 
     def _maker(self, one_pass: Pass) -> Maker:
         """Looks at the dataset anew, since it may have changed since the last pass."""
-        if isinstance(self.dataset, Source) and self._settings.is_batched and not self.collate_fn:
+        if isinstance(self.dataset, Source) and self._settings.collates:
             return functools.partial(one_pass.from_table, self.dataset.table())
-        is_raw = bool(self.collate_fn) or not self._settings.is_batched
-        dataset = translate_dataset(self.dataset, self._op(), is_raw)
+        dataset = translate_dataset(self.dataset, self._op(), is_raw=not self._settings.collates)
         return functools.partial(one_pass.from_dataset, dataset)

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch, sheet
-from fastload.collate.deferred import without_pillow
+from fastload.collate.deferred import fields_of, without_pillow
 from fastload.errors import blame
 from fastload.feed import Feed
 from fastload.fields import Field
-from fastload.images import Images, Route
+from fastload.images import Images, images_of
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
-from fastload.samples import fields_of, images_of
 
 
 def preview(
@@ -49,22 +48,18 @@ def _tiles(
 ) -> Iterator[Any]:
     """One for each photo of each view."""
     keys = request.keys[at : at + 1]
-    (sample,) = (
-        request.samples[at : at + 1]
-        if request.samples
-        else feed.user_code.map(dataset.__getitem__, [index], keys, blame)
-    )
+    if request.samples:
+        sample = request.samples[at]
+    else:
+        (sample,) = feed.user_code.map(dataset.__getitem__, [index], keys, blame)
     if not (fields := fields_of(sample, op)):
         raise ValueError(f"sample {index} has no image to preview: mark it with fl.Image")
     op = fields[0].op or op
-
-    def route_for(fields: list[Field]) -> Route:
-        return feed.route(op, tuple(field.spec for field in fields), None)[0]
-
-    images = images_of([fields], [index], keys, route_for, feed.settings.delivery)
+    route = feed.route(op, tuple(field.spec for field in fields))
+    images = images_of([fields], [route], [index], keys, feed.settings.delivery)
     for task in images.run(feed.user_code.map):
         task.run_here()
-    for view in range(images.routes[0].view_count):
+    for view in range(route.view_count):
         steps = [*op.walk()]
         if op.views:
             inside = {id(step) for step in op.views.walk()}

@@ -11,8 +11,8 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ adapters checking loader options preview samples sheet recovery
-    iterator running device stats jobs feed attempt explain sources transforms
+    __main__ cli __init__ adapters checking loader options preview sheet recovery
+    iterator running device stats jobs making feed attempt explain sources transforms
     state samplers order own_draws ranks epochs direct
     collate index mixing stacks images recognising objects
     user_code global_rng threads nest host buffers _core items fields op limits units

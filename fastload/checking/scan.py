@@ -17,16 +17,16 @@ from fastload import _core, _pillow, _torch, nest
 from fastload.buffers import Delivery
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
+from fastload.collate.deferred import fields_of
 from fastload.errors import blame
 from fastload.fields import Field, FieldSpec
 from fastload.global_rng import Seeded
 from fastload.host import default_threads
-from fastload.images import Images, Route
+from fastload.images import Images, Route, images_of
 from fastload.items import as_item, path_of
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.op import IDENTITY
 from fastload.options import check_dataset
-from fastload.samples import fields_of, images_of
 from fastload.sources.translate import translate_dataset
 from fastload.user_code import each_with_key
 
@@ -92,13 +92,9 @@ def _batches(samples: Iterator[tuple[int, Any]], size: int, limits: Limits) -> I
         return Route(_core.Recipe(IDENTITY, specs, limits=limits, surveys=True), specs, None)
 
     while batch := dict(itertools.islice(samples, size)):
-        yield images_of(
-            list(batch.values()),
-            list(batch),
-            list(batch),
-            lambda fields: route(tuple(field.spec for field in fields)),
-            Delivery("numpy"),
-        )
+        routes = [route(tuple(field.spec for field in fields)) for fields in batch.values()]
+        keys = np.fromiter(batch, np.uint64)
+        yield images_of(batch.values(), routes, list(batch), keys, Delivery("numpy"))
 
 
 def _loaded(batches: Iterator[Images], threads: int) -> Iterator[Images]:

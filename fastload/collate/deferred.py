@@ -14,7 +14,7 @@ from fastload.collate.arrays import Path
 from fastload.collate.marking import removes_boxes, with_owners, with_photo
 from fastload.fields import Field
 from fastload.objects import Target
-from fastload.op import Op
+from fastload.op import IDENTITY, Op
 from fastload.recognising import as_field, check_palettes, with_objects
 
 
@@ -94,6 +94,13 @@ class Wanted:
             value,
             functools.partial(with_objects, takes_torchvisions=self._takes_any_image),
         )
+
+
+def fields_of(sample: Any, op: Op = IDENTITY) -> list[Field]:
+    """Of a sample that is taken by itself, outside a pass."""
+    wanted = Wanted(op, lambda _: "the sample")
+    wanted.mark(0, *wanted.prepared([sample]))
+    return wanted.fields[0]
 
 
 def without_pillow(value: Any) -> Any:

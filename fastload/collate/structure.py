@@ -72,11 +72,12 @@ def _treatment_of(types: Iterable[type], deferred_kinds: tuple[str, ...]) -> str
 
 
 class Collator:
-    def __init__(self, context: Context, defer: Defer | None, has_transform: bool = False) -> None:
+    def __init__(
+        self, context: Context, defer: Defer | None = None, has_transform: bool = False
+    ) -> None:
         self._context, self._defer = context, defer
-        self._deferred_kinds = (
-            () if not defer else ("field", "marked") if has_transform else ("field",)
-        )
+        kinds = ("field", "marked") if has_transform else ("field",)
+        self._deferred_kinds = kinds if defer else ()
 
     def collate(self, column: Sequence[Any], path: Path = (), fill: float | None = 0) -> Any:
         match _treatment_of(_core.types_of(column), self._deferred_kinds):
@@ -112,13 +113,7 @@ class Collator:
 
     def _per_sample(self, column: Sequence[Any], path: Path) -> Any:
         """The values stay as they are, but any fields in them must still be decoded."""
-        found = set()
-
-        def note(leaf: Any) -> Any:
-            found.add(_kind_of(type(leaf)))
-            return leaf
-
-        nest.map_leaves(note, tuple(column))
+        found = {_kind_of(type(leaf)) for leaf in nest.leaves(tuple(column))}
         if self._defer and not found.isdisjoint(self._deferred_kinds):
             return self._defer(column, path)
         return list(column)
