@@ -18,7 +18,6 @@ class Attempt:
         self.samples: dict[int, Any] = {}  # by key
         self._images: Images | None = None
         self._errors: list[Exception] = []
-        self._is_told = False
 
     def fetch(self, get: Callable[[Any], Any], request: Request, user_code: UserCode) -> list[Any]:
         def fetch_one(seat: tuple[int, Any]) -> Exception | None:
@@ -29,25 +28,23 @@ class Attempt:
             return None
 
         keys = request.keys.tolist()
-        new = {
-            key: at
-            for key, at in zip(keys, request.indices, strict=True)
-            if key not in self.samples
-        }
+        seats = zip(keys, request.indices, strict=True)
+        new = {key: index for key, index in seats if key not in self.samples}
         outcomes = user_code.map(fetch_one, list(new.items()), list(new)) if new else []
-        if errors := [error for error in outcomes if error is not None]:
-            self._errors = errors
-            raise errors[0]
+        self._errors = [error for error in outcomes if error is not None]
+        if self._errors:
+            raise self._errors.pop(0)
         return [self.samples[key] for key in keys]
 
     def begin(self, images: Images) -> None:
         if self._images:
             images.reuse(self._images)
-        self._images, self._is_told = images, False
+        self._images = images
 
-    def take_errors(self) -> list[Exception]:
-        """All of the last try's, of which it raised the first."""
+    def take_other_errors(self) -> list[Exception]:
+        """The last try's, beside the one that it raised."""
         errors, self._errors = self._errors, []
-        if self._images and not errors and not self._is_told:
-            errors, self._is_told = [error for *_, error in self._images.failures()], True
+        if self._images:
+            errors += self._images.other_errors
+            self._images.other_errors = []
         return errors

@@ -97,6 +97,7 @@ class Images:
         self.native = _core.Batch(recipes, self._items, self._keys)
         self._forms: dict[int, str] = {}
         self.finished_in_python: dict[int, list[Any]] = {}
+        self.other_errors: list[Exception] = []  # beside the one that `run` raised
 
     def _as_items(self) -> list[Item]:
         items: list[Item] = []
@@ -138,7 +139,9 @@ class Images:
     def run(self, each: Mapper) -> Work:
         for stage in itertools.count(1):
             yield self.native
-            self._raise_any_failure()
+            self.other_errors = [error for *_, error in self.failures()]
+            if self.other_errors:
+                raise self.other_errors.pop(0)  # kept here, it would hold the batch in a cycle
             if not (paused := self.native.paused()):
                 return
             keys = [self._python_key(row, step, stage) for row, step in paused]
@@ -153,10 +156,6 @@ class Images:
         )
         view = 0 if is_shared else row % self._views
         return _core.branch_key(int(self._keys[row]), stage << 32 | view)
-
-    def _raise_any_failure(self) -> None:
-        if self.native.failures():
-            raise next(self.failures())[2]  # a name for it would hold the batch, in a cycle
 
     def failures(self) -> Iterator[tuple[int, int, Exception]]:
         """Each sample that failed in the core, the field at fault, and why."""

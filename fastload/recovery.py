@@ -7,7 +7,7 @@ import errno
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -21,6 +21,7 @@ from fastload.order import Request
 
 OnError: TypeAlias = Literal["raise", "skip", "replace"]
 Maker: TypeAlias = Callable[[Request, Attempt | None], Work]
+_Nearby: TypeAlias = tuple[Request, ...]  # whose samples may stand in
 
 _log = logging.getLogger("fastload")
 
@@ -64,15 +65,18 @@ class Recovery:
     ) -> None:
         self._mode, self._errors, self._count = mode, errors, count
         self._enough = _ENOUGH_TO_TELL if length is None else min(length, _ENOUGH_TO_TELL)
-        self._tried = self._failed = 0
+        self._failed = 0
         self._lock = threading.Lock()
 
     def works(self, make: Maker, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
+        tried = 0
+        for request, nearby in self._with_nearby(requests):
+            tried += len(request.indices)
+            yield request, self._load(make, request, nearby, tried)
+
+    def _with_nearby(self, requests: Iterator[Request]) -> Iterator[tuple[Request, _Nearby]]:
         if self._count is not None:
-            yield from (
-                (request, self._load(make, request, (), self._count_in(request)))
-                for request in requests
-            )
+            yield from ((request, ()) for request in requests)
             return
         # A sampler may keep a split apart, so stand-ins come from what it gave first and nearby.
         first: list[Request] = []
@@ -83,17 +87,13 @@ class Recovery:
                     break
         except Exception as error:
             requests = raising(error)
+        yield from ((request, (*first, *first)) for request in first)
         recent = collections.deque(first, len(first) + 1)
-        for number, request in enumerate(itertools.chain(first, requests)):
-            if number >= len(first):
-                recent.append(request)
-            yield request, self._load(make, request, (*first, *recent), self._count_in(request))
+        for request in requests:
+            recent.append(request)
+            yield request, (*first, *recent)
 
-    def _count_in(self, request: Request) -> int:
-        self._tried += len(request.indices)
-        return self._tried
-
-    def _load(self, make: Maker, request: Request, nearby: Sequence[Request], tried: int) -> Work:
+    def _load(self, make: Maker, request: Request, nearby: _Nearby, tried: int) -> Work:
         seats = _seats(request)
         attempt = Attempt()
 
@@ -103,7 +103,7 @@ class Recovery:
             except Exception as error:
                 if not any(vars(error).get("index", self) is seat.index for seat in seats):
                     raise
-                errors = attempt.take_errors() or [error]
+                errors = [error, *attempt.take_other_errors()]
             seats = self._amended(seats, errors, nearby, tried)
             request = request._replace(
                 indices=[seat.index for seat in seats],
@@ -113,7 +113,7 @@ class Recovery:
             del errors
 
     def _amended(
-        self, seats: list[_Seat], errors: list[Any], nearby: Sequence[Request], tried: int
+        self, seats: list[_Seat], errors: list[Any], nearby: _Nearby, tried: int
     ) -> list[_Seat]:
         for error in errors:
             if isinstance(error, MemoryError) or getattr(error, "errno", None) in _NOT_THE_SAMPLE:
@@ -127,17 +127,19 @@ class Recovery:
         if is_hopeless or any(seat.stand_ins >= _MOST_STAND_INS for seat in seats):
             which = "nearly every sample fails" if is_hopeless else "no stand-in loads"
             raise TooManyErrors(f"{which}, such as: {errors[0]}") from errors[0]
+        if self._mode == "skip" and good:
+            return good
+        others = [seat for request in nearby for seat in _seats(request)]
         if self._mode == "skip":
-            return good or [self._stand_in(seats[0], nearby)]
+            return [self._stand_in(seats[0], others)]
         return [
-            self._stand_in(seat, nearby) if id(seat.index) in failed else seat for seat in seats
+            self._stand_in(seat, others) if id(seat.index) in failed else seat for seat in seats
         ]
 
-    def _stand_in(self, seat: _Seat, nearby: Sequence[Request]) -> _Seat:
+    def _stand_in(self, seat: _Seat, others: list[_Seat]) -> _Seat:
         key = _core.branch_key(seat.key, _STAND_IN)
         if self._count is not None:
             return _Seat(key % self._count, key, None, seat.stand_ins + 1)
-        others = [other for request in nearby for other in _seats(request)]
         other = others[key % len(others)]
         return _Seat(other.index, key, other.sample, seat.stand_ins + 1)
 
