@@ -31,12 +31,9 @@ def _dataset_lines(dataset: Any, op: Op | None) -> Iterator[str]:
     elif isinstance(dataset, Source | Coco):
         yield _line(0, type(dataset).__name__)
     else:
-        is_folder = any(base.__name__ == "DatasetFolder" for base in type(dataset).__mro__)
-        why = (
-            "only a plain ImageFolder with the default loader is translated"
-            if is_folder
-            else "it makes its own samples, and the pool loads any fl.Image in them"
-        )
+        why = "it makes its own samples, and the pool loads any fl.Image in them"
+        if any(base.__name__ == "DatasetFolder" for base in type(dataset).__mro__):
+            why = "only a plain ImageFolder with the default loader is translated"
         yield _line(0, type(dataset).__name__, why)
     if op:
         yield from _op_lines(op, 1)

@@ -43,9 +43,8 @@ def memory() -> int:
 
 def _quotas(mount: Path, memberships: list[str]) -> Iterator[int]:
     files = ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-    return (
-        math.ceil(quota / period) for quota, period in _limits(mount, memberships, "cpu", *files)
-    )
+    for quota, period in _limits(mount, memberships, "cpu", *files):
+        yield math.ceil(quota / period)
 
 
 def _limits(
@@ -56,12 +55,8 @@ def _limits(
         controllers, _, group = membership.partition(":")[2].partition(":")
         if controllers and controller not in controllers.split(","):
             continue
-        own = Path(group.lstrip("/"))
+        own, files = Path(group.lstrip("/")), v1_files if controllers else v2_files
         for folder in (mount / controllers / level for level in (own, *own.parents)):
-            words = [
-                word
-                for name in (v1_files if controllers else v2_files)
-                for word in _words(folder / name)
-            ]
+            words = [word for name in files for word in _words(folder / name)]
             if words and all(word.isdigit() for word in words):
                 yield list(map(int, words))

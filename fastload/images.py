@@ -36,11 +36,8 @@ class Route(NamedTuple):
     def by_view(self, results: list[Any]) -> Any:
         if self.views is None:
             return results[0]
-        return (
-            results
-            if self.views.names is None
-            else dict(zip(self.views.names, results, strict=True))
-        )
+        names = self.views.names
+        return results if names is None else dict(zip(names, results, strict=True))
 
 
 def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:
@@ -82,12 +79,8 @@ class Images:
         keys: NDArray[np.uint64],
         delivery: Delivery,
     ) -> None:
-        self.routes, self.indices, self._sources, self._delivery = (
-            routes,
-            indices,
-            sources,
-            delivery,
-        )
+        self.routes, self.indices = routes, indices
+        self._sources, self._delivery = sources, delivery
         self._views = views = routes[0].view_count
         self._starts = [0, *itertools.accumulate(map(len, [route.specs for route in routes]))]
         self._keys = keys.repeat(views)
@@ -101,22 +94,23 @@ class Images:
 
     def _as_items(self) -> list[Item]:
         items: list[Item] = []
-        for index, route, start in zip(self.indices, self.routes, self._starts, strict=False):
+        for sample, route in enumerate(self.routes):
             try:
                 if route.view_count != self._views:
                     raise ValueError("the samples of a batch must have as many views as each other")
                 own = [
                     as_item(source, spec) if spec.stacks else source.as_item()
-                    for source, spec in zip(
-                        self._sources[start : start + len(route.specs)], route.specs, strict=True
-                    )
+                    for source, spec in zip(self._sources_of(sample), route.specs, strict=True)
                 ]
             except (TypeError, ValueError, OSError) as error:
-                raise blame(error, index) from None
+                raise blame(error, self.indices[sample]) from None
             items += own
             for _ in range(self._views - 1):  # the core moves boxes in place
                 items += [item.copy() if isinstance(item, np.ndarray) else item for item in own]
         return items
+
+    def _sources_of(self, sample: int) -> list[Any]:
+        return self._sources[self._starts[sample] : self._starts[sample + 1]]
 
     def rows(self, view: int) -> range:
         return range(view, len(self.routes) * self._views, self._views)
@@ -129,12 +123,10 @@ class Images:
 
     def path(self, sample: int, field: int | None = None) -> str | None:
         """By default that of the sample's first file."""
-        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
-        paths = (
-            path_of(source, self.routes[sample].root)
-            for source in (sources if field is None else [sources[field]])
-        )
-        return next(filter(None, paths), None)
+        sources, root = self._sources_of(sample), self.routes[sample].root
+        if field is not None:
+            return path_of(sources[field], root)
+        return next(filter(None, (path_of(source, root) for source in sources)), None)
 
     def run(self, each: Mapper) -> Work:
         for stage in itertools.count(1):
@@ -150,11 +142,9 @@ class Images:
 
     def _python_key(self, row: int, step: PythonStep, stage: int) -> int:
         """A step before the views draws alike for all of them."""
-        route = self.routes[row // self._views]
-        is_shared = any(
-            step is one for one in route.recipe.python_steps[: route.recipe.steps_before_views]
-        )
-        view = 0 if is_shared else row % self._views
+        recipe = self.routes[row // self._views].recipe
+        shared = recipe.python_steps[: recipe.steps_before_views]
+        view = 0 if any(step is one for one in shared) else row % self._views
         return _core.branch_key(int(self._keys[row]), stage << 32 | view)
 
     def failures(self) -> Iterator[tuple[int, int, Exception]]:
@@ -218,11 +208,10 @@ class Images:
             return self.finished_in_python[row][field]
         if specs[field].stacks:
             array, dtype = self.native.take(row, field)
-            return self._delivery.wrap(
-                array[0] if is_flat(specs[field], len(array)) else array, dtype
-            )
+            planes = array[0] if is_flat(specs[field], len(array)) else array
+            return self._delivery.wrap(planes, dtype)
         items = self.row_items(row)
-        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
+        sources = self._sources_of(sample)
         boxes = next((items[at] for at in sources[field].boxes_among(sources)), None)
         moved = self.native.take(row, field)[0] if specs[field].has_pixels else items[field]
         return sources[field].result(moved, boxes, self._delivery)

@@ -43,17 +43,14 @@ class Index:
             self._merge_file()
 
     def save_if_grown(self) -> None:
-        if self.native and (self.native.learned - self._saved) * 8 > _WORTH_SAVING * (
-            self.native.used - self._empty
-        ):
-            self.save()
+        if self.native:
+            unsaved_bytes = 8 * (self.native.learned - self._saved)
+            if unsaved_bytes > _WORTH_SAVING * (self.native.used - self._empty):
+                self.save()
 
     def save(self) -> None:
-        if (
-            not (self._path and self.native)
-            or self.native.learned == self._saved
-            or self._process != os.getpid()
-        ):
+        is_forked = self._process != os.getpid()
+        if is_forked or not (self._path and self.native) or self.native.learned == self._saved:
             return
         self._saved, path = self.native.learned, os.path.realpath(self._path)
         with self._giving_up_on_trouble(), _taking_turns(os.path.dirname(path)):

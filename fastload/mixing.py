@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fastload import _core, _torch, nest
 from fastload.buffers import Delivery
 from fastload.images import Work
+from fastload.objects import as_array
 from fastload.op import Op
 from fastload.recognising import as_field
 
@@ -42,7 +43,7 @@ def _images_in(batch: Any, labels: Any) -> list[tuple[NDArray[Any], str]]:
     leaves = [leaf for leaf in nest.leaves(batch) if leaf is not labels]
     marked = filter(None, map(as_field, leaves))
     check_roles(field.spec.role for field in marked)
-    images = [_as_array(leaf) for leaf in leaves if getattr(leaf, "ndim", 0) == 4]
+    images = [_memory_of(leaf) for leaf in leaves if getattr(leaf, "ndim", 0) == 4]
     if not images:
         raise ValueError(
             "MixUp and CutMix need images of one size, as (batch, channels, height, width)"
@@ -78,13 +79,12 @@ def _labels_of(batch: Any, getter: Any) -> Any:
     return batch[keys[0]] if keys else None
 
 
-def _as_array(value: Any) -> tuple[NDArray[Any], str]:
+def _memory_of(value: Any) -> tuple[NDArray[Any], str]:
     """The same memory, and the name of its dtype. 16-bit floats are carried as integers."""
     name = str(value.dtype).removeprefix("torch.")
     if _torch.is_tensor(value):
-        return _torch.to_array(
-            value.view(_torch.module().int16) if name.endswith("float16") else value
-        ), name
+        carrier = value.view(_torch.module().int16) if name.endswith("float16") else value
+        return _torch.to_array(carrier), name
     return value.view(np.int16) if name == "float16" else value, name
 
 
@@ -93,7 +93,7 @@ def _soft(labels: Any, classes: int) -> NDArray[Any]:
         raise ValueError(
             "MixUp and CutMix need a batch of images and labels, a label or a row for each"
         )
-    array: NDArray[Any] = _torch.to_array(labels) if _torch.is_tensor(labels) else labels
+    array = as_array(labels)
     if array.ndim == 2:
         if classes and array.shape[1] != classes:
             raise ValueError(

@@ -7,24 +7,19 @@ import dataclasses
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
-_SCALARS = (int, float, bool, str, bytes)
+_SCALARS = {int, float, bool, str, bytes}
 
 
 def is_dataclass(value: object) -> bool:
     return hasattr(type(value), "__dataclass_fields__")
 
 
-def attributes(value: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(value) if hasattr(value, field.name)]
-
-
 def like_mapping(model: Any, entries: dict[Any, Any]) -> Any:
     if type(model) is dict:
         return entries
+    copies_storage = isinstance(model, dict) or hasattr(model, "__copy__")
     try:
-        if isinstance(model, MutableMapping) and (
-            isinstance(model, dict) or hasattr(model, "__copy__")
-        ):
+        if isinstance(model, MutableMapping) and copies_storage:
             clone = copy.copy(model)
             clone.update(entries)
         else:  # a shallow copy would share its storage with the user's sample
@@ -47,7 +42,8 @@ def entries_of(nest: Any) -> dict[Any, Any]:
     if isinstance(nest, Mapping):
         return dict(nest)
     if is_dataclass(nest):
-        return {name: getattr(nest, name) for name in attributes(nest)}
+        names = (field.name for field in dataclasses.fields(nest))
+        return {name: getattr(nest, name) for name in names if hasattr(nest, name)}
     return dict(zip(getattr(nest, "_fields", range(len(nest))), nest, strict=True))
 
 
@@ -84,15 +80,10 @@ def map_leaves(
     if isinstance(nest, Mapping):
         old = dict(nest)
     elif is_dataclass(nest):
-        old = {name: getattr(nest, name) for name in attributes(nest)}
+        old = entries_of(nest)
     elif not isinstance(nest, list | tuple):
         return function(nest)
-    elif (
-        len(nest) > 8
-        and type(nest[0]) in _SCALARS
-        and type(nest[-1]) in _SCALARS
-        and isinstance(nest, list)
-    ):
+    elif isinstance(nest, list) and len(nest) > 8 and {type(nest[0]), type(nest[-1])} <= _SCALARS:
         return nest  # a long list of numbers is data
     else:
         old = dict(enumerate(nest))

@@ -17,10 +17,11 @@ Shard: TypeAlias = bool | tuple[int, int] | None
 
 def own_rank() -> tuple[int, int]:
     """The rank and world size: the process group's, or until there is one the launcher's."""
-    return _torch.rank_and_world() or (
-        int(os.environ.get("RANK") or 0),
-        int(os.environ.get("WORLD_SIZE") or 1) if os.environ.get("RANK") else 1,
-    )
+    if group := _torch.rank_and_world():
+        return group
+    if rank := os.environ.get("RANK"):
+        return int(rank), int(os.environ.get("WORLD_SIZE") or 1)
+    return 0, 1
 
 
 def checked_shard(shard: Any) -> Shard:

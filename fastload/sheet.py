@@ -33,9 +33,8 @@ def tile(pixels: NDArray[Any] | None, overlays: Sequence[tuple[str, Any]] = ()) 
     for kind, values in overlays:
         for number, mark in enumerate(values * scale if kind != "labels" else ()):
             if kind == "boxes":
-                draw.rectangle(
-                    mark.tolist(), None, tuple(_COLOURS[(number + 1) % 256].astype(int)), 2
-                )
+                colour = tuple(_COLOURS[(number + 1) % 256].astype(int))
+                draw.rectangle(mark.tolist(), outline=colour, width=2)
             else:
                 draw.ellipse([*(mark - 2.5), *(mark + 2.5)], "yellow", "black")
     return image

@@ -65,13 +65,9 @@ class Stacks:
         (field, view), (channels, height, width, dtype) = place, shape
         flat = is_flat(self._route.specs[field], channels)
         last = self._channels_last and not flat
-        sizes = (
-            (height, width)
-            if flat
-            else (height, width, channels)
-            if last
-            else (channels, height, width)
-        )
+        sizes = [height, width]
+        if not flat:
+            sizes.insert(2 if last else 0, channels)
         value, memory = self._buffers.take(place, (len(images.routes), *sizes), dtype)
         images.native.write_into(images.rows(view), field, shape, memory)
         return value.swapaxes(1, 3).swapaxes(2, 3) if last else value

@@ -74,7 +74,9 @@ class UserCode:
 
     def call(self, function: Callable[[], Result], key: int) -> Result:
         """On this thread."""
-        return self._here(lambda _: function(), [None], [key])[0]
+        if self.threads is None:
+            return self.map(lambda _: function(), [None], [key])[0]
+        return each_with_key(lambda _: function(), [None], [key])[0]
 
     def call_seeded(self, function: Callable[[], Result], key: int) -> Result:
         """For what stays on the caller's thread even under `thread_safe`."""
@@ -91,39 +93,23 @@ class UserCode:
         blame: Blame | None = None,
     ) -> list[Result]:
         if self.threads is None:
-            return self._here(function, items, keys, blame)
+            with Seeded(int(keys[0])):
+                start = time.perf_counter()
+                try:
+                    return each_with_key(function, items, keys, blame)
+                finally:
+                    self.seconds += time.perf_counter() - start
         size = -(-len(items) // (4 * self._thread_count)) or 1
+        cuts = (slice(start, start + size) for start in range(0, len(items), size))
         parts = [
-            self.threads.submit(
-                each_with_key,
-                function,
-                items[start : start + size],
-                keys[start : start + size],
-                blame,
-            )
-            for start in range(0, len(items), size)
+            self.threads.submit(each_with_key, function, items[cut], keys[cut], blame)
+            for cut in cuts
         ]
         try:
             return [result for part in parts for result in part.result()]
         finally:
             while parts:
                 parts.pop().cancel()
-
-    def _here(
-        self,
-        function: Callable[[Any], Result],
-        items: Sequence[Any],
-        keys: Keys,
-        blame: Blame | None = None,
-    ) -> list[Result]:
-        if self.threads is not None:
-            return each_with_key(function, items, keys, blame)
-        with Seeded(int(keys[0])):
-            start = time.perf_counter()
-            try:
-                return each_with_key(function, items, keys, blame)
-            finally:
-                self.seconds += time.perf_counter() - start
 
     def notice_bottleneck(self, loop_seconds: float) -> None:
         if self._may_give_notice and self.seconds > max(_NOTICE_AFTER, loop_seconds / 2):

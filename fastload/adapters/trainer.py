@@ -90,13 +90,12 @@ class TrainerMixin:
         from transformers import default_data_collator
 
         trainer: Any = self
+        is_default = self.data_collator is default_data_collator
         return {
             "batch_size": trainer._train_batch_size if is_training else self.args.eval_batch_size,
             "shuffle": is_training and not _torch.is_iterable_dataset(dataset),
             "transform": self.train_transform if is_training else self.eval_transform,
             "drop_last": self.args.dataloader_drop_last,
-            "collate_fn": None
-            if self.data_collator is default_data_collator
-            else self.data_collator,
+            "collate_fn": None if is_default else self.data_collator,
             **self.loader_options,
         }

@@ -83,10 +83,8 @@ class Findings:
         names = {label: name for name, label in class_to_idx.items()}
         report.classes = dict.fromkeys(names.values(), 0)
         report.classes.update({names.get(label, label): n for label, n in self.labels.items()})
-        report.sizes, report.mask_values = (
-            dict(self._sizes),
-            dict(sorted(self._mask_values.items())),
-        )
+        report.sizes = dict(self._sizes)
+        report.mask_values = dict(sorted(self._mask_values.items()))
         report.duplicates = [group for group in self._by_content.values() if len(group) > 1]
         report.unreadable.sort(key=lambda entry: entry["index"])
         if self._pixels:

@@ -121,11 +121,7 @@ def _labels_of(sample: Any) -> list[Any]:
     else:
         parts = sample[1:] if isinstance(sample, tuple | list) else ()
         values = [part for part in parts if not isinstance(part, Field)]
-        if (
-            values
-            and isinstance(values[0], str)
-            and values[0] == path_of(getattr(sample[0], "source", None))
-        ):
+        if values and isinstance(values[0], str) and values[0] == _path_in(sample[0]):
             return []
     if not values or isinstance(values[0], Mapping):
         return _labels_of(values[0]) if values else []
@@ -133,6 +129,10 @@ def _labels_of(sample: Any) -> list[Any]:
     label = label.tolist() if hasattr(label, "tolist") and np.ndim(label) < 2 else label
     labels = label if isinstance(label, list) else [label]
     return [one for one in labels if isinstance(one, numbers.Integral | str)]
+
+
+def _path_in(field: Any) -> str | None:
+    return path_of(getattr(field, "source", None))
 
 
 def _fingerprint_at(dataset: Any, index: int) -> Any:
@@ -146,14 +146,13 @@ def _fingerprint_at(dataset: Any, index: int) -> Any:
 def _fingerprint(value: Any) -> Any:
     """Equal for equal samples, and no later change to the sample changes it."""
     if isinstance(value, Field):
-        return _fingerprint(
-            getattr(value, "array", None) if value.source is value else value.source
-        )
+        held = getattr(value, "array", None) if value.source is value else value.source
+        return _fingerprint(held)
     if _torch.is_tensor(value) or _pillow.is_image(value) or isinstance(value, np.ndarray):
         array = _torch.to_array(value.double()) if _torch.is_tensor(value) else np.asarray(value)
         return array.shape, array.dtype.hasobject or zlib.crc32(array.tobytes())
     if nest.is_dataclass(value):
-        return [_fingerprint(getattr(value, name)) for name in nest.attributes(value)]
+        return _fingerprint(nest.entries_of(value))
     if isinstance(value, Mapping | list | tuple):
         return list(map(_fingerprint, value.items() if isinstance(value, Mapping) else value))
     is_plain = isinstance(value, numbers.Number | str | bytes | os.PathLike)

@@ -63,9 +63,8 @@ def _compare(paths: list[str]) -> None:
     from torch.utils.data import DataLoader
 
     dataset: Any = _PillowDataset(paths)
-    theirs = _rate(
-        "DataLoader", DataLoader(dataset, BATCH_SIZE, num_workers=loader.num_threads), len(paths)
-    )
+    batches = DataLoader(dataset, BATCH_SIZE, num_workers=loader.num_threads)
+    theirs = _rate("DataLoader", batches, len(paths))
     print(f"DataLoader  {theirs:6.0f} samples a second; fastload is {ours / theirs:.1f}x")
 
 

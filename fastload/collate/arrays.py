@@ -18,6 +18,10 @@ Path: TypeAlias = tuple[Any, ...]  # keys from the sample down to a field
 
 _FLOATS = (float, np.floating)
 _SMALL = 1 << 17  # bytes; below this, malloc reuses memory better than a pool would
+_ON_SHAPES = (
+    "; give them one shape, as a crop or Resize((height, width)) does, "
+    "or pass ragged='list' or 'pad'"
+)
 
 
 class Context(NamedTuple):
@@ -102,13 +106,7 @@ def stack_arrays(
     if context.ragged == "raise" or len(set(map(len, shapes))) > 1:
         other = next(at for at, array in enumerate(arrays) if array.shape != arrays[0].shape)
         a, b = ((at, f"has the shape {list(arrays[at].shape)}") for at in (0, other))
-        raise context.disagreement(
-            path,
-            a,
-            b,
-            "; give them one shape, as a crop or Resize((height, width)) does, "
-            "or pass ragged='list' or 'pad'",
-        )
+        raise context.disagreement(path, a, b, _ON_SHAPES)
     if fill is None:
         raise ValueError(
             "ragged='pad' needs a label to pad masks with: give a mask_fill, or the Mask a fill"

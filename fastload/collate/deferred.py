@@ -68,14 +68,12 @@ class Wanted:
     def defer(self, column: Sequence[Any], path: Path) -> Column:
         fields = list(filter(None, map(as_field, column)))
         counts = {len(self.fields.get(at, ())) for at in range(len(column))}
-        stays_apart = isinstance(column[0], Target) or any(
-            not field.spec.stacks for field in fields
-        )
+        all_stack = all(field.spec.stacks for field in fields)
+        stays_apart = isinstance(column[0], Target) or not all_stack
         if len(fields) < len(column) or len(counts) > 1 or stays_apart:
             self._takes_any_image = True
-            return Column(
-                path, None, [self.mark(at, value) for at, value in enumerate(column)], stays_apart
-            )
+            marked = [self.mark(at, value) for at, value in enumerate(column)]
+            return Column(path, None, marked, stays_apart)
         for at, field in enumerate(fields):
             self._add(at, field)
         self.whole_fields.append(counts.pop())
@@ -89,11 +87,8 @@ class Wanted:
             self._add(sample, field)
             return Slot(sample, len(self.fields[sample]) - 1)
 
-        return nest.map_leaves(
-            slot_for,
-            value,
-            functools.partial(with_objects, takes_torchvisions=self._takes_any_image),
-        )
+        prepare = functools.partial(with_objects, takes_torchvisions=self._takes_any_image)
+        return nest.map_leaves(slot_for, value, prepare)
 
 
 def fields_of(sample: Any, op: Op = IDENTITY) -> list[Field]:
@@ -107,8 +102,8 @@ def without_pillow(value: Any) -> Any:
     """A Python step may end on PIL images. In a batch they are channels first, like the rest."""
 
     def planes(leaf: Any) -> Any:
-        return (
-            np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1) if _pillow.is_image(leaf) else leaf
-        )
+        if not _pillow.is_image(leaf):
+            return leaf
+        return np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1)
 
     return nest.map_leaves(planes, value)

@@ -21,8 +21,8 @@ def removes_boxes(op: Op) -> bool:
 def with_photo(sample: Any) -> Any:
     """As in torchvision, the first pure tensor is the photo of a sample that marks no other."""
     # Most samples show their photo at once, and walking them would cost more than collating.
-    values = sample.values() if type(sample) is dict else sample if type(sample) is tuple else ()
-    first = next(iter(values), None)
+    values = sample.values() if type(sample) is dict else sample
+    first = next(iter(values), None) if type(sample) in (dict, tuple) else None
     if isinstance(first, Field) and first.spec.role == "photo":
         return sample
     leaves = nest.leaves(sample)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
+import itertools
 import json
 import os
 from collections.abc import Iterable
@@ -60,16 +61,12 @@ class Coco:
         categories = sorted(data.get("categories", []), key=lambda category: category["id"])
         self.classes = [category["name"] for category in categories]
         self.class_to_idx = {category["name"]: category["id"] for category in categories}
-        names: list[str] = next(
-            (category["keypoints"] for category in categories if category.get("keypoints")), []
-        )
-        self._points = (
-            max((len(one.get("keypoints") or ()) for one in data.get("annotations", [])), default=0)
-            // 3
-        )
-        self._flip_pairs = _flip_pairs(names)
+        point_names = filter(None, (category.get("keypoints") for category in categories))
+        self._flip_pairs = _flip_pairs(next(point_names, []))
+        annotations = data.get("annotations", [])
+        self._points = max((len(one.get("keypoints") or ()) for one in annotations), default=0) // 3
         objects = collections.defaultdict(list)
-        for one in data.get("annotations", []):
+        for one in annotations:
             if not one.get("iscrowd"):
                 objects[str(one["image_id"])].append(one)
         self._photos = [
@@ -87,10 +84,7 @@ class Coco:
         boxes[:, 2:] += boxes[:, :2]
         boxes = boxes.clip(0, size[::-1] * 2)
         is_real = (boxes[:, 2:] > boxes[:, :2]).all(1)
-        objects, boxes = (
-            [objects[at] for at in np.flatnonzero(is_real)],
-            boxes[is_real],
-        )
+        objects, boxes = list(itertools.compress(objects, is_real)), boxes[is_real]
         areas = [one.get("area", float(one["bbox"][2]) * float(one["bbox"][3])) for one in objects]
         points = [one.get("keypoints") or [0, 0, 0] * self._points for one in objects]
         return {
@@ -122,11 +116,8 @@ class Coco:
             target["keypoints"] = Keypoints(photo["keypoints"], self._flip_pairs, canvas_size=size)
         if self._masks:
             target["masks"] = Instances(_draw(photo["shapes"], *size))
-        return (
-            Image(path, orientation=self._orientation),
-            target,
-            *([path] if self._with_paths else []),
-        )
+        image = Image(path, orientation=self._orientation)
+        return (image, target, path) if self._with_paths else (image, target)
 
     def subset(self, indices: Iterable[Any]) -> Self:
         part = copy.copy(self)
@@ -157,11 +148,8 @@ def _draw(shapes: list[Any], height: int, width: int) -> NDArray[np.uint8]:
 
     def encoded(shape: Any) -> Any:
         if isinstance(shape, dict):
-            return (
-                tools.frPyObjects(shape, height, width)
-                if isinstance(shape["counts"], list)
-                else shape
-            )
+            is_compressed = not isinstance(shape["counts"], list)
+            return shape if is_compressed else tools.frPyObjects(shape, height, width)
         polygons = [polygon for polygon in shape if len(polygon) >= 6] or [[0] * 6]
         return tools.merge(tools.frPyObjects(polygons, height, width))
 

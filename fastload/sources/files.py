@@ -118,11 +118,9 @@ def _by_position(name: str, values: Any) -> Any:
         raise TypeError(f"{name} must have an order, which a {type(values).__name__} lacks")
     if hasattr(values, "iloc"):  # pandas indexes by label
         return values.to_numpy()
-    return (
-        list(values)
-        if isinstance(values, Iterator) or not hasattr(values, "__getitem__")
-        else values
-    )
+    if isinstance(values, Iterator) or not hasattr(values, "__getitem__"):
+        return list(values)
+    return values
 
 
 def _frozen(values: Any) -> Any:

@@ -62,12 +62,10 @@ class SegmentationFolder(Files):
 
 def pair_up(root: str, images: str, masks: str) -> tuple[dict[str, str], dict[str, str]]:
     """The photos and the masks, by id."""
-    image_matches, mask_matches = (
-        _matches(root, "images", images),
-        _matches(root, "masks", masks),
-    )
+    image_matches = _matches(root, "images", images)
+    mask_matches = _matches(root, "masks", masks)
     # "{id}.png" also matches what "{id}_mask.png" does. The more exact pattern has the file.
-    loose, exact = (image_matches, mask_matches)
+    loose, exact = image_matches, mask_matches
     if len(images.replace("*", "")) > len(masks.replace("*", "")):
         loose, exact = exact, loose
     for path in exact:
@@ -82,9 +80,8 @@ def _matches(root: str, name: str, pattern: str) -> dict[str, str]:
             f"{name} must be a pattern with {{id}}, such as '{name}/{{id}}.png', not {pattern!r}"
         )
     pattern = os.path.normpath(pattern)
-    before, first, after = "".join(
-        _WILDCARDS.get(part, re.escape(part)) for part in re.split(r"(\{id\}|\*)", pattern)
-    ).partition(_WILDCARDS["{id}"])
+    parts = (_WILDCARDS.get(part, re.escape(part)) for part in re.split(r"(\{id\}|\*)", pattern))
+    before, first, after = "".join(parts).partition(_WILDCARDS["{id}"])
     expression = re.compile(before + first + after.replace(first, "(?P=id)"), re.IGNORECASE)
     folders = [re.sub(r"\{id\}|\[\*\]", "*", glob.escape(part)) for part in pattern.split("/")[:-1]]
     paths = glob.glob("/".join([*folders, "*"]), root_dir=root)
@@ -110,8 +107,7 @@ def _check_partners(
     root: str, these: dict[str, str], those: dict[str, str], kind: str, pattern: str
 ) -> None:
     if alone := sorted(these.keys() - those.keys()):
-        path, partner = (
-            os.path.join(root, one) for one in (these[alone[0]], pattern.replace("{id}", alone[0]))
-        )
+        path = os.path.join(root, these[alone[0]])
+        partner = os.path.join(root, pattern.replace("{id}", alone[0]))
         others = f", and {len(alone) - 1} more have none" if len(alone) > 1 else ""
         raise FileNotFoundError(f"{path} has no {kind} at {partner}{others}")

@@ -79,11 +79,11 @@ def _expand(pattern: str) -> list[str]:
             raise FileNotFoundError(f"no shard at {pattern}")
         return paths
     first, last, choices = braces.groups()
-    parts: Iterable[str] = (
-        choices.split(",")
-        if choices
-        else (str(number).zfill(len(first)) for number in range(int(first), int(last) + 1))
-    )
+    parts: Iterable[str]
+    if choices:
+        parts = choices.split(",")
+    else:
+        parts = (str(number).zfill(len(first)) for number in range(int(first), int(last) + 1))
     before, after = pattern[: braces.start()], pattern[braces.end() :]
     return [path for part in parts for path in _expand(before + part + after)]
 
@@ -112,18 +112,13 @@ def _sample(
     sample = f"the sample of {next(iter(group.values()))}"
     if missing := [key for key in keys if key and key not in group]:
         raise ValueError(f"{sample} has no .{missing[0]}, only {', '.join(group)}")
-    if not keys.image and len(images) != 1:
-        raise ValueError(
-            f"{sample} has the images {', '.join(images)}: say which with image= and mask="
-            if images
-            else f"{sample} has no image"
-        )
-    label = group.get(keys.label or "cls")
-    return (
-        group[keys.image or images[0]],
-        label and _label(label, file),
-        group.get(keys.mask or "/"),
-    )
+    if not keys.image and not images:
+        raise ValueError(f"{sample} has no image")
+    if not keys.image and len(images) > 1:
+        names = ", ".join(images)
+        raise ValueError(f"{sample} has the images {names}: say which with image= and mask=")
+    label, mask = group.get(keys.label or "cls"), group[keys.mask] if keys.mask else None
+    return group[keys.image or images[0]], label and _label(label, file), mask
 
 
 def _label(member: Member, file: BinaryIO) -> Any:
@@ -134,6 +129,8 @@ def _label(member: Member, file: BinaryIO) -> Any:
     try:
         data = file.read(member.size)
         text = data.decode(json.detect_encoding(data))
-        return int(text) if kind in _CLASS_KEYS else json.loads(text) if kind == "json" else text
+        if kind in _CLASS_KEYS:
+            return int(text)
+        return json.loads(text) if kind == "json" else text
     except (ValueError, RecursionError) as error:
         raise DecodeError(f"{member} is not a .{kind} label: {error}") from None

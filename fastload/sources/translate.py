@@ -55,9 +55,8 @@ def translate_dataset(dataset: Any, then: Op | None, is_raw: bool = False) -> An
     kind = _full_name(type(dataset)).removeprefix("torchvision.datasets.folder.")
     if kind in ("ImageFolder", "DatasetFolder"):
         loader = _full_name(dataset.loader).removeprefix("torchvision.datasets.folder.")
-        return (
-            Folder(dataset, then, is_raw) if loader in ("default_loader", "pil_loader") else dataset
-        )
+        if loader in ("default_loader", "pil_loader"):
+            return Folder(dataset, then, is_raw)
     if kind == "torch.utils.data.dataset.Subset" and not _fetches_batches(dataset.dataset):
         return _Subset(translate_dataset(dataset.dataset, then, is_raw), dataset.indices)
     if kind == "torch.utils.data.dataset.ConcatDataset":

@@ -56,14 +56,11 @@ class _Operations(NamedTuple):
         if name in _SIGNED:
             return _any_of([self._signed(name, strength), self._signed(name, -strength)])
         if name == "Posterize":
-            return Op(
-                "mask_bits", (0xFF << round(strength * self.limits.bits_lost) & 0xFF, 256, True)
-            )
+            keep = 0xFF << round(strength * self.limits.bits_lost) & 0xFF
+            return Op("mask_bits", (keep, 256, True))
         if name in ("Solarize", "Invert"):
-            return Op(
-                "mask_bits",
-                (0xFF, 255 * float(np.float32(1 - strength)) if name == "Solarize" else 0, True),
-            )
+            threshold = 255 * float(np.float32(1 - strength)) if name == "Solarize" else 0
+            return Op("mask_bits", (0xFF, threshold, True))
         return IDENTITY if name == "Identity" else Op(name.lower())
 
     def _signed(self, name: str, strength: float) -> Op:
@@ -72,20 +69,17 @@ class _Operations(NamedTuple):
             return Op("adjust", (_ADJUSTMENTS[name], factor, factor))
         if name == "Sharpness":
             return Op("sharpness", (factor,))
-        x, y = (strength, 0.0) if name.endswith("X") else (0.0, strength)
-        args: tuple[float, ...]
-        kind, args = "shift", (x * limits.shift, y * limits.shift, limits.shift_is_share)
         if name == "Rotate":
-            kind, args = (
-                "rotation",
-                (self.resampling, *[strength * limits.degrees] * 2, False, *read.centre(None)),
-            )
-        elif name.startswith("Shear"):
-            x, y = (math.degrees(math.atan(part * limits.shear)) for part in (x, y))
-            kind, args = (
-                "affine",
-                (self.resampling, 0, 0, 1, 1, x, x, y, y, 0, 0, *read.centre((0, 0))),
-            )
+            angle = strength * limits.degrees
+            return self._warp("rotation", self.resampling, angle, angle, False, *read.centre(None))
+        x, y = (strength, 0.0) if name.endswith("X") else (0.0, strength)
+        if name.startswith("Translate"):
+            return self._warp("shift", x * limits.shift, y * limits.shift, limits.shift_is_share)
+        x, y = (math.degrees(math.atan(part * limits.shear)) for part in (x, y))
+        ranges = 0, 0, 1, 1, x, x, y, y, 0, 0  # of the angle, scale, shears and shift
+        return self._warp("affine", self.resampling, *ranges, *read.centre((0, 0)))
+
+    def _warp(self, kind: str, *args: float) -> Op:
         return Op(kind, args, fill=self.fill, fills=True)
 
 
@@ -128,12 +122,9 @@ class TrivialAugmentWide(Transform):
     def _describe(self) -> Op:
         bins = _whole("num_magnitude_bins", self.num_magnitude_bins, 2, 1000)
         operations = _operations(_WIDE, self.interpolation, self.fill)
-        return _any_of(
-            [
-                _any_of([operations.op(name, at / (bins - 1)) for at in range(bins)])
-                for name in _RANDOM_OPERATIONS
-            ]
-        )
+        strengths = [at / (bins - 1) for at in range(bins)]
+        ops = ([operations.op(name, one) for one in strengths] for name in _RANDOM_OPERATIONS)
+        return _any_of(list(map(_any_of, ops)))
 
 
 @dataclass(frozen=True)

@@ -56,9 +56,8 @@ class RandomChoice(_Container):
         children = self._children()
         if not children:
             raise ValueError("there is no transform to choose")
-        weights = (
-            [1] * len(children) if self.p is None else read.numbers("p", self.p, [len(children)])
-        )
+        count = len(children)
+        weights = [1] * count if self.p is None else read.numbers("p", self.p, [count])
         totals = list(itertools.accumulate(weights))
         if min(weights) < 0 or not totals[-1]:
             raise ValueError(f"p must be weights of 0 or more, not all 0, but is {self.p!r}")

@@ -77,10 +77,6 @@ class SanitizeBoundingBoxes(Transform):
     def _describe(self) -> Op:
         if self.labels_getter not in ("default", None):
             raise ValueError("in place of labels_getter, wrap per-box values in fl.PerObject")
-        return Op(
-            "tidy_boxes",
-            (
-                read.number("min_size", self.min_size, low=1),
-                read.number("min_area", self.min_area, low=1),
-            ),
-        )
+        size = read.number("min_size", self.min_size, low=1)
+        area = read.number("min_area", self.min_area, low=1)
+        return Op("tidy_boxes", (size, area))

@@ -31,16 +31,9 @@ class Foreign:
     def __call__(self, stage: Stage, output: str) -> Stage:
         refuse_objects(stage, type(self.transform).__name__)
         form = self.form or stage.form
-        values = [
-            _in_form(planes, role, form)
-            for planes, role in zip(stage.values, stage.roles, strict=True)
-        ]
+        values = [_in_form(*field, form) for field in zip(stage.values, stage.roles, strict=True)]
         values = _apply(self.transform, values, stage)
-        forms = {
-            _form_of(value)
-            for value, role in zip(values, stage.roles, strict=True)
-            if role == "photo"
-        }
+        forms = {_form_of(values[at]) for at, role in enumerate(stage.roles) if role == "photo"}
         if self.rest is None or (self.rest and None not in forms):
             if any(isinstance(value, np.ndarray) for value in values):
                 form = "array"
@@ -77,14 +70,11 @@ def _form_of(value: Any) -> str | None:
     """None for anything but a plain 8-bit image."""
     if _pillow.is_image(value):
         return "pil" if value.mode in ("RGB", "L") else None
-    if (
-        _torch.is_tensor(value)
-        and value.ndim == 3
-        and len(value) in (1, 3)
-        and "uint8" in str(value.dtype)
-    ):
-        return "image" if type(value).__name__ == "Image" else "tensor"
-    return None
+    if not _torch.is_tensor(value) or value.dtype != _torch.module().uint8:
+        return None
+    if value.ndim != 3 or len(value) not in (1, 3):
+        return None
+    return "image" if type(value).__name__ == "Image" else "tensor"
 
 
 def _apply(transform: Any, values: list[Any], stage: Stage) -> list[Any]:

@@ -25,12 +25,8 @@ class _Mix(Transform):
             read.number("alpha", self.alpha, low=1e-9),
             read.number("num_classes", self.num_classes or 0, low=0),
         )
-        return Op(
-            name,
-            args,
-            draws=True,
-            call=self.labels_getter if callable(self.labels_getter) else None,
-        )
+        getter = self.labels_getter if callable(self.labels_getter) else None
+        return Op(name, args, draws=True, call=getter)
 
 
 @dataclass(frozen=True)

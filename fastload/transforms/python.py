@@ -39,14 +39,12 @@ class Lambda(Transform):
 
     def _run(self, stage: Stage, output: str) -> Stage:
         def run(planes: NDArray[Any]) -> Any:
-            return self.lambd(
-                _torch.from_array(planes, "") if output == "torch" else _channels_last(planes)
-            )
+            given = _torch.from_array(planes, "") if output == "torch" else _channels_last(planes)
+            return self.lambd(given)
 
         pairs = zip(stage.values, stage.roles, strict=True)
-        return stage._replace(
-            values=[run(one) if role == "photo" else Planes(one) for one, role in pairs]
-        )
+        values = [run(one) if role == "photo" else Planes(one) for one, role in pairs]
+        return stage._replace(values=values)
 
 
 class _Copies(threading.local):

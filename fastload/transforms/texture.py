@@ -48,10 +48,8 @@ class GaussianNoise(Transform):
     clip: bool = True
 
     def _describe(self) -> Op:
-        mean, sigma = (
-            read.number("mean", self.mean, -1e5, 1e5),
-            read.number("sigma", self.sigma, 0, 1e5),
-        )
+        mean = read.number("mean", self.mean, -1e5, 1e5)
+        sigma = read.number("sigma", self.sigma, 0, 1e5)
         return Op("noise", (mean, sigma, bool(self.clip)), draws=True)
 
 

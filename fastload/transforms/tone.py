@@ -65,9 +65,8 @@ class RandomGamma(Transform):
             raise ValueError(
                 f"gamma_limit is in hundredths, as in (80, 120), not {self.gamma_limit!r}"
             )
-        return maybe(
-            read.probability(self.p), Op("gamma", (low / 100, high / 100), draws=low < high)
-        )
+        gamma = Op("gamma", (low / 100, high / 100), draws=low < high)
+        return maybe(read.probability(self.p), gamma)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fastload.transforms import arguments
 from fastload.transforms.foreign import Foreign
 from fastload.transforms.transform import Transform
 
+_SEQUENTIAL = "torch.nn.modules.container.Sequential"
 _CONTAINERS = ("Compose", "RandomApply", "RandomChoice", "RandomOrder")
 _RESIZES = ("Resize", "RandomResizedCrop", "RandomResize", "ScaleJitter", "RandomShortestSize")
 # What torchvision holds after these.
@@ -122,10 +123,7 @@ def _flattened(steps: Iterable[Any]) -> Iterator[Any]:
             raise TypeError(f"expected a transform, not {step!r:.80}")
         if _name_of(step) == "Compose":
             yield from _flattened(step.transforms)
-        elif (type(step).__module__, type(step).__name__) == (
-            "torch.nn.modules.container",
-            "Sequential",
-        ):
+        elif f"{type(step).__module__}.{type(step).__name__}" == _SEQUENTIAL:
             yield from _flattened(step)
         elif type(step).__module__.startswith("albumentations."):
             yield transforms.Albumentations(step)
@@ -136,17 +134,10 @@ def _flattened(steps: Iterable[Any]) -> Iterator[Any]:
 def _twin(step: Any, form: str) -> Op:
     name = _name_of(step)
     if name is None:
-        bases = [
-            base.__name__
-            for base in type(step).__mro__
-            if base.__module__.startswith("torchvision.")
-        ]
-        is_subclass = bases and bases[0] != "Transform"
-        raise _Untranslatable(
-            f"a subclass of {bases[0]} may mean something else"
-            if is_subclass
-            else "it is not one of torchvision's"
-        )
+        bases = (one for one in type(step).__mro__ if one.__module__.startswith("torchvision."))
+        if (base := next(bases, Transform).__name__) != "Transform":
+            raise _Untranslatable(f"a subclass of {base} may mean something else")
+        raise _Untranslatable("it is not one of torchvision's")
     if name == "ToTensor" and ".v2." in type(step).__module__ and form != "pil":
         if form == "unknown":
             raise _Untranslatable("it scales a PIL image, but not a tensor")
@@ -155,10 +146,10 @@ def _twin(step: Any, form: str) -> Op:
         return dataclasses.replace(IDENTITY, label=name)
     if name == "ConvertImageDtype":
         return transforms.ToDtype(step.dtype, scale=True).op
-    if name == "Lambda" or name not in transforms.__all__ or name == "Transform":
-        raise _Untranslatable(
-            "it is your function" if name == "Lambda" else "it has no native twin"
-        )
+    if name == "Lambda":
+        raise _Untranslatable("it is your function")
+    if name not in transforms.__all__ or name == "Transform":
+        raise _Untranslatable("it has no native twin")
     try:
         kind = getattr(transforms, name)
         options = _options(step, kind, form)
@@ -176,9 +167,8 @@ def _options(step: Any, kind: Any, form: str) -> dict[str, Any]:
         if hasattr(step, field.name)
     }
     if hasattr(step, "_labels_getter") and name != "SanitizeBoundingBoxes":  # MixUp and CutMix
-        options["labels_getter"] = (
-            "default" if "default" in step._labels_getter.__name__ else step._labels_getter
-        )
+        getter = step._labels_getter
+        options["labels_getter"] = "default" if "default" in getter.__name__ else getter
     if name == "RandomIoUCrop":
         options["sampler_options"] = step.options
     if name in _CONTAINERS:
