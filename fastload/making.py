@@ -23,6 +23,7 @@ from fastload.mixing import check_roles, mix
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
 from fastload.sources.source import Table
+from fastload.sources.translate import getter_of
 from fastload.stacks import Stacks
 from fastload.user_code import each_with_key
 
@@ -134,7 +135,7 @@ class Pass:
             except Exception:
                 if not attempt:
                     raise
-            return attempt.fetch(lambda at: dataset.__getitems__([at])[0], request, user_code)
+            return attempt.fetch(getter_of(dataset), request, user_code)
         if attempt:
             return attempt.fetch(dataset.__getitem__, request, user_code)
         return user_code.map(dataset.__getitem__, indices, keys, blame)

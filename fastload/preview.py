@@ -17,6 +17,7 @@ from fastload.fields import Field
 from fastload.images import Images, images_of
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
+from fastload.sources.translate import getter_of
 
 
 def preview(
@@ -51,7 +52,7 @@ def _tiles(
     if request.samples:
         sample = request.samples[at]
     else:
-        (sample,) = feed.user_code.map(dataset.__getitem__, [index], keys, blame)
+        (sample,) = feed.user_code.map(getter_of(dataset), [index], keys, blame)
     if not (fields := fields_of(sample, op)):
         raise ValueError(f"sample {index} has no image to preview: mark it with fl.Image")
     op = fields[0].op or op

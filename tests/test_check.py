@@ -6,8 +6,10 @@ import shutil
 import numpy as np
 import pytest
 import torch
+import torchvision
 from PIL import Image
 from support import MEAN, STD, as_bytes, exif, photo, pillow, write_coco
+from torch.utils.data import ConcatDataset, Subset
 
 import fastload as fl
 from fastload import transforms as T
@@ -137,3 +139,29 @@ def test_a_preview_follows_the_init_function_and_the_sampler_s_epoch(photos):
     for _ in range(2):
         sheet = np.asarray(loader.preview(1))[4:-4, 4:-4]
         assert np.array_equal(sheet, list(loader)[0][0].permute(1, 2, 0))  # noqa: RUF015
+
+
+class OnlyBatches:
+    def __init__(self, paths):
+        self.paths = paths
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitems__(self, indices):
+        return [(fl.Image(self.paths[index]), 0) for index in indices]
+
+
+def test_check_and_preview_take_every_dataset_that_a_loader_takes(tmp_path):
+    shapes.write_classes(tmp_path, 6, (40, 30))
+    folder = torchvision.datasets.ImageFolder(tmp_path)
+    paths = [path for path, _ in folder.samples]
+    for dataset, count in [
+        (folder, 6),
+        (Subset(fl.Files(paths), [0, 2]), 2),
+        (ConcatDataset([folder, fl.Files(paths)]), 12),
+        (OnlyBatches(paths), 6),
+    ]:
+        report = fl.check(dataset)
+        assert (report.ok, report.sizes) == (True, {"40x30": count})
+        assert fl.Loader(dataset).preview(1).size == (48, 38)

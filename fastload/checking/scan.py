@@ -8,7 +8,7 @@ import itertools
 import numbers
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from fastload.items import as_item, path_of
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.op import IDENTITY
 from fastload.options import check_dataset
-from fastload.sources.translate import translate_dataset
+from fastload.sources.translate import getter_of, translate_dataset
 from fastload.user_code import each_with_key
 
 _READ_AGAIN = 32  # samples
@@ -49,13 +49,16 @@ def check(
 
     check_dataset(dataset)
     findings, threads = Findings(), num_threads or default_threads()
-    classes, dataset = getattr(dataset, "class_to_idx", {}), translate_dataset(dataset, None)
     count = None if _torch.is_iterable_dataset(dataset) else len(dataset)
-    before = [_fingerprint_at(dataset, index) for index in range(min(count or 0, _READ_AGAIN))]
+    get = getter_of(translate_dataset(dataset, None))
+    before = [_fingerprint_at(get, index) for index in range(min(count or 0, _READ_AGAIN))]
+    if count is None:
+        samples = _samples(dataset, lambda sample: sample, findings)
+    else:
+        samples = _samples(range(count), get, findings)
     hidden = None if progress is None else not progress
     with tqdm(total=count, unit=" samples", leave=False, disable=hidden) as bar:
-        batches = _batches(_samples(dataset, count, findings), 8 * threads, limits)
-        for images in _loaded(batches, threads):
+        for images in _loaded(_batches(samples, 8 * threads, limits), threads):
             findings.add_images(images)
             bar.update(findings.report.samples - bar.n)
     if count is not None and len(dataset) != count:
@@ -63,17 +66,19 @@ def check(
     findings.report.changes_itself += [
         f"sample {index} differs when it is read again"
         for index, fingerprint in enumerate(before)
-        if _fingerprint_at(dataset, index) != fingerprint
+        if _fingerprint_at(get, index) != fingerprint
     ]
-    return findings.finish(classes)
+    return findings.finish(getattr(dataset, "class_to_idx", {}))
 
 
-def _samples(dataset: Any, count: int | None, findings: Findings) -> Iterator[tuple[int, Any]]:
+def _samples(
+    items: Iterable[Any], get: Callable[[Any], Any], findings: Findings
+) -> Iterator[tuple[int, Any]]:
     """The fields of each sample that has any."""
-    for index, sample in enumerate(dataset if count is None else range(count)):
+    for index, item in enumerate(items):
         findings.report.samples += 1
         try:
-            sample = sample if count is None else dataset[index]
+            sample = get(item)
             fields = fields_of(sample)
             for field in fields:
                 if field.spec.stacks:  # so that it cannot fail its whole batch
@@ -135,10 +140,10 @@ def _path_in(field: Any) -> str | None:
     return path_of(getattr(field, "source", None))
 
 
-def _fingerprint_at(dataset: Any, index: int) -> Any:
+def _fingerprint_at(get: Callable[[int], Any], index: int) -> Any:
     try:
         with Seeded(index):
-            return _fingerprint(each_with_key(dataset.__getitem__, [index], [index])[0])
+            return _fingerprint(each_with_key(get, [index], [index])[0])
     except Exception as error:  # which the scan itself reports
         return type(error)
 

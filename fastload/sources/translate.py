@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fastload.fields import Field, FieldSpec
@@ -69,6 +71,13 @@ def _fetches_batches(dataset: Any) -> bool:
     if _full_name(type(dataset)) == "torch.utils.data.dataset.Subset":
         return _fetches_batches(dataset.dataset)
     return hasattr(dataset, "__getitems__")
+
+
+def getter_of(dataset: Any) -> Callable[[Any], Any]:
+    """For one sample, also from a dataset that only fetches batches."""
+    if getattr(dataset, "__getitems__", None):
+        return lambda index: dataset.__getitems__([index])[0]
+    return functools.partial(operator.getitem, dataset)
 
 
 def leaves(translated: Any) -> Iterator[Any]:
