@@ -153,7 +153,7 @@ class Mask(Field):
         orientation: "upright" says that it was drawn on the photo as shown, whatever its tag.
     """
 
-    __slots__ = ()
+    __slots__ = ("is_bare",)
 
     def __init__(
         self,
@@ -165,6 +165,8 @@ class Mask(Field):
         orientation: Orientation = "auto",
     ) -> None:
         super().__init__(source, mask_spec(fill, remap, dtype, orientation))
+        # Only then may its planes be those of objects. The spec cannot tell int64 from no dtype.
+        self.is_bare = fill is None and not remap and dtype is None
 
 
 class Map(Field):

@@ -86,7 +86,7 @@ def per_object_keys(entries: Mapping[Any, Any], boxes: Boxes) -> list[Any]:
 
 def _instance_stack(value: Any, count: int) -> Any:
     """The planes of a Mask that has one for each box, or None for a mask of classes."""
-    if isinstance(value, Mask) and value.spec._replace(orientation="auto") == MASK:
+    if isinstance(value, Mask) and value.is_bare:
         value = value.source
     elif _torchvision_kind(value) != "Mask":
         return None

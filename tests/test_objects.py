@@ -372,7 +372,8 @@ def test_sanitizing_refuses_what_it_cannot_keep_in_step(others, cause):
 
 
 @pytest.mark.parametrize(
-    ("label", "options"), [(300, {}), (1, {"fill": 255}), (1, {"remap": {1: 1}})]
+    ("label", "options"),
+    [(300, {}), (1, {"fill": 255}), (1, {"remap": {1: 1}}), (1, {"dtype": torch.int64})],
 )
 def test_a_mask_of_classes_beside_one_box_is_not_an_instance(label, options):
     mask = fl.Mask(torch.full((1, 70, 100), label), **options)
