@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any, NamedTuple
 
 from fastload.epochs import Epochs, Progress, Turn
@@ -17,13 +17,13 @@ from fastload.running import Running
 
 class Planned(NamedTuple):
     work: Work
-    samples: int = 0
+    samples: Sized = ()  # which the work shortens if it skips any
     progress: Progress | None = None
 
 
 class _InFlight(NamedTuple):
     job: Job | ThreadedJob
-    samples: int
+    samples: Sized
     progress: Progress | None
 
 
@@ -86,7 +86,7 @@ class Batches(Iterator[Any]):
         finally:
             del job  # or an error's traceback would hold it
         self._running.tally.batches += 1
-        self._running.tally.samples += samples
+        self._running.tally.samples += len(samples)
         return batch
 
     def has_more(self) -> bool:

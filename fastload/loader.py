@@ -16,7 +16,7 @@ from fastload.epochs import Turn
 from fastload.explain import explain
 from fastload.feed import Feed, Settings
 from fastload.host import default_threads
-from fastload.images import Work, check_transform
+from fastload.images import check_transform
 from fastload.iterator import Batches, Planned
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.making import Pass
@@ -25,7 +25,7 @@ from fastload.op import Op
 from fastload.order import Order, Request
 from fastload.preview import preview
 from fastload.ranks import Shard, Tail, checked_shard
-from fastload.recovery import Errors, Maker, OnError, Recovery
+from fastload.recovery import Errors, Made, Maker, OnError, Recovery
 from fastload.running import Running
 from fastload.samplers import batch_sampler_of, sampler_of
 from fastload.sources.source import Source
@@ -269,12 +269,9 @@ class Loader:
         while True:
             running.feed.index.save_if_grown()
             one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
-            for request, work in self._made(one_pass, requests):
-                yield Planned(
-                    one_pass.mixed(work, mix, request) if mix else work,
-                    len(request.indices),
-                    request.progress,
-                )
+            for request, work, samples in self._made(one_pass, requests):
+                mixed = one_pass.mixed(work, mix, request) if mix else work
+                yield Planned(mixed, samples, request.progress)
             if not endless:
                 return
             if request is None and not turn.start.done:
@@ -289,10 +286,10 @@ class Loader:
                 user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
             self._is_initialised = True
 
-    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
+    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[Made]:
         make = self._maker(one_pass)
         if self.on_error == "raise":
-            return ((request, make(request, None)) for request in requests)
+            return ((request, make(request, None), request.indices) for request in requests)
         order = self._order
         is_whole = order.is_own or getattr(order.sharding_sampler, "dataset", None) is self.dataset
         count = len(self.dataset) if is_whole else None

@@ -7,7 +7,7 @@ import errno
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -21,6 +21,7 @@ from fastload.order import Request
 
 OnError: TypeAlias = Literal["raise", "skip", "replace"]
 Maker: TypeAlias = Callable[[Request, Attempt | None], Work]
+Made: TypeAlias = tuple[Request, Work, Sized]  # with the samples that the batch ends up with
 _Nearby: TypeAlias = tuple[Request, ...]  # whose samples may stand in
 
 _log = logging.getLogger("fastload")
@@ -68,11 +69,12 @@ class Recovery:
         self._failed = 0
         self._lock = threading.Lock()
 
-    def works(self, make: Maker, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
+    def works(self, make: Maker, requests: Iterator[Request]) -> Iterator[Made]:
         tried = 0
         for request, nearby in self._with_nearby(requests):
             tried += len(request.indices)
-            yield request, self._load(make, request, nearby, tried)
+            seats = _seats(request)
+            yield request, self._load(make, request, seats, nearby, tried), seats
 
     def _with_nearby(self, requests: Iterator[Request]) -> Iterator[tuple[Request, _Nearby]]:
         if self._count is not None:
@@ -93,10 +95,11 @@ class Recovery:
             recent.append(request)
             yield request, (*first, *recent)
 
-    def _load(self, make: Maker, request: Request, nearby: _Nearby, tried: int) -> Work:
-        seats = _seats(request)
+    def _load(
+        self, make: Maker, request: Request, seats: list[_Seat], nearby: _Nearby, tried: int
+    ) -> Work:
+        """Amends `seats` in place."""
         attempt = Attempt()
-
         while True:
             try:
                 return (yield from make(request, attempt))
@@ -104,7 +107,7 @@ class Recovery:
                 if not any(vars(error).get("index", self) is seat.index for seat in seats):
                     raise
                 errors = [error, *attempt.take_other_errors()]
-            seats = self._amended(seats, errors, nearby, tried)
+            seats[:] = self._amended(seats, errors, nearby, tried)
             request = request._replace(
                 indices=[seat.index for seat in seats],
                 keys=np.array([seat.key for seat in seats], np.uint64),

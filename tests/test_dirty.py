@@ -73,6 +73,7 @@ def test_good_samples_are_as_in_a_clean_run(photos, dirty, kind, mode, caplog):
     batches = list(loader)
     sizes = [len(labels) for _, labels in batches]
     assert sizes == ([3, 1, 4, 4, 4, 3] if mode == "skip" else [4] * 6)
+    assert loader.stats()["samples"] == sum(sizes)
     assert not set(BAD) & set(torch.cat([labels for _, labels in batches]).tolist())
     for number, (images, labels) in enumerate(batches):
         own = [index for index in range(4 * number, 4 * number + 4) if index not in BAD]
