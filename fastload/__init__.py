@@ -4,6 +4,7 @@ from fastload import transforms
 from fastload.adapters.accelerate import prepare
 from fastload.adapters.trainer import TrainerMixin
 from fastload.checking.scan import check
+from fastload.current import rng
 from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck, TooManyErrors
 from fastload.fields import Image, Map, Mask
 from fastload.limits import Limits
@@ -15,7 +16,6 @@ from fastload.sources.hugging_face import HuggingFace
 from fastload.sources.image_folder import ImageFolder
 from fastload.sources.segmentation_folder import SegmentationFolder
 from fastload.sources.tars import Tars
-from fastload.user_code import rng
 
 __all__ = [
     "Boxes",

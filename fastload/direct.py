@@ -10,6 +10,7 @@ import numpy as np
 from fastload import _core, _pillow, nest
 from fastload.buffers import Delivery, Output
 from fastload.collate.marking import removes_boxes, with_owners
+from fastload.current import each_with_key
 from fastload.errors import blame
 from fastload.fields import PHOTO, Field, FieldSpec
 from fastload.images import Images, Route, check_transform
@@ -17,7 +18,6 @@ from fastload.items import as_item, path_of
 from fastload.mixing import check_mix, mix
 from fastload.op import Op
 from fastload.recognising import as_field, check_palettes, with_objects
-from fastload.user_code import each_with_key
 
 _DELIVERIES = {"torch": Delivery("torch"), "numpy": Delivery("numpy")}
 

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastload import _pillow, _torch
+from fastload.current import is_loading
 from fastload.op import Op
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
@@ -115,10 +117,27 @@ def _label(what: str, value: Any, dtype: str) -> int:
     return int(value)
 
 
-def snapshot(source: Any) -> Any:
+class Decoded(NamedTuple):
+    """A PIL image's channels-first pixels."""
+
+    planes: NDArray[Any]
+    orientation: int
+
+
+def snapshot(source: Any, spec: FieldSpec) -> Any:
+    """The source as it is now. A dataset may fill it again before the pool has read it."""
+    if isinstance(source, str):
+        return source
     if isinstance(source, np.ndarray):
-        return source.copy()
-    return source.clone() if _torch.is_tensor(source) else source
+        if source.flags.writeable:
+            source = source.copy("K")
+            source.setflags(write=False)
+        return source
+    if _torch.is_tensor(source):
+        return source.clone()
+    if _pillow.is_image(source):
+        return Decoded(*_pillow.pixels_of(source, spec.reading))
+    return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 
 class Field:
@@ -133,7 +152,16 @@ class Field:
         return f"{type(self).__name__}({self.source!r:.80})"
 
 
-class Image(Field):
+class _Pixels(Field):
+    __slots__ = ()
+
+    def __init__(self, source: Any, spec: FieldSpec) -> None:
+        # Fields that are made beforehand are not copied, or a list of them would double in size.
+        self.source = snapshot(source, spec) if is_loading() else source
+        self.spec, self.op = spec, None
+
+
+class Image(_Pixels):
     """A photo: a path, encoded bytes, a PIL image, an array (channels last) or a tensor (first)."""
 
     __slots__ = ()
@@ -142,7 +170,7 @@ class Image(Field):
         super().__init__(source, photo_spec(orientation))
 
 
-class Mask(Field):
+class Mask(_Pixels):
     """A label for each pixel. It moves with the photo, and is never interpolated or recoloured.
 
     Args:
@@ -169,7 +197,7 @@ class Mask(Field):
         self.is_bare = fill is None and not remap and dtype is None
 
 
-class Map(Field):
+class Map(_Pixels):
     """Depth or other continuous values. It moves with the photo, and is never recoloured.
 
     It keeps its channels and dtype, unless `dtype` is given. One channel comes as (height, width).

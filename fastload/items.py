@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _pillow, _torch
-from fastload.fields import DTYPES, FieldSpec, Member
+from fastload.fields import DTYPES, Decoded, FieldSpec, Member
 
 # A file, encoded bytes, or channels-first pixels with their EXIF orientation.
 # Boxes and keypoints are a bare array.
@@ -29,6 +29,8 @@ def as_item(value: object, spec: FieldSpec) -> Item:
         if spec.role == "mask" and len(planes) == 2:  # only in a file is the second one alpha
             raise ValueError("a mask has 1 channel or 3, not 2: make a Mask of each, or use a Map")
         return planes, 1
+    if isinstance(value, Decoded):
+        return value.planes, value.orientation
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bytearray | memoryview):

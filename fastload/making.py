@@ -14,6 +14,7 @@ from fastload.attempt import Attempt
 from fastload.collate.arrays import Context, Path
 from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
 from fastload.collate.structure import Collator
+from fastload.current import each_with_key
 from fastload.errors import blame, name_sample
 from fastload.feed import Feed
 from fastload.fields import Field, FieldSpec, snapshot
@@ -25,7 +26,6 @@ from fastload.order import Request
 from fastload.sources.source import Table
 from fastload.sources.translate import getter_of
 from fastload.stacks import Stacks
-from fastload.user_code import each_with_key
 
 _COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
 
@@ -153,8 +153,8 @@ class Pass:
         routes = [
             self._route(fields[0].op, tuple([field.spec for field in fields])) for fields in samples
         ]
-        if len(request.indices) == 1:  # a dataset may then fill the same array for the next sample
-            samples = [[Field(snapshot(one.source), one.spec) for one in samples[0]]]
+        if len(request.indices) == 1:  # DataLoader then lets a dataset refill unmarked images too
+            samples = [[Field(snapshot(one.source, one.spec), one.spec) for one in samples[0]]]
         images = images_of(
             samples,
             routes=[route for route, _ in routes],

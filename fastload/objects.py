@@ -164,7 +164,7 @@ class Keypoints(_Objects):
         orientation: Orientation = "auto",
     ) -> None:
         super().__init__(FieldSpec("keypoints", checked_orientation(orientation)))
-        array = as_array(points)
+        array = as_array(points).copy()  # it is read again at hand-over
         self.array = array.reshape(0, 2) if array.shape == (0,) else array
         if self.array.ndim not in (2, 3) or self.array.shape[-1] not in (2, 3):
             raise ValueError(
@@ -196,7 +196,7 @@ class PerObject(_Objects):
 
     def __init__(self, values: Any) -> None:
         super().__init__(FieldSpec("passenger"))
-        self.array = as_array(values)
+        self.array = as_array(values).copy()  # it is not read until hand-over
         if not self.array.size and isinstance(values, list | tuple):
             self.array = self.array.astype(np.int64)
 

@@ -13,6 +13,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from support import ROOT, as_bytes, noise, python_command, run_python, same
 from torch.utils import data
 from torchvision.transforms import v2
@@ -459,18 +460,55 @@ def test_the_reports_finish_here_and_not_with_dataloader(report):
     assert "open files" in theirs.stderr or "ancdata" in theirs.stderr
 
 
-def test_a_dataset_may_fill_one_array_again_for_each_batch():
-    class Refilling:
-        pixels = np.zeros((300, 300, 3), np.uint8)
+class Refilling:
+    def __init__(self, wrap):
+        self.wrap, self.pixels = wrap, np.zeros((300, 300, 3), np.uint8)
 
-        def __len__(self):
-            return 8
+    def __len__(self):
+        return 8
 
-        def __getitem__(self, index):
-            self.pixels[:] = index
-            return fl.Image(self.pixels)
+    def __getitem__(self, index):
+        self.pixels[:] = index
+        return self.wrap(self.pixels)
 
-    assert [int(batch.max()) for batch in fl.Loader(Refilling())] == list(range(8))
+
+def pasted(pixels, canvas=Image.new("RGB", (300, 300))):  # noqa: B008
+    canvas.paste(Image.fromarray(pixels))
+    return fl.Image(canvas)
+
+
+@pytest.mark.parametrize("size", [1, 4])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        fl.Image,
+        fl.Map,
+        lambda pixels: fl.Mask(pixels[..., 0]),
+        lambda pixels: fl.Image(torch.from_numpy(pixels).permute(2, 0, 1)),
+        pasted,
+    ],
+)
+def test_a_dataset_may_fill_one_array_again_for_each_sample(wrap, size):
+    stream = map(Refilling(wrap).__getitem__, range(8))
+    for dataset in (Refilling(wrap), stream):
+        assert [int(one.max()) for batch in fl.Loader(dataset, size) for one in batch] == [
+            *range(8)
+        ]
+
+
+def test_keypoints_and_per_object_values_may_be_refilled_too():
+    def wrap(pixels):
+        return fl.Image(pixels), fl.Keypoints(pixels[0, :1]), fl.PerObject(pixels[0, 0])
+
+    _, points, values = next(iter(fl.Loader(Refilling(wrap), 4)))
+    assert [one.tolist() for one in points] == [[[at] * 3] for at in range(4)]
+    assert [one.tolist() for one in values] == [[at] * 3 for at in range(4)]
+
+
+def test_in_batches_of_one_a_field_made_beforehand_may_be_refilled():
+    dataset = Refilling(lambda _: field)
+    field = fl.Image(dataset.pixels)
+    assert [int(batch.max()) for batch in fl.Loader(dataset)] == list(range(8))
 
 
 def test_mixing_never_writes_into_a_ready_made_batch():

@@ -15,7 +15,7 @@ PYTHON_LAYERS = """
     iterator running device stats jobs making feed attempt explain sources transforms
     state samplers order own_draws ranks epochs direct
     collate index mixing stacks images recognising objects
-    user_code global_rng threads nest host buffers _core items fields op limits units
+    user_code global_rng threads nest host buffers _core items fields current op limits units
     _torch _pillow errors
 """.split()
 

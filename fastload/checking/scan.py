@@ -18,6 +18,7 @@ from fastload.buffers import Delivery
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
 from fastload.collate.deferred import fields_of
+from fastload.current import each_with_key
 from fastload.errors import blame
 from fastload.fields import Field, FieldSpec
 from fastload.global_rng import Seeded
@@ -28,7 +29,6 @@ from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.op import IDENTITY
 from fastload.options import check_dataset
 from fastload.sources.translate import getter_of, translate_dataset
-from fastload.user_code import each_with_key
 
 _READ_AGAIN = 32  # samples
 
