@@ -440,3 +440,41 @@ def test_a_v1_python_step_cannot_move_one_field_alone():
         first([(image, image)], transform=step)
     with pytest.raises(TypeError, match="without its mask"):
         first([(image, fl.Mask(noise(9, 8, 1)))], transform=step)
+
+
+def assert_as_torchvision(steps, theirs=None, tolerance=1e-5):
+    image = photo(30, 20)
+    ours = first([fl.Image(image)], transform=v2.Compose(steps))[0]
+    expected = v2.Compose(theirs or steps)(image).as_subclass(torch.Tensor)
+    torch.testing.assert_close(ours, expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: v2.ToDtype(torch.float32, scale=True),
+        lambda: v2.Resize((7, 7), antialias=False),
+        lambda: v2.ToTensor(),
+        lambda: checks_type(torch.Tensor),
+    ],
+)
+@pytest.mark.parametrize(
+    "ours", [T.Lambda(torch.clone), T.Compose([T.Lambda(torch.clone)]), A.Compose([A.ToTensorV2()])]
+)
+def test_torchvisions_steps_see_the_tensor_that_our_python_step_returned(ours, make):
+    assert_as_torchvision([ours, make()], [v2.PILToTensor(), make()])
+
+
+def test_torchvisions_steps_see_the_pil_image_that_a_lambda_returned():
+    after = [checks_type(Image.Image), v2.ToTensor()]
+    assert_as_torchvision([v2.PILToTensor(), T.Lambda(v2.ToPILImage()), *after], after)
+
+
+def test_a_python_step_that_is_drawn_does_not_change_what_later_ones_get():
+    sometimes = T.RandomApply([T.Lambda(torch.clone)])
+    for steps in (
+        [sometimes, checks_type(Image.Image), v2.ToTensor()],
+        [v2.PILToTensor(), T.RandomApply([torch.clone]), checks_type(torch.Tensor), T.ToTensor()],
+    ):
+        images = first([fl.Image(noise(9, 8))] * 16, 16, transform=v2.Compose(steps))
+        torch.testing.assert_close(images, T.ToTensor()(noise(9, 8)).expand(16, -1, -1, -1))

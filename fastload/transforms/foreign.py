@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastload import _pillow, _torch
-from fastload.op import Stage
+from fastload.op import PythonStep, Stage
 from fastload.transforms.arguments import fill_of
 
 # v1's transforms that may run on each photo by itself: beside a mask, and beside another photo.
@@ -45,6 +45,23 @@ class Foreign:
             for value, role in zip(values, stage.roles, strict=True)
         ]
         return stage._replace(values=values, is_final=True)
+
+
+@dataclass(frozen=True)
+class NotingForm:
+    """One of our own Python steps, which tells those after it whether it returned a tensor."""
+
+    step: PythonStep
+    form: str | None  # as for Foreign; an array leaves it as it is
+
+    def __call__(self, stage: Stage, output: str) -> Stage:
+        stage, form = self.step(stage, output), self.form or stage.form
+        photo = stage.values[stage.roles.index("photo")] if "photo" in stage.roles else None
+        if _pillow.is_image(photo):
+            form = "pil"
+        elif _torch.is_tensor(photo) and form != "image":
+            form = "tensor"
+        return stage._replace(form=form)
 
 
 def refuse_objects(stage: Stage, name: str) -> None:

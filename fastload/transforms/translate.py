@@ -10,7 +10,7 @@ from fastload import _core, transforms
 from fastload.fields import PHOTO
 from fastload.op import IDENTITY, Op
 from fastload.transforms import arguments
-from fastload.transforms.foreign import Foreign
+from fastload.transforms.foreign import Foreign, NotingForm
 from fastload.transforms.transform import Transform
 
 _SEQUENTIAL = "torch.nn.modules.container.Sequential"
@@ -46,28 +46,36 @@ def chain(steps: Iterable[Any]) -> tuple[Op, ...]:
     """The ops for steps that run in order, ours and others mixed."""
     steps = list(_flattened(steps))
     ops: list[Op] = []
-    form, new_form, all_python = "pil", None, False
+    form, all_python = "pil", False
+    new_form = None  # that the steps since the last Python step have left
     for at, step in enumerate(steps):
         rest = steps[at + 1 :]
         try:
             if isinstance(step, Transform):
-                ops.append(placed(step.op, bool(rest), new_form))
+                op = placed(step.op, bool(rest), new_form)
             elif all_python:
                 raise _Untranslatable("it follows a Python step on floats")
             else:
-                ops.append(_checked(_twin(step, form), ops))
-            new_form = _form_after(ops[-1]) or (None if _has_python(ops[-1]) else new_form)
-            form = new_form or ("unknown" if form == "pil" and _has_python(ops[-1]) else form)
+                op = _checked(_twin(step, form), ops)
         except _Untranslatable as why:
-            foreign = Foreign(
-                step, new_form, None if any(isinstance(one, Transform) for one in rest) else rest
-            )
-            label = getattr(step, "__name__", type(step).__name__)
-            ops.append(Op("python", draws=True, call=foreign, label=label, why_python=str(why)))
-            new_form, all_python = None, all_python or _gives_floats(ops)
-            if form == "pil" or _name_of(step) == "ToPILImage":
-                form = "unknown"  # only a call shows whether it returns a PIL image or a tensor
+            op = _in_python(step, str(why), new_form, rest)
+            all_python = all_python or _gives_floats(ops)
+        if any(not isinstance(one, Transform) or _has_foreign(one.op) for one in rest):
+            op = _noting_form(op, new_form)
+        ops.append(op)
+        new_form = _form_after(op, new_form)
+        may_change = _has_foreign(op) or _always_runs_python(op)
+        if may_change and (form == "pil" or _name_of(step) == "ToPILImage"):
+            form = "unknown"  # only a call shows whether it returns a PIL image or a tensor
+        form = new_form or form
     return tuple(ops)
+
+
+def _in_python(step: Any, why: str, form: str | None, rest: list[Any]) -> Op:
+    has_ours = any(isinstance(one, Transform) for one in rest)
+    call = Foreign(step, form, None if has_ours else rest)
+    label = getattr(step, "__name__", type(step).__name__)
+    return Op("python", draws=True, call=call, label=label, why_python=why)
 
 
 def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
@@ -75,26 +83,49 @@ def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
     if isinstance(call := op.call, Foreign):
         call = Foreign(call.transform, call.form or form, None if is_followed else call.rest)
         return dataclasses.replace(op, call=call)
-    if not _has_python(op):
+    if not _has_foreign(op):
         return op
     children = []
     for child in op.children:
         children.append(placed(child, is_followed, form))
-        if op.name in ("sequence", "maybe") and _has_python(child):
-            form = None  # from here on, it is what that step returned
+        if op.name in ("sequence", "maybe"):
+            form = _form_after(child, form)
     return dataclasses.replace(op, children=tuple(children))
 
 
-def _has_python(op: Op) -> bool:
+def _noting_form(op: Op, form: str | None) -> Op:
+    """Makes our own Python steps pass on the type that they return, if they run in every draw.
+
+    One that is drawn does not, or later steps would treat the samples of a batch differently.
+    """
+    if op.name == "python" and op.call and not isinstance(op.call, Foreign):
+        return dataclasses.replace(op, call=NotingForm(op.call, form))
+    if op.name != "sequence":
+        return op
+    children = []
+    for child in op.children:
+        children.append(_noting_form(child, form))
+        form = _form_after(child, form)
+    return dataclasses.replace(op, children=tuple(children))
+
+
+def _has_foreign(op: Op) -> bool:
     return any(isinstance(one.call, Foreign) for one in op.walk())
 
 
-def _form_after(op: Op) -> str | None:
-    """None if the op leaves the form alone, or if that depends on a draw or on Python."""
-    form = _FORMS.get(op.label)
+def _always_runs_python(op: Op) -> bool:
+    if op.name == "sequence":
+        return any(map(_always_runs_python, op.children))
+    return op.name == "python"
+
+
+def _form_after(op: Op, form: str | None) -> str | None:
+    """None if it is whatever the last Python step returned."""
+    if op.name == "python":
+        return None
     for child in op.children if op.name == "sequence" else ():
-        form = None if _has_python(child) else _form_after(child) or form
-    return form
+        form = _form_after(child, form)
+    return _FORMS.get(op.label, form)
 
 
 def folder_op(transform: Any, then: Op | None, is_raw: bool) -> Op:
