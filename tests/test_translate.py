@@ -478,3 +478,24 @@ def test_a_python_step_that_is_drawn_does_not_change_what_later_ones_get():
     ):
         images = first([fl.Image(noise(9, 8))] * 16, 16, transform=v2.Compose(steps))
         torch.testing.assert_close(images, T.ToTensor()(noise(9, 8)).expand(16, -1, -1, -1))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        v2.ColorJitter(brightness=(1.2, 1.2)),
+        v1.ColorJitter(hue=(0.1, 0.1)),
+        v2.RandomApply([v2.RandomInvert(1)], 1),
+        v2.RandomSolarize(0.5, 1),
+        v2.RandomPosterize(3, 1),
+        v2.RandomAutocontrast(1),
+        v2.RandomEqualize(1),
+        v2.RandomAdjustSharpness(2, 1),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_colour_on_floats_that_were_not_scaled_is_torchvisions(step, capsys):
+    assert_as_torchvision([v2.ToImage(), v2.ToDtype(torch.float32), step])
+    scaled = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.ToDtype(torch.float64), step]
+    loader = fl.Loader(fl.Files(["a.jpg"]), transform=v2.Compose(scaled))
+    assert "Python" not in explained(loader, capsys)

@@ -24,11 +24,13 @@ _FORMS = {
     "ToImage": "image",
 }
 _PROBE = (3, 64, 64, "uint8")
+# The core runs these on 8-bit levels, where torchvision goes by the dtype's white.
+_LEVEL_OPS = ("adjust", "sharpness", "mask_bits", "gamma", "autocontrast", "equalize")
 # Whether the core can run a chain depends on these ops alone.
-_VALUE_OPS = """
-    sequence maybe choice shuffled normalize to_dtype to_tensor grey adjust shuffle_channels
-    sharpness mask_bits gamma autocontrast equalize noise erase
-""".split()
+_VALUE_OPS = (
+    *_LEVEL_OPS,
+    *"normalize to_dtype to_tensor grey shuffle_channels noise erase".split(),
+)
 
 
 class _Untranslatable(Exception):
@@ -233,16 +235,20 @@ class _Translated(Transform):
         return self.op
 
 
+def _value_ops(ops: Iterable[Op]) -> list[Op]:
+    """With every branch taken, and without geometry, views and Python."""
+    found = []
+    for op in ops:
+        if op.name in _VALUE_OPS:
+            found.append(op)
+        elif op.name != "views":
+            found += _value_ops(op.children)
+    return found
+
+
 def _resulting_dtype(ops: Iterable[Op]) -> str:
-    recipe = _core.Recipe(_values_only(Op("sequence", children=tuple(ops))), [PHOTO])
+    recipe = _core.Recipe(Op("sequence", children=tuple(_value_ops(ops))), [PHOTO])
     return recipe.foresee([_PROBE], 0)[0][3]
-
-
-def _values_only(op: Op) -> Op:
-    """The op with every branch taken, and without its geometry and its Python."""
-    if op.name not in _VALUE_OPS:
-        return IDENTITY
-    return Op("sequence", children=tuple(map(_values_only, op.children))) if op.children else op
 
 
 def _checked(op: Op, before: list[Op]) -> Op:
@@ -251,7 +257,20 @@ def _checked(op: Op, before: list[Op]) -> Op:
         _resulting_dtype([*before, op])
     except ValueError as error:
         raise _Untranslatable(str(error)) from None
+    if any(one.name in _LEVEL_OPS for one in op.walk()) and _moves_white([*before, op]):
+        raise _Untranslatable("after a ToDtype with no scale, torchvision has another white")
     return op
+
+
+def _moves_white(ops: list[Op]) -> bool:
+    """Whether a dtype changes without the values being scaled to it."""
+    ops = _value_ops(ops)
+    for at, op in enumerate(ops):
+        if op.name == "to_dtype" and not op.args[1]:
+            old, new = _resulting_dtype(ops[:at]), _resulting_dtype(ops[: at + 1])
+            if old != new and not ("float" in old and "float" in new):
+                return True
+    return False
 
 
 def _gives_floats(ops: list[Op]) -> bool:
