@@ -226,8 +226,7 @@ class Loader:
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
-        dataset = translate_dataset(self.dataset, self._op())
-        print(explain(dataset, self._op(), self._mix(), self.collate_fn))
+        print(explain(self._translated(), self._op(), self._mix(), self.collate_fn))
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
@@ -302,5 +301,7 @@ class Loader:
         """Looks at the dataset anew, since it may have changed since the last pass."""
         if isinstance(self.dataset, Source) and self._settings.collates:
             return functools.partial(one_pass.from_table, self.dataset.table())
-        dataset = translate_dataset(self.dataset, self._op(), is_raw=not self._settings.collates)
-        return functools.partial(one_pass.from_dataset, dataset)
+        return functools.partial(one_pass.from_dataset, self._translated())
+
+    def _translated(self) -> Any:
+        return translate_dataset(self.dataset, self._op(), is_raw=not self._settings.collates)

@@ -499,3 +499,9 @@ def test_colour_on_floats_that_were_not_scaled_is_torchvisions(step, capsys):
     scaled = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.ToDtype(torch.float64), step]
     loader = fl.Loader(fl.Files(["a.jpg"]), transform=v2.Compose(scaled))
     assert "Python" not in explained(loader, capsys)
+
+
+def test_explain_shows_the_conversion_to_pil_images(root, capsys):
+    folder = torchvision.datasets.ImageFolder(root, v1.CenterCrop(9))
+    assert "to_pil_image" in explained(fl.Loader(folder, collate_fn=list), capsys)
+    assert "Python" not in explained(fl.Loader(folder), capsys)

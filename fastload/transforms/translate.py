@@ -136,11 +136,12 @@ def folder_op(transform: Any, then: Op | None, is_raw: bool) -> Op:
     if then:
         steps.append(_Translated(then))
     if is_raw and not any(isinstance(one, Transform) or _name_of(one) in _FORMS for one in steps):
-        steps.append(_unchanged)  # a Python step is given a PIL image, and a last one ends on it
+        steps.append(to_pil_image)
     return Op("sequence", children=chain(steps))
 
 
-def _unchanged(image: Any) -> Any:
+def to_pil_image(image: Any) -> Any:
+    """A Python step is given a PIL image, and a last one ends on it."""
     return image
 
 
@@ -165,6 +166,8 @@ def _flattened(steps: Iterable[Any]) -> Iterator[Any]:
 
 
 def _twin(step: Any, form: str) -> Op:
+    if step is to_pil_image:
+        raise _Untranslatable("your code gets single samples, as torchvision would give them")
     name = _name_of(step)
     if name is None:
         bases = (one for one in type(step).__mro__ if one.__module__.startswith("torchvision."))
