@@ -69,7 +69,8 @@ class Order:
         self.tail: Tail | None = None
         self.is_seeded = False
         self.resumed_chunk: tuple[int, int] | None = None  # an epoch, and its items a seeded call
-        self.own_draws = OwnDraws(self._samplers)
+        holders = [dataset] if self.is_stream else self._samplers
+        self.own_draws = OwnDraws(holders, rank=getattr(self.sharding_sampler, "rank", None))
 
     def set_shard(self, shard: Shard, tail: Tail | None, is_seeded: bool) -> None:
         if tail not in (None, "pad", "drop", "exact"):

@@ -63,7 +63,7 @@ def load_state(order: Order, state: Mapping[str, Any]) -> None:
             )
     owner = _seed_owner(order)
     if owner is None or state["rank"] in (None, owner):
-        order.own_draws.restore(epoch, state["generator"])
+        order.own_draws.restore(epoch, state["generator"], is_begun=done > 0)
         order.seed = seed
     order.resumed_chunk = (epoch, int(state["chunk"])) if done else None
     order.epochs.resume(Progress(epoch, done))

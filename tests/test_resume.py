@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import random
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -74,7 +76,38 @@ def test_by_default_training_has_equal_steps_and_evaluation_each_sample_once():
     assert [index for index, _ in interleaved(evaluation)] == list(range(9))
 
 
+class Shuffler:
+    """A sampler with a generator of its own."""
+
+    def __init__(self, rng):
+        self.rng = rng
+
+    def __iter__(self):
+        return iter(sorted(range(11), key=lambda _: self.rng.random()))
+
+
+class ShuffledStream(Shuffler):
+    def __iter__(self):
+        return ((index, 0) for index in super().__iter__())
+
+
+class Reseeding(data.RandomSampler):
+    def set_epoch(self, epoch):
+        self.generator.manual_seed(epoch)
+
+
+def under(sampler, **options):
+    return fl.Loader(Drawn(11), 3, sampler=sampler, **options)
+
+
 MAKERS = {
+    "numpy": lambda **options: under(Shuffler(np.random.default_rng()), **options),
+    "old numpy": lambda **options: under(Shuffler(np.random.RandomState()), **options),
+    "random": lambda **options: under(Shuffler(random.Random()), **options),
+    "reseeding": lambda **options: under(
+        Reseeding(range(11), generator=torch.Generator()), **options
+    ),
+    "own stream": lambda **options: fl.Loader(ShuffledStream(random.Random()), 3, **options),
     "own": lambda **options: fl.Loader(Drawn(11), 3, True, **options),
     "sampler": lambda **options: fl.Loader(
         Drawn(11), 3, sampler=data.RandomSampler(range(11)), **options
@@ -251,3 +284,16 @@ def test_prepare_pads_any_sharding_and_knows_the_padding():
         prepared = Prepared(accelerator, fl.Loader(list(range(10)), 2, **options), 0)
         assert (len(list(prepared)), prepared.remainder) == (3, 2)
     assert len(Prepared(accelerator, fl.Loader(list(range(9)), 2, shard=(1, 2)), 0)) == 3
+
+
+@pytest.mark.parametrize("seeds", [(0, 0), (0, 1)])
+def test_another_rank_s_generator_is_taken_over_only_if_they_were_seeded_alike(seeds):
+    def make(rank):
+        sampler = Shuffler(np.random.default_rng(seeds[rank]))
+        sampler.rank, sampler.num_replicas = rank, 2
+        return fl.Loader(range(11), 11, sampler=sampler, seed=0)
+
+    saved, resumed = make(0), make(1)
+    list(saved)
+    resumed.load_state_dict(saved.state_dict())
+    assert torch.equal(*saved, *resumed) == (seeds[0] == seeds[1])
