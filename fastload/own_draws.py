@@ -28,12 +28,14 @@ class OwnDraws:
 
     def _generators(self) -> dict[str, Any]:
         """Looked up each time, since a `set_epoch` may replace them."""
-        return {
-            f"{number}.{name}": value
-            for number, holder in enumerate(self._holders)
-            for name, value in getattr(holder, "__dict__", {}).items()
-            if _is_own_generator(value)
-        }
+        found = {}
+        for number, holder in enumerate(self._holders):
+            values = {**getattr(holder, "__dict__", {})}
+            values["generator"] = getattr(holder, "generator", None)  # it may be a property
+            for name, value in values.items():
+                if _is_own_generator(value):
+                    found[f"{number}.{name}"] = value
+        return found
 
     def _states(self) -> States:
         return {name: _state_of(generator) for name, generator in self._generators().items()}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import copy
-import itertools
 import json
 import os
 from collections.abc import Iterable
@@ -84,7 +83,7 @@ class Coco:
         boxes[:, 2:] += boxes[:, :2]
         boxes = boxes.clip(0, size[::-1] * 2)
         is_real = (boxes[:, 2:] > boxes[:, :2]).all(1)
-        objects, boxes = list(itertools.compress(objects, is_real)), boxes[is_real]
+        objects, boxes = [objects[at] for at in np.flatnonzero(is_real)], boxes[is_real]
         areas = [one.get("area", float(one["bbox"][2]) * float(one["bbox"][3])) for one in objects]
         points = [one.get("keypoints") or [0, 0, 0] * self._points for one in objects]
         return {
