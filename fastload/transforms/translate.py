@@ -66,9 +66,10 @@ def chain(steps: Iterable[Any]) -> tuple[Op, ...]:
             op = _noting_form(op, new_form)
         ops.append(op)
         new_form = _form_after(op, new_form)
-        may_change = _has_foreign(op) or _always_runs_python(op)
-        if may_change and (form == "pil" or _name_of(step) == "ToPILImage"):
-            form = "unknown"  # only a call shows whether it returns a PIL image or a tensor
+        if _has_foreign(op) or _always_runs_python(op):
+            # Only a call shows whether it returns a PIL image or a tensor.
+            had_pil = form in ("pil", "unknown") or _name_of(step) == "ToPILImage"
+            form = "unknown" if had_pil else "likely a tensor"
         form = new_form or form
     return tuple(ops)
 
@@ -175,7 +176,7 @@ def _twin(step: Any, form: str) -> Op:
             raise _Untranslatable(f"a subclass of {base} may mean something else")
         raise _Untranslatable("it is not one of torchvision's")
     if name == "ToTensor" and ".v2." in type(step).__module__ and form != "pil":
-        if form == "unknown":
+        if form not in _FORMS.values():
             raise _Untranslatable("it scales a PIL image, but not a tensor")
         return IDENTITY
     if name in ("PILToTensor", "ToPureTensor"):
