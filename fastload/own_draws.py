@@ -66,7 +66,7 @@ class OwnDraws:
             record = json.loads(data)
             if record["rank"] != self._rank and record["origin"] != self._origin:
                 return  # each rank has a seed of its own, and they must not come to draw alike
-            states = record["states"]
+            states, self._origin = record["states"], record["origin"]
         else:
             states = {self._torchs_name(self._states()): saved}
         self._set(states)

@@ -104,9 +104,6 @@ MAKERS = {
     "numpy": lambda **options: under(Shuffler(np.random.default_rng()), **options),
     "old numpy": lambda **options: under(Shuffler(np.random.RandomState()), **options),
     "random": lambda **options: under(Shuffler(random.Random()), **options),
-    "reseeding": lambda **options: under(
-        Reseeding(range(11), generator=torch.Generator()), **options
-    ),
     "own stream": lambda **options: fl.Loader(ShuffledStream(random.Random()), 3, **options),
     "own": lambda **options: fl.Loader(Drawn(11), 3, True, **options),
     "sampler": lambda **options: fl.Loader(
@@ -297,3 +294,12 @@ def test_another_rank_s_generator_is_taken_over_only_if_they_were_seeded_alike(s
     list(saved)
     resumed.load_state_dict(saved.state_dict())
     assert torch.equal(*saved, *resumed) == (seeds[0] == seeds[1])
+
+
+def test_a_generator_that_set_epoch_seeds_resumes_between_epochs():
+    saved, resumed = (
+        under(Reseeding(range(11), generator=torch.Generator()), seed=0) for _ in range(2)
+    )
+    list(saved)
+    resumed.load_state_dict(saved.state_dict())
+    assert rows(resumed) == rows(saved)
