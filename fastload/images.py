@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from fastload import _core, _pillow, _torch
 from fastload.buffers import Delivery
 from fastload.errors import blame
-from fastload.fields import FieldSpec, Item, as_item, path_of
+from fastload.fields import Field, FieldSpec
+from fastload.items import Item, as_item, path_of
 from fastload.op import Op, Planes, PythonStep, Stage
 
 # Yields native batches for its driver to run, and returns a result.
@@ -35,11 +36,8 @@ class Route(NamedTuple):
     def by_view(self, results: list[Any]) -> Any:
         if self.views is None:
             return results[0]
-        return (
-            results
-            if self.views.names is None
-            else dict(zip(self.views.names, results, strict=True))
-        )
+        names = self.views.names
+        return results if names is None else dict(zip(names, results, strict=True))
 
 
 def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:
@@ -81,12 +79,8 @@ class Images:
         keys: NDArray[np.uint64],
         delivery: Delivery,
     ) -> None:
-        self.routes, self.indices, self._sources, self._delivery = (
-            routes,
-            indices,
-            sources,
-            delivery,
-        )
+        self.routes, self.indices = routes, indices
+        self._sources, self._delivery = sources, delivery
         self._views = views = routes[0].view_count
         self._starts = [0, *itertools.accumulate(map(len, [route.specs for route in routes]))]
         self._keys = keys.repeat(views)
@@ -96,25 +90,27 @@ class Images:
         self.native = _core.Batch(recipes, self._items, self._keys)
         self._forms: dict[int, str] = {}
         self.finished_in_python: dict[int, list[Any]] = {}
+        self.other_errors: list[Exception] = []  # beside the one that `run` raised
 
     def _as_items(self) -> list[Item]:
         items: list[Item] = []
-        for index, route, start in zip(self.indices, self.routes, self._starts, strict=False):
+        for sample, route in enumerate(self.routes):
             try:
                 if route.view_count != self._views:
                     raise ValueError("the samples of a batch must have as many views as each other")
                 own = [
                     as_item(source, spec) if spec.stacks else source.as_item()
-                    for source, spec in zip(
-                        self._sources[start : start + len(route.specs)], route.specs, strict=True
-                    )
+                    for source, spec in zip(self._sources_of(sample), route.specs, strict=True)
                 ]
             except (TypeError, ValueError, OSError) as error:
-                raise blame(error, index) from None
+                raise blame(error, self.indices[sample]) from None
             items += own
             for _ in range(self._views - 1):  # the core moves boxes in place
                 items += [item.copy() if isinstance(item, np.ndarray) else item for item in own]
         return items
+
+    def _sources_of(self, sample: int) -> list[Any]:
+        return self._sources[self._starts[sample] : self._starts[sample + 1]]
 
     def rows(self, view: int) -> range:
         return range(view, len(self.routes) * self._views, self._views)
@@ -127,17 +123,17 @@ class Images:
 
     def path(self, sample: int, field: int | None = None) -> str | None:
         """By default that of the sample's first file."""
-        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
-        paths = (
-            path_of(source, self.routes[sample].root)
-            for source in (sources if field is None else [sources[field]])
-        )
-        return next(filter(None, paths), None)
+        sources, root = self._sources_of(sample), self.routes[sample].root
+        if field is not None:
+            return path_of(sources[field], root)
+        return next(filter(None, (path_of(source, root) for source in sources)), None)
 
     def run(self, each: Mapper) -> Work:
         for stage in itertools.count(1):
             yield self.native
-            self._raise_any_failure()
+            self.other_errors = [error for *_, error in self.failures()]
+            if self.other_errors:
+                raise self.other_errors.pop(0)  # kept here, it would hold the batch in a cycle
             if not (paused := self.native.paused()):
                 return
             keys = [self._python_key(row, step, stage) for row, step in paused]
@@ -146,16 +142,10 @@ class Images:
 
     def _python_key(self, row: int, step: PythonStep, stage: int) -> int:
         """A step before the views draws alike for all of them."""
-        route = self.routes[row // self._views]
-        is_shared = any(
-            step is one for one in route.recipe.python_steps[: route.recipe.steps_before_views]
-        )
-        view = 0 if is_shared else row % self._views
+        recipe = self.routes[row // self._views].recipe
+        shared = recipe.python_steps[: recipe.steps_before_views]
+        view = 0 if any(step is one for one in shared) else row % self._views
         return _core.branch_key(int(self._keys[row]), stage << 32 | view)
-
-    def _raise_any_failure(self) -> None:
-        if self.native.failures():
-            raise next(self.failures())[2]  # a name for it would hold the batch, in a cycle
 
     def failures(self) -> Iterator[tuple[int, int, Exception]]:
         """Each sample that failed in the core, the field at fault, and why."""
@@ -218,14 +208,24 @@ class Images:
             return self.finished_in_python[row][field]
         if specs[field].stacks:
             array, dtype = self.native.take(row, field)
-            return self._delivery.wrap(
-                array[0] if is_flat(specs[field], len(array)) else array, dtype
-            )
+            planes = array[0] if is_flat(specs[field], len(array)) else array
+            return self._delivery.wrap(planes, dtype)
         items = self.row_items(row)
-        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
+        sources = self._sources_of(sample)
         boxes = next((items[at] for at in sources[field].boxes_among(sources)), None)
         moved = self.native.take(row, field)[0] if specs[field].has_pixels else items[field]
         return sources[field].result(moved, boxes, self._delivery)
+
+
+def images_of(
+    samples: Iterable[list[Field]],
+    routes: list[Route],
+    indices: Sequence[Any],
+    keys: NDArray[np.uint64],
+    delivery: Delivery,
+) -> Images:
+    sources = [field.source for fields in samples for field in fields]
+    return Images(routes, sources, indices, keys, delivery)
 
 
 def _resumed_item(value: Any, spec: FieldSpec) -> Item:

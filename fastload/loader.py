@@ -6,29 +6,31 @@ import dataclasses
 import functools
 import operator
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from fastload import _torch
+from fastload import _torch, options
 from fastload.buffers import Delivery, Output
 from fastload.collate.arrays import Ragged
 from fastload.epochs import Turn
 from fastload.explain import explain
-from fastload.feed import Feed, Pass, Settings
+from fastload.feed import Feed, Settings
 from fastload.host import default_threads
-from fastload.images import Work, check_transform
-from fastload.iterator import Batches, Planned, Running
+from fastload.images import check_transform
+from fastload.iterator import Batches, Planned
 from fastload.limits import DEFAULT_LIMITS, Limits
+from fastload.making import Pass
 from fastload.mixing import check_mix
 from fastload.op import Op
 from fastload.order import Order, Request
 from fastload.preview import preview
 from fastload.ranks import Shard, Tail, checked_shard
-from fastload.recovery import Errors, Maker, OnError, Recovery
-from fastload.sources.coco import Coco
+from fastload.recovery import Errors, Made, Maker, OnError, Recovery
+from fastload.running import Running
+from fastload.samplers import batch_sampler_of, sampler_of
 from fastload.sources.source import Source
 from fastload.sources.translate import translate_dataset
+from fastload.state import load_state, state_of
 from fastload.stats import Tally
 from fastload.transforms.translate import op_of
 from fastload.units import parse_bytes
@@ -118,7 +120,7 @@ class Loader:
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        _check_dataset(dataset)
+        options.check_dataset(dataset)
         if timeout < 0:
             raise ValueError(f"timeout must not be negative, but is {timeout}")
         if on_error not in ("raise", "skip", "replace"):
@@ -126,20 +128,12 @@ class Loader:
         if not isinstance(limits, Limits):
             raise TypeError(f"limits must be an fl.Limits, not {limits!r:.80}")
         self.on_error, self._errors = on_error, Errors()
-        ragged = ragged or ("list" if _is_coco(dataset) else "raise")
-        if ragged not in ("raise", "list", "pad"):
-            raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
-        size = 1 if batch_size is None else _at_least(1, "batch_size", batch_size)
-        self._threads = _at_least(
-            0, "num_threads", num_workers if num_threads is None else num_threads
-        )
-        self._prefetch = (
-            2 if prefetch_factor is None and batch_sampler is not None else prefetch_factor
-        )
-        if self._prefetch is not None:
-            self._prefetch = _at_least(1, "prefetch_factor", self._prefetch)
-        self.device = _checked_device(device, output)
-        self.pin_memory = _will_pin(pin_memory, output)
+        size = 1 if batch_size is None else options.at_least(1, "batch_size", batch_size)
+        threads = num_workers if num_threads is None else num_threads
+        self._threads = options.at_least(0, "num_threads", threads)
+        self._prefetch = options.checked_prefetch(prefetch_factor, batch_sampler is not None)
+        self.device = options.checked_device(device, output)
+        self.pin_memory = options.will_pin(pin_memory, output)
         delivery = Delivery(output, self.pin_memory)
         is_seeded = seed is not None
         seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
@@ -155,7 +149,7 @@ class Loader:
             channels_last=channels_last,
             cache_bytes=parse_bytes("cache", cache),
             index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
-            ragged=ragged,
+            ragged=options.checked_ragged(ragged, dataset),
             collate_fn=collate_fn,
             limits=limits,
             is_batched=batch_size is not None or batch_sampler is not None,
@@ -169,18 +163,18 @@ class Loader:
             check_transform(op, dataset.fields if isinstance(dataset, Source) else None)
 
     dataset = property(lambda self: self._order.dataset)
-    sampler = property(lambda self: self._order.sampler)
-    batch_sampler = property(lambda self: self._order.batch_sampler)
+    sampler = property(lambda self: sampler_of(self._order))
+    batch_sampler = property(lambda self: batch_sampler_of(self._order))
     batch_size = property(lambda self: self._batch_size)
-    output = property(lambda self: self._settings.delivery.output)
     drop_last = property(lambda self: self._order.drop_last)
-    collate_fn = property(lambda self: self._settings.collate_fn)
-
     seed = property(lambda self: self._order.seed)
+    output = property(lambda self: self._settings.delivery.output)
+    collate_fn = property(lambda self: self._settings.collate_fn)
     num_threads = num_workers = property(lambda self: self._threads or default_threads())
-    prefetch_factor = property(
-        lambda self: _prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
-    )
+
+    @property
+    def prefetch_factor(self) -> int:
+        return options.prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
 
     @property
     def errors(self) -> list[Exception]:
@@ -203,11 +197,11 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """The seed, and how far the batches handed over have come, as plain data."""
-        return self._order.state()
+        return state_of(self._order)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from there, on any number of ranks."""
-        self._order.load_state(state)
+        load_state(self._order, state)
 
     def stats(self) -> dict[str, Any]:
         """Since the first pass: the rate, the share of time that the loop waited, and the stages.
@@ -221,25 +215,18 @@ class Loader:
 
         It does not use the pass up, and leaves out the `batch_transform`.
         """
-        feed = Feed(
-            dataclasses.replace(self._settings, cache_bytes=0, index=False), UserCode(1, False), 1
-        )
+        count = options.at_least(1, "count", count)
+        settings = dataclasses.replace(self._settings, cache_bytes=0, index=False)
+        feed = Feed(settings, UserCode(1, thread_safe=False), depth=1)
         self._initialise(feed.user_code)
         requests = self._order.requests(self._order.epochs.look_ahead(), feed.user_code)
-        dataset, count = translate_dataset(self.dataset, self._op()), _at_least(1, "count", count)
+        dataset = translate_dataset(self.dataset, self._op())
         on_error = None if self.on_error == "raise" else self._errors.note
         return preview(dataset, self._op(), requests, feed, count, on_error)
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
-        print(
-            explain(
-                translate_dataset(self.dataset, self._op()),
-                self._op(),
-                self._mix(),
-                self.collate_fn,
-            )
-        )
+        print(explain(self._translated(), self._op(), self._mix(), self.collate_fn))
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
@@ -265,9 +252,11 @@ class Loader:
 
     def _iterate(self, endless: bool) -> Batches:
         if not (self._running and self._running.pool.is_running):
-            prefetch_for = functools.partial(_prefetch_for, self._prefetch, self._order.batch_size)
+            prefetch = functools.partial(
+                options.prefetch_for, self._prefetch, self._order.batch_size
+            )
             self._running = Running(
-                self._settings, self.num_threads, prefetch_for, self.thread_safe, self.device
+                self._settings, self.num_threads, prefetch, self.thread_safe, self.device
             )
         turn = Turn(self._order.epochs)
         return Batches(self._running, self._works(self._running, turn, endless), turn, self.timeout)
@@ -279,12 +268,9 @@ class Loader:
         while True:
             running.feed.index.save_if_grown()
             one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
-            for request, work in self._made(one_pass, requests):
-                yield Planned(
-                    one_pass.mixed(work, mix, request) if mix else work,
-                    len(request.indices),
-                    request.progress,
-                )
+            for request, work, samples in self._made(one_pass, requests):
+                mixed = one_pass.mixed(work, mix, request) if mix else work
+                yield Planned(mixed, samples, request.progress)
             if not endless:
                 return
             if request is None and not turn.start.done:
@@ -299,66 +285,23 @@ class Loader:
                 user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
             self._is_initialised = True
 
-    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[tuple[Request, Work]]:
+    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[Made]:
         make = self._maker(one_pass)
         if self.on_error == "raise":
-            return ((request, make(request, None)) for request in requests)
+            return ((request, make(request, None), request.indices) for request in requests)
         order = self._order
         is_whole = order.is_own or getattr(order.sharding_sampler, "dataset", None) is self.dataset
         count = len(self.dataset) if is_whole else None
-        length = operator.length_hint(order.sampler)
+        length = operator.length_hint(self.sampler)
         if self.batch_size is None:  # a batch_sampler's length is in batches
             length = operator.length_hint(self.dataset)
         return Recovery(self.on_error, self._errors, count, length or None).works(make, requests)
 
     def _maker(self, one_pass: Pass) -> Maker:
         """Looks at the dataset anew, since it may have changed since the last pass."""
-        if isinstance(self.dataset, Source) and self._settings.is_batched and not self.collate_fn:
+        if isinstance(self.dataset, Source) and self._settings.collates:
             return functools.partial(one_pass.from_table, self.dataset.table())
-        is_raw = bool(self.collate_fn) or not self._settings.is_batched
-        dataset = translate_dataset(self.dataset, self._op(), is_raw)
-        return functools.partial(one_pass.from_dataset, dataset)
+        return functools.partial(one_pass.from_dataset, self._translated())
 
-
-def _check_dataset(dataset: object) -> None:
-    if isinstance(dataset, str | bytes) or hasattr(dataset, "__fspath__"):
-        raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
-    if not any(hasattr(dataset, name) for name in ("__getitem__", "__getitems__", "__iter__")):
-        raise TypeError(f"dataset must have __getitem__ or __iter__, which {dataset!r:.80} lacks")
-
-
-def _is_coco(dataset: Any) -> bool:
-    """Also inside a Subset or a ConcatDataset."""
-    own = getattr(dataset, "__dict__", {})
-    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
-    return isinstance(dataset, Coco) or (isinstance(parts, list) and any(map(_is_coco, parts)))
-
-
-def _at_least(least: int, name: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return operator.index(value)
-
-
-def _prefetch_for(given: int | None, batch_size: int, threads: int) -> int:
-    return given or 1 + -(-threads // batch_size)
-
-
-def _checked_device(device: Any, output: Output) -> Any:
-    if device is None:
-        return None
-    if output == "numpy":
-        raise ValueError("device= needs output='torch'")
-    device = _torch.module().device(device)
-    if device.type == "cuda" and not _torch.module().cuda.is_available():
-        raise RuntimeError(f"device is {str(device)!r}, but CUDA is not available")
-    return device
-
-
-def _will_pin(wanted: bool | None, output: Output) -> bool:
-    if wanted and output == "numpy":
-        raise ValueError("pin_memory=True needs output='torch'")
-    possible = output == "torch" and wanted is not False and _torch.can_pin()
-    if wanted and not possible:
-        warnings.warn("pin_memory=True has no effect: CUDA is not available", stacklevel=3)
-    return possible
+    def _translated(self) -> Any:
+        return translate_dataset(self.dataset, self._op(), is_raw=not self._settings.collates)

@@ -8,7 +8,7 @@ import itertools
 import numbers
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,18 @@ from fastload import _core, _pillow, _torch, nest
 from fastload.buffers import Delivery
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
+from fastload.collate.deferred import fields_of
+from fastload.current import each_with_key
 from fastload.errors import blame
-from fastload.fields import Field, FieldSpec, as_item, path_of
+from fastload.fields import Field, FieldSpec
 from fastload.global_rng import Seeded
 from fastload.host import default_threads
-from fastload.images import Images, Route
+from fastload.images import Images, Route, images_of
+from fastload.items import as_item, path_of
 from fastload.limits import DEFAULT_LIMITS, Limits
 from fastload.op import IDENTITY
-from fastload.samples import fields_of, images_of
-from fastload.sources.translate import translate_dataset
-from fastload.user_code import each_with_key
+from fastload.options import check_dataset
+from fastload.sources.translate import getter_of, translate_dataset
 
 _READ_AGAIN = 32  # samples
 
@@ -45,16 +47,18 @@ def check(
     """
     from tqdm.auto import tqdm
 
-    if isinstance(dataset, str | os.PathLike):
-        raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
+    check_dataset(dataset)
     findings, threads = Findings(), num_threads or default_threads()
-    classes, dataset = getattr(dataset, "class_to_idx", {}), translate_dataset(dataset, None)
     count = None if _torch.is_iterable_dataset(dataset) else len(dataset)
-    before = [_fingerprint_at(dataset, index) for index in range(min(count or 0, _READ_AGAIN))]
+    get = getter_of(translate_dataset(dataset, None))
+    before = [_fingerprint_at(get, index) for index in range(min(count or 0, _READ_AGAIN))]
+    if count is None:
+        samples = _samples(dataset, lambda sample: sample, findings)
+    else:
+        samples = _samples(range(count), get, findings)
     hidden = None if progress is None else not progress
     with tqdm(total=count, unit=" samples", leave=False, disable=hidden) as bar:
-        batches = _batches(_samples(dataset, count, findings), 8 * threads, limits)
-        for images in _loaded(batches, threads):
+        for images in _loaded(_batches(samples, 8 * threads, limits), threads):
             findings.add_images(images)
             bar.update(findings.report.samples - bar.n)
     if count is not None and len(dataset) != count:
@@ -62,17 +66,19 @@ def check(
     findings.report.changes_itself += [
         f"sample {index} differs when it is read again"
         for index, fingerprint in enumerate(before)
-        if _fingerprint_at(dataset, index) != fingerprint
+        if _fingerprint_at(get, index) != fingerprint
     ]
-    return findings.finish(classes)
+    return findings.finish(getattr(dataset, "class_to_idx", {}))
 
 
-def _samples(dataset: Any, count: int | None, findings: Findings) -> Iterator[tuple[int, Any]]:
+def _samples(
+    items: Iterable[Any], get: Callable[[Any], Any], findings: Findings
+) -> Iterator[tuple[int, Any]]:
     """The fields of each sample that has any."""
-    for index, sample in enumerate(dataset if count is None else range(count)):
+    for index, item in enumerate(items):
         findings.report.samples += 1
         try:
-            sample = sample if count is None else dataset[index]
+            sample = get(item)
             fields = fields_of(sample)
             for field in fields:
                 if field.spec.stacks:  # so that it cannot fail its whole batch
@@ -91,13 +97,9 @@ def _batches(samples: Iterator[tuple[int, Any]], size: int, limits: Limits) -> I
         return Route(_core.Recipe(IDENTITY, specs, limits=limits, surveys=True), specs, None)
 
     while batch := dict(itertools.islice(samples, size)):
-        yield images_of(
-            list(batch.values()),
-            list(batch),
-            list(batch),
-            lambda fields: route(tuple(field.spec for field in fields)),
-            Delivery("numpy"),
-        )
+        routes = [route(tuple(field.spec for field in fields)) for fields in batch.values()]
+        keys = np.fromiter(batch, np.uint64)
+        yield images_of(batch.values(), routes, list(batch), keys, Delivery("numpy"))
 
 
 def _loaded(batches: Iterator[Images], threads: int) -> Iterator[Images]:
@@ -124,11 +126,7 @@ def _labels_of(sample: Any) -> list[Any]:
     else:
         parts = sample[1:] if isinstance(sample, tuple | list) else ()
         values = [part for part in parts if not isinstance(part, Field)]
-        if (
-            values
-            and isinstance(values[0], str)
-            and values[0] == path_of(getattr(sample[0], "source", None))
-        ):
+        if values and isinstance(values[0], str) and values[0] == _path_in(sample[0]):
             return []
     if not values or isinstance(values[0], Mapping):
         return _labels_of(values[0]) if values else []
@@ -138,10 +136,14 @@ def _labels_of(sample: Any) -> list[Any]:
     return [one for one in labels if isinstance(one, numbers.Integral | str)]
 
 
-def _fingerprint_at(dataset: Any, index: int) -> Any:
+def _path_in(field: Any) -> str | None:
+    return path_of(getattr(field, "source", None))
+
+
+def _fingerprint_at(get: Callable[[int], Any], index: int) -> Any:
     try:
         with Seeded(index):
-            return _fingerprint(each_with_key(dataset.__getitem__, [index], [index])[0])
+            return _fingerprint(each_with_key(get, [index], [index])[0])
     except Exception as error:  # which the scan itself reports
         return type(error)
 
@@ -149,14 +151,13 @@ def _fingerprint_at(dataset: Any, index: int) -> Any:
 def _fingerprint(value: Any) -> Any:
     """Equal for equal samples, and no later change to the sample changes it."""
     if isinstance(value, Field):
-        return _fingerprint(
-            getattr(value, "array", None) if value.source is value else value.source
-        )
+        held = getattr(value, "array", None) if value.source is value else value.source
+        return _fingerprint(held)
     if _torch.is_tensor(value) or _pillow.is_image(value) or isinstance(value, np.ndarray):
         array = _torch.to_array(value.double()) if _torch.is_tensor(value) else np.asarray(value)
         return array.shape, array.dtype.hasobject or zlib.crc32(array.tobytes())
     if nest.is_dataclass(value):
-        return [_fingerprint(getattr(value, name)) for name in nest.attributes(value)]
+        return _fingerprint(nest.entries_of(value))
     if isinstance(value, Mapping | list | tuple):
         return list(map(_fingerprint, value.items() if isinstance(value, Mapping) else value))
     is_plain = isinstance(value, numbers.Number | str | bytes | os.PathLike)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fastload.fields import Field, FieldSpec
@@ -55,9 +57,8 @@ def translate_dataset(dataset: Any, then: Op | None, is_raw: bool = False) -> An
     kind = _full_name(type(dataset)).removeprefix("torchvision.datasets.folder.")
     if kind in ("ImageFolder", "DatasetFolder"):
         loader = _full_name(dataset.loader).removeprefix("torchvision.datasets.folder.")
-        return (
-            Folder(dataset, then, is_raw) if loader in ("default_loader", "pil_loader") else dataset
-        )
+        if loader in ("default_loader", "pil_loader"):
+            return Folder(dataset, then, is_raw)
     if kind == "torch.utils.data.dataset.Subset" and not _fetches_batches(dataset.dataset):
         return _Subset(translate_dataset(dataset.dataset, then, is_raw), dataset.indices)
     if kind == "torch.utils.data.dataset.ConcatDataset":
@@ -70,6 +71,13 @@ def _fetches_batches(dataset: Any) -> bool:
     if _full_name(type(dataset)) == "torch.utils.data.dataset.Subset":
         return _fetches_batches(dataset.dataset)
     return hasattr(dataset, "__getitems__")
+
+
+def getter_of(dataset: Any) -> Callable[[Any], Any]:
+    """For one sample, also from a dataset that only fetches batches."""
+    if getattr(dataset, "__getitems__", None):
+        return lambda index: dataset.__getitems__([index])[0]
+    return functools.partial(operator.getitem, dataset)
 
 
 def leaves(translated: Any) -> Iterator[Any]:

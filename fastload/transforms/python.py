@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch
+from fastload.current import rng
 from fastload.op import Op, Planes, Stage
 from fastload.transforms.foreign import outside_value, refuse_objects
 from fastload.transforms.transform import Transform
-from fastload.user_code import rng
 
 
 def _channels_last(planes: NDArray[Any]) -> NDArray[Any]:
@@ -39,14 +39,12 @@ class Lambda(Transform):
 
     def _run(self, stage: Stage, output: str) -> Stage:
         def run(planes: NDArray[Any]) -> Any:
-            return self.lambd(
-                _torch.from_array(planes, "") if output == "torch" else _channels_last(planes)
-            )
+            given = _torch.from_array(planes, "") if output == "torch" else _channels_last(planes)
+            return self.lambd(given)
 
         pairs = zip(stage.values, stage.roles, strict=True)
-        return stage._replace(
-            values=[run(one) if role == "photo" else Planes(one) for one, role in pairs]
-        )
+        values = [run(one) if role == "photo" else Planes(one) for one, role in pairs]
+        return stage._replace(values=values)
 
 
 class _Copies(threading.local):

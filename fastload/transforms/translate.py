@@ -10,9 +10,10 @@ from fastload import _core, transforms
 from fastload.fields import PHOTO
 from fastload.op import IDENTITY, Op
 from fastload.transforms import arguments
-from fastload.transforms.foreign import Foreign
+from fastload.transforms.foreign import Foreign, NotingForm
 from fastload.transforms.transform import Transform
 
+_SEQUENTIAL = "torch.nn.modules.container.Sequential"
 _CONTAINERS = ("Compose", "RandomApply", "RandomChoice", "RandomOrder")
 _RESIZES = ("Resize", "RandomResizedCrop", "RandomResize", "ScaleJitter", "RandomShortestSize")
 # What torchvision holds after these.
@@ -23,11 +24,13 @@ _FORMS = {
     "ToImage": "image",
 }
 _PROBE = (3, 64, 64, "uint8")
+# The core runs these on 8-bit levels, where torchvision goes by the dtype's white.
+_LEVEL_OPS = ("adjust", "sharpness", "mask_bits", "gamma", "autocontrast", "equalize")
 # Whether the core can run a chain depends on these ops alone.
-_VALUE_OPS = """
-    sequence maybe choice shuffled normalize to_dtype to_tensor grey adjust shuffle_channels
-    sharpness mask_bits gamma autocontrast equalize noise erase
-""".split()
+_VALUE_OPS = (
+    *_LEVEL_OPS,
+    *"normalize to_dtype to_tensor grey shuffle_channels noise erase".split(),
+)
 
 
 class _Untranslatable(Exception):
@@ -45,28 +48,37 @@ def chain(steps: Iterable[Any]) -> tuple[Op, ...]:
     """The ops for steps that run in order, ours and others mixed."""
     steps = list(_flattened(steps))
     ops: list[Op] = []
-    form, new_form, all_python = "pil", None, False
+    form, all_python = "pil", False
+    new_form = None  # that the steps since the last Python step have left
     for at, step in enumerate(steps):
         rest = steps[at + 1 :]
         try:
             if isinstance(step, Transform):
-                ops.append(placed(step.op, bool(rest), new_form))
+                op = placed(step.op, bool(rest), new_form)
             elif all_python:
                 raise _Untranslatable("it follows a Python step on floats")
             else:
-                ops.append(_checked(_twin(step, form), ops))
-            new_form = _form_after(ops[-1]) or (None if _has_python(ops[-1]) else new_form)
-            form = new_form or ("unknown" if form == "pil" and _has_python(ops[-1]) else form)
+                op = _checked(_twin(step, form), ops)
         except _Untranslatable as why:
-            foreign = Foreign(
-                step, new_form, None if any(isinstance(one, Transform) for one in rest) else rest
-            )
-            label = getattr(step, "__name__", type(step).__name__)
-            ops.append(Op("python", draws=True, call=foreign, label=label, why_python=str(why)))
-            new_form, all_python = None, all_python or _gives_floats(ops)
-            if form == "pil" or _name_of(step) == "ToPILImage":
-                form = "unknown"  # only a call shows whether it returns a PIL image or a tensor
+            op = _in_python(step, str(why), new_form, rest)
+            all_python = all_python or _gives_floats(ops)
+        if any(not isinstance(one, Transform) or _has_foreign(one.op) for one in rest):
+            op = _noting_form(op, new_form)
+        ops.append(op)
+        new_form = _form_after(op, new_form)
+        if _has_foreign(op) or _always_runs_python(op):
+            # Only a call shows whether it returns a PIL image or a tensor.
+            had_pil = form in ("pil", "unknown") or _name_of(step) == "ToPILImage"
+            form = "unknown" if had_pil else "likely a tensor"
+        form = new_form or form
     return tuple(ops)
+
+
+def _in_python(step: Any, why: str, form: str | None, rest: list[Any]) -> Op:
+    has_ours = any(isinstance(one, Transform) for one in rest)
+    call = Foreign(step, form, None if has_ours else rest)
+    label = getattr(step, "__name__", type(step).__name__)
+    return Op("python", draws=True, call=call, label=label, why_python=why)
 
 
 def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
@@ -74,26 +86,49 @@ def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
     if isinstance(call := op.call, Foreign):
         call = Foreign(call.transform, call.form or form, None if is_followed else call.rest)
         return dataclasses.replace(op, call=call)
-    if not _has_python(op):
+    if not _has_foreign(op):
         return op
     children = []
     for child in op.children:
         children.append(placed(child, is_followed, form))
-        if op.name in ("sequence", "maybe") and _has_python(child):
-            form = None  # from here on, it is what that step returned
+        if op.name in ("sequence", "maybe"):
+            form = _form_after(child, form)
     return dataclasses.replace(op, children=tuple(children))
 
 
-def _has_python(op: Op) -> bool:
+def _noting_form(op: Op, form: str | None) -> Op:
+    """Makes our own Python steps pass on the type that they return, if they run in every draw.
+
+    One that is drawn does not, or later steps would treat the samples of a batch differently.
+    """
+    if op.name == "python" and op.call and not isinstance(op.call, Foreign):
+        return dataclasses.replace(op, call=NotingForm(op.call, form))
+    if op.name != "sequence":
+        return op
+    children = []
+    for child in op.children:
+        children.append(_noting_form(child, form))
+        form = _form_after(child, form)
+    return dataclasses.replace(op, children=tuple(children))
+
+
+def _has_foreign(op: Op) -> bool:
     return any(isinstance(one.call, Foreign) for one in op.walk())
 
 
-def _form_after(op: Op) -> str | None:
-    """None if the op leaves the form alone, or if that depends on a draw or on Python."""
-    form = _FORMS.get(op.label)
+def _always_runs_python(op: Op) -> bool:
+    if op.name == "sequence":
+        return any(map(_always_runs_python, op.children))
+    return op.name == "python"
+
+
+def _form_after(op: Op, form: str | None) -> str | None:
+    """None if it is whatever the last Python step returned."""
+    if op.name == "python":
+        return None
     for child in op.children if op.name == "sequence" else ():
-        form = None if _has_python(child) else _form_after(child) or form
-    return form
+        form = _form_after(child, form)
+    return _FORMS.get(op.label, form)
 
 
 def folder_op(transform: Any, then: Op | None, is_raw: bool) -> Op:
@@ -102,11 +137,12 @@ def folder_op(transform: Any, then: Op | None, is_raw: bool) -> Op:
     if then:
         steps.append(_Translated(then))
     if is_raw and not any(isinstance(one, Transform) or _name_of(one) in _FORMS for one in steps):
-        steps.append(_unchanged)  # a Python step is given a PIL image, and a last one ends on it
+        steps.append(to_pil_image)
     return Op("sequence", children=chain(steps))
 
 
-def _unchanged(image: Any) -> Any:
+def to_pil_image(image: Any) -> Any:
+    """A Python step is given a PIL image, and a last one ends on it."""
     return image
 
 
@@ -122,10 +158,7 @@ def _flattened(steps: Iterable[Any]) -> Iterator[Any]:
             raise TypeError(f"expected a transform, not {step!r:.80}")
         if _name_of(step) == "Compose":
             yield from _flattened(step.transforms)
-        elif (type(step).__module__, type(step).__name__) == (
-            "torch.nn.modules.container",
-            "Sequential",
-        ):
+        elif f"{type(step).__module__}.{type(step).__name__}" == _SEQUENTIAL:
             yield from _flattened(step)
         elif type(step).__module__.startswith("albumentations."):
             yield transforms.Albumentations(step)
@@ -134,31 +167,26 @@ def _flattened(steps: Iterable[Any]) -> Iterator[Any]:
 
 
 def _twin(step: Any, form: str) -> Op:
+    if step is to_pil_image:
+        raise _Untranslatable("your code gets single samples, as torchvision would give them")
     name = _name_of(step)
     if name is None:
-        bases = [
-            base.__name__
-            for base in type(step).__mro__
-            if base.__module__.startswith("torchvision.")
-        ]
-        is_subclass = bases and bases[0] != "Transform"
-        raise _Untranslatable(
-            f"a subclass of {bases[0]} may mean something else"
-            if is_subclass
-            else "it is not one of torchvision's"
-        )
+        bases = (one for one in type(step).__mro__ if one.__module__.startswith("torchvision."))
+        if (base := next(bases, Transform).__name__) != "Transform":
+            raise _Untranslatable(f"a subclass of {base} may mean something else")
+        raise _Untranslatable("it is not one of torchvision's")
     if name == "ToTensor" and ".v2." in type(step).__module__ and form != "pil":
-        if form == "unknown":
+        if form not in _FORMS.values():
             raise _Untranslatable("it scales a PIL image, but not a tensor")
         return IDENTITY
     if name in ("PILToTensor", "ToPureTensor"):
         return dataclasses.replace(IDENTITY, label=name)
     if name == "ConvertImageDtype":
         return transforms.ToDtype(step.dtype, scale=True).op
-    if name == "Lambda" or name not in transforms.__all__ or name == "Transform":
-        raise _Untranslatable(
-            "it is your function" if name == "Lambda" else "it has no native twin"
-        )
+    if name == "Lambda":
+        raise _Untranslatable("it is your function")
+    if name not in transforms.__all__ or name == "Transform":
+        raise _Untranslatable("it has no native twin")
     try:
         kind = getattr(transforms, name)
         options = _options(step, kind, form)
@@ -176,9 +204,8 @@ def _options(step: Any, kind: Any, form: str) -> dict[str, Any]:
         if hasattr(step, field.name)
     }
     if hasattr(step, "_labels_getter") and name != "SanitizeBoundingBoxes":  # MixUp and CutMix
-        options["labels_getter"] = (
-            "default" if "default" in step._labels_getter.__name__ else step._labels_getter
-        )
+        getter = step._labels_getter
+        options["labels_getter"] = "default" if "default" in getter.__name__ else getter
     if name == "RandomIoUCrop":
         options["sampler_options"] = step.options
     if name in _CONTAINERS:
@@ -212,16 +239,20 @@ class _Translated(Transform):
         return self.op
 
 
+def _value_ops(ops: Iterable[Op]) -> list[Op]:
+    """With every branch taken, and without geometry, views and Python."""
+    found = []
+    for op in ops:
+        if op.name in _VALUE_OPS:
+            found.append(op)
+        elif op.name != "views":
+            found += _value_ops(op.children)
+    return found
+
+
 def _resulting_dtype(ops: Iterable[Op]) -> str:
-    recipe = _core.Recipe(_values_only(Op("sequence", children=tuple(ops))), [PHOTO])
+    recipe = _core.Recipe(Op("sequence", children=tuple(_value_ops(ops))), [PHOTO])
     return recipe.foresee([_PROBE], 0)[0][3]
-
-
-def _values_only(op: Op) -> Op:
-    """The op with every branch taken, and without its geometry and its Python."""
-    if op.name not in _VALUE_OPS:
-        return IDENTITY
-    return Op("sequence", children=tuple(map(_values_only, op.children))) if op.children else op
 
 
 def _checked(op: Op, before: list[Op]) -> Op:
@@ -230,7 +261,20 @@ def _checked(op: Op, before: list[Op]) -> Op:
         _resulting_dtype([*before, op])
     except ValueError as error:
         raise _Untranslatable(str(error)) from None
+    if any(one.name in _LEVEL_OPS for one in op.walk()) and _moves_white([*before, op]):
+        raise _Untranslatable("after a ToDtype with no scale, torchvision has another white")
     return op
+
+
+def _moves_white(ops: list[Op]) -> bool:
+    """Whether a dtype changes without the values being scaled to it."""
+    ops = _value_ops(ops)
+    for at, op in enumerate(ops):
+        if op.name == "to_dtype" and not op.args[1]:
+            old, new = _resulting_dtype(ops[:at]), _resulting_dtype(ops[: at + 1])
+            if old != new and not ("float" in old and "float" in new):
+                return True
+    return False
 
 
 def _gives_floats(ops: list[Op]) -> bool:
