@@ -49,6 +49,9 @@ class Batches(Iterator[Any]):
             start = time.monotonic()
             try:
                 return self._next(start - self._left_at)
+            except Exception:
+                self._running.pool.check_running()  # another thread may have closed the loader
+                raise
             finally:
                 now = time.monotonic()
                 self._running.tally.seconds += now - (self._left_at or start)
@@ -121,7 +124,7 @@ class Batches(Iterator[Any]):
     def close(self) -> None:
         """Ends the pass, and gives back the batches in flight."""
         self._works, self._turn = iter(()), Turn(Epochs(None))  # closing is not reaching the end
-        jobs = [one.job for one in self._ahead]
+        jobs = [one.job for one in self._ahead.copy()]
         for job in jobs:
             job.cancel()
         self._running.pool.cancel([job.native for job in jobs if job.native])

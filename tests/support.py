@@ -3,9 +3,12 @@
 import io
 import json
 import os
+import signal
+import struct
 import subprocess
 import sys
 import textwrap
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,7 @@ import fastload as fl
 from fastload import transforms as T
 
 ROOT = Path(__file__).parent.parent
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -39,6 +43,15 @@ def encode(image, format="JPEG", **options):
     buffer = io.BytesIO()
     image.save(buffer, format, **options)
     return buffer.getvalue()
+
+
+def chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def png_that_claims(width, height):
+    small = encode(Image.new("RGB", (2, 2)), "PNG")
+    return small[:8] + chunk(b"IHDR", struct.pack(">II", width, height) + small[24:29]) + small[33:]
 
 
 def exif(orientation):
@@ -97,6 +110,20 @@ def run_python(script, *arguments, **environment):
     return done.stdout.strip()
 
 
+def assert_ctrl_c_ends(script, *arguments):
+    """The script prints "stuck" when it is ready for the signal."""
+    handler = "import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    command = python_command(handler + textwrap.dedent(script), *arguments)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as child:
+        assert child.stdout.readline() == "stuck\n"
+        child.send_signal(signal.SIGINT)
+        _, errors = child.communicate(timeout=60)
+    assert errors.count("Traceback") == 1
+    assert errors.endswith("KeyboardInterrupt\n")
+
+
 def same_distribution(ours, theirs):
     """A two-sample Kolmogorov-Smirnov test on each column, at about one false alarm in 10,000."""
     ours, theirs = (np.array(draws, float).reshape(len(draws), -1) for draws in (ours, theirs))
@@ -115,9 +142,24 @@ def coordinates(width, height):
     return np.dstack([x, y, x]).astype(np.uint8)
 
 
+def reference(name, *args, **options):
+    """torchvision's transform. Only its latest releases take a filter by name."""
+
+    def spelt(value):
+        is_filter = isinstance(value, str) and value in (
+            "nearest",
+            "bilinear",
+            "bicubic",
+            "lanczos",
+        )
+        return v2.InterpolationMode(value) if is_filter else value
+
+    return getattr(v2, name)(*map(spelt, args), **{key: spelt(options[key]) for key in options})
+
+
 def both(name, pixels, *args, **options):
     """The results of our transform and of torchvision's on Pillow."""
-    theirs = getattr(v2, name)(*args, **options)(Image.fromarray(pixels))
+    theirs = reference(name, *args, **options)(Image.fromarray(pixels))
     return getattr(T, name)(*args, **options)(pixels), theirs
 
 
@@ -125,8 +167,8 @@ def many_draws(name, pixels, count=1500, **options):
     """The same, as two arrays of many results."""
     torch.manual_seed(0)
     ((ours,),) = fl.Loader(fl.Files([pixels] * count), count, transform=getattr(T, name)(**options))
-    reference, image = getattr(v2, name)(**options), Image.fromarray(pixels)
-    return ours.numpy().astype(int), np.array([planes(reference(image)) for _ in range(count)], int)
+    theirs, image = reference(name, **options), Image.fromarray(pixels)
+    return ours.numpy().astype(int), np.array([planes(theirs(image)) for _ in range(count)], int)
 
 
 def crop_to(size, left, top, right, bottom):

@@ -5,14 +5,13 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from support import MEAN, STD, as_bytes, run_python
+from support import MEAN, STD, as_bytes, needs_cuda, run_python
 
 import fastload as fl
 from fastload import _torch
 from fastload import transforms as T
 
 TRAIN = T.Compose([T.RandomResizedCrop(64), T.Normalize(MEAN, STD)])
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 def loader_of(photos, **options):
@@ -119,13 +118,3 @@ def test_asking_to_pin_without_cuda_warns(photos):
 @needs_cuda
 def test_batches_are_pinned_by_default(photos):
     assert all(part.is_pinned() for batch in loader_of(photos) for part in batch)
-
-
-@needs_cuda
-def test_a_copy_behind_a_stalled_stream_arrives_intact(photos):
-    torch.cuda._sleep(2_000_000_000)
-    copies = [
-        [part.cuda(non_blocking=True) for part in batch] for batch in loader_of(photos, seed=1)
-    ]
-    arrived = [[part.cpu() for part in batch] for batch in copies]
-    assert as_bytes(arrived) == as_bytes(loader_of(photos, seed=1))

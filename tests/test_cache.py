@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from support import MEAN, STD, as_bytes, encode, exif, noise, photo, run_python
@@ -67,6 +69,7 @@ def test_a_file_or_array_that_changed_is_seen_by_the_next_pass(tmp_path):
     loader = fl.Loader(fl.Files([path, array]), 2, cache="1MB")
     for seed in range(3):
         photo(8, 8, seed).save(tmp_path / "new.bmp")
+        os.utime(tmp_path / "new.bmp", (seed, seed))  # a coarse clock might not have moved
         (tmp_path / "new.bmp").replace(path)
         array[:] = photo(8, 8, seed)
         assert all(np.array_equal(image.permute(1, 2, 0), array) for image in next(iter(loader))[0])

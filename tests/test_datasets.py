@@ -1,6 +1,7 @@
 import copy
 import inspect
 import itertools
+import os
 import pickle
 import random
 import signal
@@ -8,19 +9,20 @@ import sqlite3
 import subprocess
 import threading
 import time
+import types
 import warnings
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import ROOT, as_bytes, noise, python_command, run_python, same
+from support import ROOT, as_bytes, assert_ctrl_c_ends, noise, python_command, run_python, same
 from torch.utils import data
 from torchvision.transforms import v2
 
 import fastload as fl
+from fastload import iterator, user_code
 from fastload import transforms as T
-from fastload import user_code
 
 either_way = pytest.mark.parametrize("thread_safe", [False, True])
 
@@ -286,41 +288,37 @@ def test_stop_iteration_in_getitem_does_not_end_the_epoch_in_silence():
 @either_way
 def test_ctrl_c_during_a_slow_getitem(thread_safe):
     script = """
-        import signal, time
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import time
         class Slow(list):
             def __getitem__(self, index):
                 print("stuck", flush=True)
                 time.sleep(1000)
         list(fl.Loader(Slow([0]), output="numpy", thread_safe=sys.argv[1] == "True"))
     """
-    with subprocess.Popen(
-        python_command(script, thread_safe),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as child:
-        assert child.stdout.readline() == "stuck\n"
-        child.send_signal(signal.SIGINT)
-        _, errors = child.communicate(timeout=60)
-    assert (errors.count("Traceback"), errors.endswith("KeyboardInterrupt\n")) == (1, True)
+    assert_ctrl_c_ends(script, thread_safe)
 
 
 def test_the_bottleneck_notice_comes_once_and_only_when_it_is_true(monkeypatch):
-    monkeypatch.setattr(user_code, "_NOTICE_AFTER", 0.02)
+    now = [1.0]
+    clock = types.SimpleNamespace(perf_counter=lambda: now[0], monotonic=lambda: now[0])
+    monkeypatch.setattr(user_code, "time", clock)
+    monkeypatch.setattr(iterator, "time", clock)
+
+    def spend(seconds):
+        now[0] += seconds
 
     def notices(step_seconds, **options):
-        loader = fl.Loader(Made(lambda _: time.sleep(0.005), 8), num_threads=2, **options)
+        loader = fl.Loader(Made(lambda _: spend(0.25), 8), num_threads=2, **options)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             for _ in itertools.chain(loader, loader):
-                time.sleep(step_seconds)
+                spend(step_seconds)
         return [str(warning.message) for warning in caught]
 
     (notice,) = notices(0)
     assert "fl.Image" in notice
     assert "thread_safe=True" in notice
-    assert notices(0.05) == notices(0, thread_safe=True) == []
+    assert notices(1) == notices(0, thread_safe=True) == []
 
 
 @either_way
@@ -453,11 +451,14 @@ def test_the_reports_finish_here_and_not_with_dataloader(report):
         if report is RECORDS
         else report
     )
-    theirs = subprocess.run(
-        python_command(REPORTS + numeric, "torch"), capture_output=True, text=True
-    )
-    assert theirs.returncode != 0
-    assert "open files" in theirs.stderr or "ancdata" in theirs.stderr
+    # DataLoader may hang once it has said so.
+    command = python_command(REPORTS + numeric, "torch")
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
+        complains = any("open files" in line or "ancdata" in line for line in run.stderr)
+        os.killpg(run.pid, signal.SIGKILL)
+    assert complains
 
 
 class Refilling:

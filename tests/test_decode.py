@@ -8,7 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFile, ImageOps
-from support import crop_to, difference, encode, exif, noise, photo, pillow, psnr, same
+from support import (
+    chunk,
+    crop_to,
+    difference,
+    encode,
+    exif,
+    noise,
+    photo,
+    pillow,
+    png_that_claims,
+    psnr,
+    reference,
+    same,
+)
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -78,10 +91,6 @@ def test_a_webp_whose_rows_run_out_is_refused_whatever_the_crop():
     struct.pack_into("<I8sI", file, 4, len(file) - 8, b"WEBPVP8 ", len(file) - 20)
     with pytest.raises(fl.DecodeError):
         crop_to((200, 200), 0, 0, 8, 8)(bytes(file))
-
-
-def chunk(kind, body):
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
 
 def png(values, colour_type, depth, interlaced=False, before=b"", after=b""):
@@ -259,9 +268,7 @@ def test_a_png_with_damaged_pixels_is_refused():
 def test_a_huge_size_is_refused_before_any_memory_is_taken():
     jpeg = bytearray(encode(photo(8, 8)))
     struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc0") + 5, 60000, 60000)
-    small = png(noise(2, 2), 2, 8)
-    huge = small[:8] + chunk(b"IHDR", struct.pack(">II", 60000, 60000) + small[24:29]) + small[33:]
-    for file in (bytes(jpeg), huge):
+    for file in (bytes(jpeg), png_that_claims(60000, 60000)):
         with pytest.raises(fl.DecodeError, match="60000x60000 is past the limit"):
             decode(file)
 
@@ -305,7 +312,7 @@ def test_real_photos_hold_40_db(data, interpolation):
         upright = pillow(path)
         for size in (224, 64, 32):
             ours = T.Resize(size, interpolation)(path)
-            assert psnr(ours, v2.Resize(size, interpolation)(upright)) >= 40, (path, size)
+            assert psnr(ours, reference("Resize", size, interpolation)(upright)) >= 40, (path, size)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -4,13 +4,12 @@ from unittest import mock
 
 import pytest
 import torch
+from support import needs_cuda
 
 import fastload as fl
 from fastload import _torch
 from fastload import transforms as T
 from fastload.device import Copier
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")
 
 
 def make(photos, **options):

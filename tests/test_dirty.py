@@ -3,15 +3,13 @@
 import errno
 import gc
 import os
-import struct
 import weakref
-import zlib
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image, PngImagePlugin
-from support import as_bytes, encode, photo, run_python
+from support import as_bytes, encode, photo, png_that_claims, run_python
 from torch.utils.data import IterableDataset
 
 import fastload as fl
@@ -190,16 +188,13 @@ def test_nesting_has_a_limit():
 
 
 def test_bombs_are_refused_and_a_failed_allocation_is_a_memory_error(tmp_path):
-    png = encode(Image.new("RGB", (1, 1)), "PNG")
-    header = b"IHDR" + struct.pack(">II", 60000, 60000) + png[24:29]
-    crc = struct.pack(">I", zlib.crc32(header))
-    (tmp_path / "huge.png").write_bytes(png[:12] + header + crc + png[33:])
+    (tmp_path / "huge.png").write_bytes(png_that_claims(60000, 60000))
     jpeg = encode(photo(30, 20), progressive=True)
     last = jpeg[jpeg.rindex(b"\xff\xda") : -2]
     (tmp_path / "scans.jpg").write_bytes(jpeg[:-2] + b"\xff\x02" + last * 5000 + jpeg[-2:])
     with open(tmp_path / "long.jpg", "wb") as file:
         file.truncate(3 << 30)
-    (tmp_path / "fine.png").write_bytes(png)
+    (tmp_path / "fine.png").write_bytes(png_that_claims(2, 2))
     script = """
         import resource
         resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
@@ -219,7 +214,9 @@ def test_bombs_are_refused_and_a_failed_allocation_is_a_memory_error(tmp_path):
 
 
 def test_every_format_file_loads_or_is_refused_for_a_reason(data):
-    for path in sorted(path for path in (data / "formats").rglob("*") if path.is_file()):
+    paths = sorted(path for path in (data / "formats").rglob("*") if path.is_file())
+    assert len(paths) > 400
+    for path in paths:
         try:
             T.ToImage()(path)
         except fl.DecodeError as error:

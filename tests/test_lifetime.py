@@ -1,14 +1,14 @@
+import collections
 import concurrent.futures
 import contextlib
 import gc
-import signal
-import subprocess
+import sys
 import threading
 import time
 
 import psutil
 import pytest
-from support import as_bytes, encode, photo, python_command, run_python
+from support import as_bytes, assert_ctrl_c_ends, encode, noise, photo, run_python
 
 import fastload as fl
 from fastload import _pillow
@@ -19,8 +19,14 @@ GIF = encode(photo(30, 30), "GIF")
 
 def pool_threads():
     """A joined thread can stay listed for a moment."""
-    time.sleep(0.05)
+    time.sleep(0.1)
     return psutil.Process().num_threads()
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_loaders():
+    """One that an earlier test left in a cycle would end its threads between two counts."""
+    gc.collect()
 
 
 def loader_of(images, **options):
@@ -32,7 +38,10 @@ def stall(monkeypatch):
     """Decoding through Pillow waits until this event is set."""
     release, decode = threading.Event(), _pillow.decode
 
+    release.is_reached = threading.Event()
+
     def stalled(*arguments):
+        release.is_reached.set()
         release.wait()
         return decode(*arguments)
 
@@ -78,13 +87,19 @@ def test_a_timeout_loses_no_batch(stall):
     with pytest.raises(fl.LoaderTimeout, match=r"0\.2 seconds"):
         next(batches)
     stall.set()
-    assert len(list(batches)) == 3
+    came = []
+    while None not in came:
+        with contextlib.suppress(fl.LoaderTimeout):  # a busy machine may take that long by itself
+            came.append(next(batches, None))
+    assert len(came) == 3 + 1
 
 
 def test_closing_does_not_wait_for_a_stuck_thread(stall):
     before, loader = pool_threads(), loader_of([GIF] * 6, timeout=0.1)
+    batches = iter(loader)
     with pytest.raises(fl.LoaderTimeout):
-        next(iter(loader))
+        next(batches)
+    stall.is_reached.wait()
     loader.close()
     assert pool_threads() > before
     stall.set()
@@ -101,23 +116,30 @@ def test_closing_from_another_thread_wakes_the_waiter(stall):
     closer.join()
 
 
+@pytest.mark.parametrize("thread_safe", [False, True])
+def test_a_close_at_any_moment_is_an_error_that_says_so(thread_safe):
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        for moment in range(150):
+            loader = loader_of([noise(9, 9)] * 6, thread_safe=thread_safe)
+            batches, closer = loader.forever(), threading.Timer(moment / 1e5, loader.close)
+            closer.start()
+            with pytest.raises(RuntimeError, match="closed"):
+                collections.deque(batches, 0)
+            closer.join()
+    finally:
+        sys.setswitchinterval(interval)
+
+
 def test_ctrl_c_during_a_stuck_decode_is_a_plain_keyboard_interrupt(tmp_path):
     (tmp_path / "a.gif").write_bytes(GIF)
     script = """
-        import signal, time
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        import time
         fl._pillow.decode = lambda *_: print("stuck", flush=True) or time.sleep(1000)
         list(fl.Loader(fl.Files(sys.argv[1:]), output="numpy"))
     """
-    command = python_command(script, tmp_path / "a.gif")
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as child:
-        assert child.stdout.readline() == "stuck\n"
-        child.send_signal(signal.SIGINT)
-        _, errors = child.communicate(timeout=60)
-    assert errors.count("Traceback") == 1
-    assert errors.endswith("KeyboardInterrupt\n")
+    assert_ctrl_c_ends(script, tmp_path / "a.gif")
 
 
 @pytest.mark.parametrize("format", ["JPEG", "WEBP"])

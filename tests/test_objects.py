@@ -401,3 +401,9 @@ def test_coco_numbers_may_be_text_but_must_be_numbers(tmp_path):
         path.write_text(text.replace(old, new))
         with pytest.raises(ValueError, match=r"coco\.json is not in COCO's format"):
             fl.Coco(root, path)
+
+
+def test_torchvisions_boxes_alone_are_not_taken_for_an_image():
+    boxes = tv_tensors.BoundingBoxes([[1.0, 2, 3, 4]], format="XYXY", canvas_size=(9, 9))
+    with pytest.raises(ValueError, match="need an image"):
+        T.RandomHorizontalFlip(1)(boxes)

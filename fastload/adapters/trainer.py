@@ -68,6 +68,14 @@ class TrainerMixin:
     def get_test_dataloader(self, test_dataset: Any) -> Prepared:
         return self._loader_for(test_dataset)
 
+    def train(self, *args: Any, **options: Any) -> Any:
+        """Before `get_resumed_dataloader`, Trainer resumed by making a `DataLoader` of its own."""
+        from unittest import mock
+
+        trainer: Any = super()
+        with mock.patch("transformers.trainer.skip_first_batches", self.get_resumed_dataloader):
+            return trainer.train(*args, **options)
+
     def get_resumed_dataloader(self, dataloader: Prepared, num_batches: int) -> Prepared:
         dataloader.batches_to_skip = num_batches
         return dataloader

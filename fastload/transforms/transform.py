@@ -13,6 +13,8 @@ from fastload.fields import Field
 from fastload.mixing import has_mix
 from fastload.op import Op
 
+_TORCHVISIONS_LABELS = frozenset(["Mask", "BoundingBoxes", "KeyPoints"])
+
 
 class Transform(abc.ABC):
     """Subclasses are frozen dataclasses whose fields are torchvision's arguments."""
@@ -41,12 +43,8 @@ class Transform(abc.ABC):
         if direct is None:
             return on_batch(self.op, (image, *others) if others else image, output)
         output = output or "torch"
-        if (
-            others
-            or isinstance(image, Field)
-            or type(image).__name__ == "Mask"
-            or not direct.is_simple
-        ):
+        is_marked = isinstance(image, Field) or type(image).__name__ in _TORCHVISIONS_LABELS
+        if others or is_marked or not direct.is_simple:
             return direct.on_fields((image, *others), output)
         return direct.on_photo(image, output)
 

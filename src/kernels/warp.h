@@ -54,13 +54,13 @@ INLINE vu16 interpolate(vu16 a, vu16 b, vu16 c, vu16 d, vu16 across, vu16 down) 
 }
 
 // What LANES outputs look at: each of their pairs of neighbours in a row, top left first.
-typedef uint64_t pairs[LANES];
+typedef uint32_t pairs[2 * LANES];
 
 INLINE vi32 lefts(const pairs of) {
-    return evens32((vi32)load(of, VEC), (vi32)load(of + LANES / 2, VEC));
+    return evens32((vi32)load(of, VEC), (vi32)load(of + LANES, VEC));
 }
 INLINE vi32 rights(const pairs of) {
-    return odds32((vi32)load(of, VEC), (vi32)load(of + LANES / 2, VEC));
+    return odds32((vi32)load(of, VEC), (vi32)load(of + LANES, VEC));
 }
 
 INLINE vi32 bilinear(const pairs *near, vi32 x, vi32 y, bool rounds) {
@@ -134,18 +134,17 @@ INLINE places places_in(const fl_texture *texture, int taps, vu32 x, vu32 y) {
                     (vi32)(x >> (bits - 8) & 0xff), (vi32)(y >> (bits - 8) & 0xff)};
 }
 
-// One at a time, which on most CPUs is quicker than their instruction for it.
+// One at a time, which on most CPUs is quicker than their gather instruction. `volatile` keeps the
+// compiler from going back to vectors.
 INLINE void fetch(const uint32_t *corner, ptrdiff_t stride, int taps, const vi32 *offsets,
                   pairs *near) {
 #pragma GCC unroll 16
     for (int i = 0; i < LANES; i++) {
         const uint32_t *pixel = corner + ((const volatile uint32_t *)offsets)[i];
-        if (taps == 1)
-            memcpy((uint32_t *)near + i,
-                   (const uint32_t *)&(uint32_t){*(const volatile uint32_t *)pixel}, 4);
+        if (taps == 1) ((volatile uint32_t *)near)[i] = *pixel;
 #pragma GCC unroll 8
-        for (int pair = 0; pair < taps * taps / 2; pair++)
-            memcpy(&near[pair][i], pixel + pair / (taps / 2) * stride + pair % (taps / 2) * 2, 8);
+        for (int tap = 0; tap + 1 < taps * taps; tap += 2)
+            memcpy(&near[tap / 2][2 * i], pixel + tap / taps * stride + tap % taps, 8);
     }
 }
 
