@@ -69,7 +69,7 @@ class ThreadedJob:
         return bool(concurrent.futures.wait([self._future], _BRIEF_WAIT * blocks).done)
 
     def result(self) -> Any:
-        return self._future.result().result()
+        return self._future.result(timeout=0).result()  # it is done, unless the loader was closed
 
     def cancel(self) -> None:
         self._cancelled.append(True)
