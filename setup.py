@@ -38,6 +38,7 @@ VARIANTS = {
 # A program that compiles if the need is met, then its packages: apt, dnf, Homebrew.
 NEEDS = {
     "a C compiler": ("#include <stdio.h>\n", ("build-essential", "gcc", "llvm")),
+    "Python's headers": ("#include <Python.h>\n", ("python3-dev", "python3-devel", "python")),
     "libjpeg-turbo (jpeglib.h)": (
         "#include <stdio.h>\n#include <jpeglib.h>\nvoid *crop = (void *)jpeg_crop_scanline;\n",
         ("libjpeg-dev", "libjpeg-turbo-devel", "jpeg-turbo"),
@@ -50,9 +51,12 @@ NEEDS = {
 class BuildCore(build_ext):
     def build_extension(self, ext: Extension) -> None:
         self.check_headers()
-        if self.compiles("#include <libdeflate.h>\n"):  # inflates PNGs twice as fast
-            ext.define_macros.append(("FL_HAS_LIBDEFLATE", None))
-            ext.libraries.append("deflate")
+        # It inflates PNGs twice as fast. The second name needs no development package.
+        for library in ("deflate", ":libdeflate.so.0"):
+            if self.compiles("", f"-l{library}"):
+                ext.define_macros.append(("FL_HAS_LIBDEFLATE", None))
+                ext.libraries.append(library)
+                break
         machine = sysconfig.get_platform().rpartition("-")[2]
         for name, flags in {"baseline": [], **VARIANTS.get(machine, {})}.items():
             ext.extra_objects += self.compiler.compile(
@@ -71,10 +75,17 @@ class BuildCore(build_ext):
                     f"    apt install {apt}\n    dnf install {dnf}\n    brew install {brew}\n"
                 )
 
-    def compiles(self, program: str) -> bool:
+    def compiles(self, program: str, *flags: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "probe.c").write_text(program)
-            command = [*self.compiler.compiler_so, "-fsyntax-only", os.path.join(folder, "probe.c")]
+            source = Path(folder, "probe.c")
+            source.write_text(program + "int main(void) { return 0; }\n")
+            command = [
+                *self.compiler.compiler_so,
+                source,
+                *(flags or ["-c"]),
+                "-o",
+                f"{source}.out",
+            ]
             command += [f"-I{include}" for include in self.compiler.include_dirs]
             return (
                 bool(shutil.which(command[0]))

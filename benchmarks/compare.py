@@ -13,23 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from harness import PILLOW_SIMD, pipeline, rate, repeated, run_again
+from harness import PILLOW_SIMD, Mapped, open_rgb, pipeline, rate, repeated, run_again
 from PIL import Image
 
 import fastload as fl
 from fastload.host import default_threads
 from fastload.sources.listing import all_images
-
-
-class PillowDataset:
-    def __init__(self, paths: list[str], transform: Any) -> None:
-        self.paths, self.transform = paths, transform
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, index: int) -> tuple[Any, int]:
-        return self.transform(Image.open(self.paths[index]).convert("RGB")), index
 
 
 def make_loader(options: argparse.Namespace, paths: list[str]) -> Iterable[Any]:
@@ -42,7 +31,8 @@ def make_loader(options: argparse.Namespace, paths: list[str]) -> Iterable[Any]:
     from torchvision.transforms import v2
 
     assert ("simd" in options.one) == ("post" in Image.__version__), "the wrong Pillow is in use"
-    dataset = PillowDataset(paths, pipeline(v2, options.workload))
+    transform = pipeline(v2, options.workload)
+    dataset = Mapped(lambda path: transform(open_rgb(path)), paths)
     pin = torch.cuda.is_available()
     return torch.utils.data.DataLoader(dataset, persistent_workers=True, pin_memory=pin, **shared)
 

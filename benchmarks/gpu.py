@@ -1,8 +1,6 @@
-"""ResNet-50's step time, and the share of it spent waiting, beside DataLoader. It needs CUDA.
+"""ResNet-50's step time, and the share of it spent waiting, beside DataLoader. CUDA only."""
 
-python benchmarks/gpu.py [FOLDER with a subfolder a class]
-"""
-
+import argparse
 import sys
 import time
 from collections.abc import Iterable
@@ -36,11 +34,10 @@ def step_seconds(batches: Iterable[Any]) -> float:
     return (time.perf_counter() - start) / (STEPS - WARM_UP)
 
 
-def main() -> None:
+def main(root: str) -> None:
     if not torch.cuda.is_available():
         sys.exit("this benchmark needs CUDA")
     torch.backends.cudnn.benchmark = True
-    root = sys.argv[1] if len(sys.argv) > 1 else DATA / "photos"
     folder = torchvision.datasets.ImageFolder(root, pipeline(v2))
     indices = repeated(range(len(folder)), BATCH * STEPS)
     source = fl.ImageFolder(root).subset(indices)
@@ -58,4 +55,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("root", nargs="?", default=str(DATA / "photos"), help="of class folders")
+    main(**vars(parser.parse_args()))

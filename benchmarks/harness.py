@@ -5,11 +5,13 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import cycle, islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from PIL import Image
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PILLOW_SIMD = Path(__file__).parents[1] / "build" / "pillow-simd"
@@ -20,20 +22,36 @@ def repeated(values: Iterable[Any], count: int) -> list[Any]:
     return list(islice(cycle(values), count))
 
 
-def pipeline(module: ModuleType, workload: str = "train") -> Any:
-    """The same steps from `fastload.transforms` or from torchvision's `v2`."""
+class Mapped:
+    """A dataset of `load(source)` and the index."""
+
+    def __init__(self, load: Callable[[Any], Any], sources: list[Any]) -> None:
+        self.load, self.sources = load, sources
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        return self.load(self.sources[index]), index
+
+
+def open_rgb(path: str) -> Image.Image:
+    return Image.open(path).convert("RGB")
+
+
+def finished(module: ModuleType, steps: list[Any], dtype: Any = None) -> Any:
+    """The steps, then a normalised tensor of float32 or `dtype`, unless that is uint8."""
     import torch
 
-    steps = {
-        "train": [module.RandomResizedCrop(224), module.RandomHorizontalFlip()],
-        "eval": [module.Resize(256), module.CenterCrop(224)],
-    }[workload]
-    finish = [
-        module.ToImage(),
-        module.ToDtype(torch.float32, scale=True),
-        module.Normalize(MEAN, STD),
-    ]
-    return module.Compose(steps + finish)
+    floats = [module.ToDtype(dtype or torch.float32, scale=True), module.Normalize(MEAN, STD)]
+    return module.Compose([*steps, module.ToImage(), *floats * (dtype != torch.uint8)])
+
+
+def pipeline(module: ModuleType, workload: str = "train") -> Any:
+    """The same steps from `fastload.transforms` or from torchvision's `v2`."""
+    if workload == "train":
+        return finished(module, [module.RandomResizedCrop(224), module.RandomHorizontalFlip()])
+    return finished(module, [module.Resize(256), module.CenterCrop(224)])
 
 
 def rate(loader: Iterable[Any]) -> float:

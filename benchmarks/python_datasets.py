@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 import torch
 import torchvision
-from harness import DATA, pipeline, repeated
+from harness import DATA, Mapped, open_rgb, pipeline, repeated
 from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision.transforms import v2
@@ -30,17 +30,6 @@ from feature_memory import Clips
 from records import Records
 
 THREADS = default_threads()
-
-
-class Mapped:
-    def __init__(self, load: Callable[[str], Any], paths: list[str]) -> None:
-        self.load, self.paths = load, paths
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, index: int) -> tuple[Any, int]:
-        return self.load(self.paths[index]), index
 
 
 def race(title: str, loaders: dict[str, Iterable[Any]], samples: int, rounds: int) -> None:
@@ -102,7 +91,7 @@ def translated(paths: list[str], rounds: int) -> None:
 
 
 def with_pillow(path: str) -> Any:
-    return np.asarray(Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR))
+    return np.asarray(open_rgb(path).resize((224, 224), Image.BILINEAR))
 
 
 def with_opencv(path: str) -> Any:

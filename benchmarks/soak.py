@@ -1,12 +1,9 @@
-"""Memory, threads and descriptors under 1% bad files, early breaks and new loaders.
+"""Memory, threads and descriptors under 1% bad files, early breaks and new loaders."""
 
-python benchmarks/soak.py [MINUTES] [FOLDER]
-"""
-
+import argparse
 import itertools
 import logging
 import random
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -33,9 +30,8 @@ def one_loader(paths: list[str], rng: random.Random) -> int:
     return sum(len(labels) for batches in passes for _, labels in batches)
 
 
-def main() -> None:
-    seconds = 60 * float(sys.argv[1]) if len(sys.argv) > 1 else 900
-    paths = repeated(all_images(sys.argv[2] if len(sys.argv) > 2 else str(DATA / "photos")), 500)
+def main(photos: str, minutes: float) -> None:
+    seconds, paths = 60 * minutes, repeated(all_images(photos), 500)
     logging.disable()
     with tempfile.TemporaryDirectory() as folder:
         for at in range(0, len(paths), 100):
@@ -55,4 +51,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", nargs="?", default=str(DATA / "photos"))
+    parser.add_argument("--minutes", type=float, default=15)
+    main(**vars(parser.parse_args()))

@@ -1,13 +1,10 @@
-"""Tar shards, a Hugging Face column and slow storage, each beside plain local files.
+"""Tar shards, a Hugging Face column and slow storage, each beside plain local files."""
 
-python benchmarks/storage.py [FOLDER of JPEGs]
-"""
-
+import argparse
 import io
 import json
 import statistics
 import subprocess
-import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -47,11 +44,10 @@ def as_column(paths: list[str], folder: str) -> fl.HuggingFace:
     return fl.HuggingFace(datasets.load_from_disk(f"{folder}/arrow"))
 
 
-def main() -> None:
-    given = [word for word in sys.argv[1:] if word != "--once"]
-    paths = repeated(all_images(str(given[0] if given else DATA / "photos")), COUNT)
+def main(photos: str, once: bool) -> None:
+    paths = repeated(all_images(photos), COUNT)
     files = fl.Files(paths, [0] * COUNT)
-    if "--once" in sys.argv:
+    if once:
         print(json.dumps(speed(files)))
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -69,4 +65,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", nargs="?", default=str(DATA / "photos"), help="a folder of JPEGs")
+    parser.add_argument("--once", action="store_true", help=argparse.SUPPRESS)
+    main(**vars(parser.parse_args()))

@@ -8,6 +8,7 @@ import io
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
@@ -23,6 +24,7 @@ VERSION = int("{}{:0>2}".format(*PIL.__version__.split(".")))  # 12.2 is 1202
 _ORIENTATION = 0x0112
 _BITS_PER_SAMPLE = 0x0102
 _PLANES_FIRST = (2, 0, 1)
+_PLAIN_ORDERS = ("L", "RGB", "BGR", "RGBA", "RGBX", "BGRA", "BGRX")
 
 # EPS would start Ghostscript, and the others are data or video that Pillow only recognises.
 _NOT_PHOTOS = {"EPS", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
@@ -68,7 +70,11 @@ def recognises(path: str) -> bool:
         return False
 
 
-def decode(encoded: memoryview, reading: Reading, most_pixels: int) -> tuple[NDArray[Any], int]:
+def decode(
+    encoded: memoryview, reading: Reading, most_pixels: int, scratch: Callable[[int], memoryview]
+) -> tuple[NDArray[Any], int]:
+    """As `pixels_of`. Fresh pages would cost more than most decoders, so a photo's pixels stay in
+    `encoded` or go to `scratch`."""
     try:
         image = Image.open(io.BytesIO(encoded), formats=_formats())
     except UnidentifiedImageError:
@@ -79,8 +85,27 @@ def decode(encoded: memoryview, reading: Reading, most_pixels: int) -> tuple[NDA
         if image.width * image.height > most_pixels:
             size = f"{image.width}x{image.height}"
             raise ValueError(f"an image of {size} is past the limit pixels={most_pixels}")
+        if reading == "photo" and (stored := _stored_rgb(image, encoded)) is not None:
+            return stored, 1
         _refuse_truncation(image)
-        return pixels_of(image, reading)
+        return pixels_of(image, reading, scratch)
+
+
+def _stored_rgb(image: Any, encoded: memoryview) -> NDArray[Any] | None:
+    """A view of the file, if that has 8-bit pixels in one uncompressed, upright block."""
+    if image.format not in ("BMP", "PPM", "TIFF") or len(image.tile) != 1:
+        return None
+    codec, box, start, args = image.tile[0]
+    if codec != "raw" or box != (0, 0, *image.size) or image.getexif().get(_ORIENTATION, 1) != 1:
+        return None
+    order, stride, direction = (args, 0, 1) if isinstance(args, str) else args
+    row = len(order) * image.width
+    stride = stride or row
+    if order not in _PLAIN_ORDERS or stride < row or start + stride * image.height > len(encoded):
+        return None
+    shape, strides = (3, image.height, image.width), (int(order != "L"), stride, len(order))
+    planes: NDArray[Any] = np.ndarray(shape, np.uint8, encoded, start, strides)
+    return planes[:: -1 if order[0] == "B" else 1, ::direction]
 
 
 def _refuse_truncation(image: Any) -> None:
@@ -97,11 +122,17 @@ def _refuse_truncation(image: Any) -> None:
     image.load_read = read
 
 
-def pixels_of(image: Image.Image, reading: Reading) -> tuple[NDArray[Any], int]:
+def _fresh_memory(size: int) -> NDArray[np.uint8]:
+    return np.empty(size, np.uint8)
+
+
+def pixels_of(
+    image: Image.Image, reading: Reading, memory: Callable[[int], Any] = _fresh_memory
+) -> tuple[NDArray[Any], int]:
     """The pixels as (channels, height, width), and the EXIF orientation."""
     image.load()  # TIFF turns itself upright here, and drops its tag
     wants_colours = reading == "colours" and image.mode in ("1", "P", "PA")
-    pixels = _rgb(image) if reading == "photo" or wants_colours else _values(image)
+    pixels = _rgb(image, memory) if reading == "photo" or wants_colours else _values(image)
     return pixels, _orientation_of(image)
 
 
@@ -111,7 +142,7 @@ def _values(image: Image.Image) -> NDArray[Any]:
     return values.astype(dtype, copy=False).transpose(_PLANES_FIRST)
 
 
-def _rgb(image: Image.Image) -> NDArray[Any]:
+def _rgb(image: Image.Image, memory: Callable[[int], Any]) -> NDArray[Any]:
     if _is_deep_grey(image):
         grey = (np.asarray(image).clip(0, 65535).astype(np.uint32) + 128) // 257
         return np.broadcast_to(grey.astype(np.uint8), (3, *grey.shape))
@@ -119,8 +150,12 @@ def _rgb(image: Image.Image) -> NDArray[Any]:
         image = image.convert("LA")
     # A palette with transparency converts to RGB with a warning, but to RGBA without.
     mode = "RGBA" if "transparency" in image.info else "RGB"
-    converted = image if image.mode == mode else image.convert(mode)
-    return np.asarray(converted).transpose(_PLANES_FIRST)[:3]
+    converted = image if image.mode in ("RGB", "RGBA") else image.convert(mode)
+    # Pillow keeps both as four bytes a pixel, and its only public way out copies them twice.
+    pixels = memory(4 * image.width * image.height)
+    target: Any = Image.frombuffer("RGBX", image.size, pixels, "raw", "RGBX", 0, 1)
+    target.im.paste(converted.im, (0, 0, *image.size))
+    return np.ndarray((3, image.height, image.width), np.uint8, pixels, 0, (1, 4 * image.width, 4))
 
 
 def _is_deep_grey(image: Image.Image) -> bool:

@@ -9,7 +9,7 @@ if [[ $(uname) == Darwin ]]; then
             -exec cat {} + > "LICENSE-$name"
     done
 elif command -v dpkg > /dev/null; then
-    for name in libjpeg-dev libpng-dev libdeflate-dev; do
+    for name in libjpeg-dev libpng-dev libdeflate0; do
         [[ ! -d /usr/share/doc/$name ]] || cp "/usr/share/doc/$name/copyright" "LICENSE-$name"
     done
 else

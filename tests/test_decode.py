@@ -160,6 +160,15 @@ def test_the_first_bytes_pick_the_decoder(tmp_path, format):
     assert same(images[0], pillow(path))
 
 
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P", "1"])
+@pytest.mark.parametrize("format", ["BMP", "TIFF", "TGA"])
+def test_uncompressed_files_are_pillows(each_build, mode, format):
+    image = Image.fromarray(noise(131, 9, 4)).convert(mode)
+    assert_crops_equal_pillows(encode(image, format))
+    if mode in ("RGB", "L"):
+        assert_crops_equal_pillows(encode(image, "PPM"))
+
+
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", range(10))
 def test_photos_come_upright(format, orientation):
@@ -192,6 +201,7 @@ def test_damaged_exif_does_not_cost_the_photo(junk, start):
         {"format": "GIF"},
         {"format": "WEBP"},
         {"format": "BMP"},
+        {"format": "PPM"},
     ],
 )
 def test_truncation_is_found_whatever_the_crop(tmp_path, options):

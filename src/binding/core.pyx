@@ -20,7 +20,7 @@ from fastload.fields import Member
 from fastload.limits import DEFAULT_LIMITS
 
 cdef extern from "Python.h":
-    int PyBUF_READ
+    int PyBUF_READ, PyBUF_WRITE
     bytes PyUnicode_EncodeFSDefault(object)
 
 
@@ -107,7 +107,7 @@ def library_versions():
         "libjpeg-turbo": fl_jpeg_version().decode(),
         "libpng": fl_png_version().decode(),
         "zlib": fl_zlib_version().decode(),
-        "libdeflate": fl_libdeflate_version().decode() if fl_libdeflate_version() else "not found",
+        "libdeflate": "found" if fl_has_libdeflate else "not found",
         "libwebp": _pillow.libwebp_version() if fl_libwebp.decode else "not found",
     }
 

@@ -78,11 +78,31 @@ cdef object take_spill(fl_output *output):
     )
 
 
+cdef class Scratch:
+    """Lends an arena's memory to Python, for one call."""
+
+    cdef fl_arena *arena
+    cdef fl_bytes lent
+
+    def __call__(self, size_t size):
+        self.lent = fl_bytes(<uint8_t *>fl_arena_take(self.arena, size), size)
+        if not self.lent.data:
+            raise MemoryError
+        return PyMemoryView_FromMemory(<char *>self.lent.data, size, PyBUF_WRITE)
+
+
+cdef bint lies_in(const fl_image *image, fl_bytes memory) noexcept:
+    return <size_t>image.data - <size_t>memory.data < memory.size
+
+
 cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
     cdef fl_image decoded
+    cdef Scratch scratch
     try:
+        scratch = Scratch()
+        scratch.arena = picture.arena
         encoded = PyMemoryView_FromMemory(<char *>picture.bytes.data, picture.bytes.size, PyBUF_READ)
-        array, picture.orientation = _pillow.decode(encoded, READINGS[picture.reading], picture.limits.pixels)
+        array, picture.orientation = _pillow.decode(encoded, READINGS[picture.reading], picture.limits.pixels, scratch)
         view_array(array, &decoded)
     except MemoryError:
         return FL_NO_MEMORY
@@ -91,6 +111,9 @@ cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
         message = f"{native}; Pillow: {error}" if native else str(error)
         message = message.encode(errors="replace")
         return fl_fail(picture.error, FL_BAD_FILE, "%s", <const char *>message)
+    if lies_in(&decoded, picture.bytes) or lies_in(&decoded, scratch.lent):
+        picture.pixels = decoded
+        return FL_OK
     if fl_image_take(picture.arena, fl_shape_of(&decoded), &picture.pixels) != FL_OK:
         return FL_NO_MEMORY
     with nogil:

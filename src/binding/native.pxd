@@ -21,6 +21,7 @@ cdef extern from "base/rng.h" nogil:
 cdef extern from "base/image.h" nogil:
     ctypedef struct fl_arena:
         pass
+    void *fl_arena_take(fl_arena *arena, size_t bytes)
     ctypedef enum fl_dtype:
         FL_DTYPES
     ctypedef struct fl_dtype_facts:
@@ -103,7 +104,7 @@ cdef extern from "codecs/png/png.h":
     const char *fl_zlib_version()
 
 cdef extern from "codecs/png/plain.h":
-    const char *fl_libdeflate_version()
+    const bool fl_has_libdeflate
 
 cdef extern from "engine/store.h" nogil:
     ctypedef struct fl_store:

@@ -57,18 +57,31 @@ static bool is_packed_rgb(const fl_image *image, int channels_apart) {
            image->pixel_stride == channels_apart * size;
 }
 
+static fl_image channels_reversed(fl_image image) {
+    image.data += (image.channels - 1) * image.plane_stride;
+    image.plane_stride = -image.plane_stride;
+    return image;
+}
+
+static void split_row(const fl_image *from, const fl_image *to, int y) {
+    const uint8_t *in = fl_row(from, 0, y);
+    uint8_t *rows[] = {fl_row(to, 0, y), fl_row(to, 1, y), fl_row(to, 2, y)};
+    size_t step = (size_t)from->pixel_stride, count = (size_t)to->width;
+    // The kernel reads a fourth byte too, which the last pixel of a view need not have.
+    if (in + step * count > from->limit) {
+        count--;
+        for (int c = 0; c < 3; c++) rows[c][count] = in[step * count + c];
+    }
+    fl_kernels->split(in, (int)step, rows, count);
+}
+
 void fl_copy_image(const fl_image *source, const fl_image *target) {
     fl_image from = *source, to = *target;
     fl_join_rows(&from, &to);
     int size = fl_dtype_size(to.dtype);
-    // The kernel reads a fourth byte whole, which a view of three channels need not have.
-    bool has_fourth = is_packed_rgb(&from, 4) && from.row_stride > 0 &&
-                      fl_row(&from, 0, from.height - 1) + 4 * (size_t)from.width <= from.limit;
-    if ((is_packed_rgb(&from, 3) || has_fourth) && fl_is_planar(&to) && size == 1) {
-        for (int y = 0; y < to.height; y++) {
-            uint8_t *rows[] = {fl_row(&to, 0, y), fl_row(&to, 1, y), fl_row(&to, 2, y)};
-            fl_kernels->split(fl_row(&from, 0, y), (int)from.pixel_stride, rows, (size_t)to.width);
-        }
+    if (from.plane_stride < 0) from = channels_reversed(from), to = channels_reversed(to);
+    if ((is_packed_rgb(&from, 3) || is_packed_rgb(&from, 4)) && fl_is_planar(&to) && size == 1) {
+        for (int y = 0; y < to.height; y++) split_row(&from, &to, y);
     } else if (fl_is_planar(&from) && is_packed_rgb(&to, 3) && size <= 4) {
         for (int y = 0; y < to.height; y++) {
             const uint8_t *rows[] = {fl_row(&from, 0, y), fl_row(&from, 1, y), fl_row(&from, 2, y)};

@@ -7,7 +7,12 @@ enum { ZLIB_HEADER_BYTES = 2, LAST_FILTER = 4 };
 
 // The stream's own checksum is skipped: the chunks' checksums cover the same bytes.
 #ifdef FL_HAS_LIBDEFLATE
-#include <libdeflate.h>
+// Most systems have this library, and few its header.
+struct libdeflate_decompressor *libdeflate_alloc_decompressor(void);
+void libdeflate_free_decompressor(struct libdeflate_decompressor *inflater);
+int libdeflate_deflate_decompress(struct libdeflate_decompressor *inflater, const void *from,
+                                  size_t size, void *to, size_t room, size_t *written);
+uint32_t libdeflate_crc32(uint32_t start, const void *data, size_t size);
 
 static uint32_t checksum(const uint8_t *data, size_t size) {
     return libdeflate_crc32(0, data, size);
@@ -21,7 +26,7 @@ static bool inflate_exactly(fl_bytes stream, uint8_t *to, size_t size) {
     return done;
 }
 
-const char *fl_libdeflate_version(void) { return LIBDEFLATE_VERSION_STRING; }
+const bool fl_has_libdeflate = true;
 #else
 #define ZLIB_CONST
 #include <zlib.h>
@@ -42,7 +47,7 @@ static bool inflate_exactly(fl_bytes stream, uint8_t *to, size_t size) {
     return done;
 }
 
-const char *fl_libdeflate_version(void) { return NULL; }
+const bool fl_has_libdeflate = false;
 #endif
 
 static fl_status join_pixel_chunks(fl_bytes file, fl_arena *arena, fl_bytes *stream) {

@@ -10,5 +10,4 @@
 fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, fl_arena *arena,
                             fl_image *values);
 
-// The version of libdeflate, or NULL if the build did not find it.
-const char *fl_libdeflate_version(void);
+extern const bool fl_has_libdeflate;
