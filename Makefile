@@ -28,16 +28,17 @@ format: $(VENV)/installed
 	$(BIN)/ruff check --fix .
 	$(BIN)/clang-format -i $(C_SOURCES)
 
-build: $(VENV)/built
+build: $(VENV)/installed
+	@$(MAKE) --silent $(VENV)/built
 
-$(VENV)/built: $(VENV)/installed setup.py $(shell find src -type f)
-	CPPFLAGS="-Werror $$CPPFLAGS" $(BIN)/python setup.py --quiet build_ext --inplace --force
+$(VENV)/built: setup.py $(shell find src -type f)
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
 	touch $@
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --editable '.[dev]'
-	touch $@
+	touch $@ $(VENV)/built
 
 docs: build
 	$(BIN)/mkdocs build --strict --quiet

@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 kinds = sys.argv[1]
 folder = ROOT / "build" / kinds.replace(",", "-")
-flags = f"-fsanitize={kinds} -fno-sanitize-recover=all -g1"
+flags = f"-fsanitize={kinds} -fno-sanitize-recover=all -g1 -Werror"
 subprocess.check_call(
     [sys.executable, "setup.py", "--quiet", "build_ext", "-b", folder, "-t", folder / "objects"],
     cwd=ROOT,
