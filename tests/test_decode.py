@@ -17,6 +17,7 @@ from support import (
     noise,
     photo,
     pillow,
+    planes,
     png_that_claims,
     psnr,
     reference,
@@ -83,6 +84,22 @@ def test_a_webp_crop_is_pillows(natively, mode, options):
 def test_an_animated_webp_gives_its_first_frame():
     file = encode(photo(50, 40), "WEBP", save_all=True, append_images=[photo(50, 40, 1)])
     assert_crops_equal_pillows(file)
+
+
+def outcome(read, file):
+    try:
+        return planes(read(file)).tobytes()
+    except (OSError, ValueError):
+        return None
+
+
+@pytest.mark.parametrize("options", [{"quality": 50}, {"lossless": True}])
+def test_with_any_byte_damaged_a_webp_is_pillows_or_both_refuse_it(options):
+    image = Image.fromarray(noise(5, 4, 4) & 0xE0).resize((24, 20))
+    whole = encode(image, "WEBP", xmp=b"words " * 50, **options)
+    for at, bit in itertools.product(range(len(whole) - 280), (1, 2, 16, 64)):
+        file = whole[:at] + bytes([whole[at] ^ bit]) + whole[at + 1 :]
+        assert outcome(decode, file) == outcome(pillow, file), (at, bit)
 
 
 def test_a_webp_whose_rows_run_out_is_refused_whatever_the_crop():

@@ -1,3 +1,4 @@
+import itertools
 import os
 import shutil
 import subprocess
@@ -114,6 +115,28 @@ def test_fuzzed_files_decode_as_without_seeking_and_stay_in_bounds(tmp_path, fuz
     spliced, abandoned = map(int, subprocess.check_output([fuzzer, rounds, *paths]).split())
     assert spliced > 1000
     assert abandoned > 100
+
+
+def outcomes(files, **options):
+    loader = fl.Loader(fl.Files(files), output="numpy", on_error="skip", **options)
+    return as_bytes(loader), sorted(error.index for error in loader.errors)
+
+
+def test_with_any_bit_flipped_a_progressive_jpeg_decodes_as_libjpeg_does(every_size):
+    whole = encode(photo(24, 24).convert("L"), quality=85, progressive=True)
+    flips = itertools.product(range(whole.index(b"\xff\xc4"), len(whole)), range(8))
+    files = [whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :] for at, bit in flips]
+    assert outcomes(files) == outcomes(files, index=False)
+
+
+def test_a_table_with_the_code_of_all_ones_is_refused_either_way(every_size):
+    whole = encode(photo(24, 24), progressive=True)
+    start = whole.rindex(b"\xff\xc4") + 2
+    end = start + int.from_bytes(whole[start : start + 2], "big")
+    table = bytearray(whole[start + 2 : end]) + b"\x01"
+    table[len(table[:17].rstrip(b"\0")) - 1] += 1
+    file = whole[:start] + (len(table) + 2).to_bytes(2, "big") + table + whole[end:]
+    assert outcomes([whole, file])[1] == outcomes([whole, file], index=False)[1] == [1]
 
 
 def test_the_index_stays_within_two_percent_and_its_cap(kinds, monkeypatch):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 import torchvision
-from support import photo, same
+from support import assert_ctrl_c_ends, photo, same
 
 import fastload as fl
 from fastload import transforms as T
@@ -199,3 +199,14 @@ def test_segmentation_layouts(tmp_path, images, masks, files):
 def test_a_missing_or_doubtful_partner_names_both_files(tmp_path, files, cause):
     with pytest.raises((FileNotFoundError, ValueError), match=cause):
         fl.SegmentationFolder(make(tmp_path, *files))
+
+
+def test_ctrl_c_does_not_wait_for_a_folder_that_is_stuck(tmp_path):
+    (tmp_path / "class").mkdir()
+    (tmp_path / "class" / "unnamed").touch()
+    script = """
+        import time
+        fl._pillow.recognises = lambda _: print("stuck", flush=True) or time.sleep(1000)
+        fl.ImageFolder(sys.argv[1])
+    """
+    assert_ctrl_c_ends(script, tmp_path)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from fastload import _core, _pillow
+from fastload.threads import Threads
 
 _SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "gif", "webp", "avif", "heic", "heif"),
@@ -31,8 +30,15 @@ def subfolders(folder: str) -> list[str]:
 
 
 def images_under_each(root: str, folders: Sequence[str]) -> list[list[str]]:
-    with ThreadPoolExecutor(_FOLDERS_AT_ONCE) as threads:
-        return list(threads.map(partial(images_under, root), folders))
+    threads = Threads(_FOLDERS_AT_ONCE)
+    walks = [threads.submit(images_under, root, folder) for folder in folders]
+    try:
+        found = [walk.result() for walk in walks]
+    finally:  # Ctrl-C does not wait for those under way
+        for walk in walks:
+            walk.cancel()
+    threads.stop()
+    return found
 
 
 def images_under(root: str, folder: str) -> list[str]:

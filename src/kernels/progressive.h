@@ -42,6 +42,7 @@ INLINE bool begin_band(bit_reader *reader, const fl_band *band, int *ended, uint
             keep(at = first, entry->first_value, nonzero, block);
             drop(reader, entry->first_bits);
         } else {
+            if (entry->first_advance < FL_END_OF_BLOCK) return false; // a run past the band
             unsigned advance = read_symbol(reader, band->table, &value);
             if (advance == FL_END_OF_BLOCK) return *ended = value - 1, true;
             if ((at += advance) > band->last) return false;

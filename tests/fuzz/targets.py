@@ -51,6 +51,7 @@ def seeds():
         *(encoded(mode, "JPEG", **options) for mode in ("RGB", "L", "CMYK") for options in jpegs),
         *(encoded(mode, "PNG") for mode in ("RGB", "RGBA", "L", "LA", "P", "1", "I;16")),
         *(encoded("RGB", format) for format in ("GIF", "BMP", "WEBP", "PPM")),
+        encoded("RGBA", "TIFF"),
         encoded("RGBA", "WEBP", lossless=True, exif=exif_block()),
     ]
 
@@ -116,15 +117,17 @@ def exif(rng, folder):
 
 
 def jpeg_index(rng, folder):
-    files = [damaged(large_jpeg(rng.randrange(3)), rng) for _ in range(10)]
+    files = [damaged(large_jpeg(rng.randrange(3), rng.random() < 0.4), rng) for _ in range(10)]
     seeking, plain = (load(fl.Files(files), transform=CROP, index=on) for on in (True, False))
     for _ in range(3):
         assert outcomes(seeking) == outcomes(plain)
 
 
 @functools.cache
-def large_jpeg(subsampling):
-    return encoded("RGB", "JPEG", (210, 150), quality=95, subsampling=subsampling)
+def large_jpeg(subsampling, progressive=False):
+    return encoded(
+        "RGB", "JPEG", (210, 150), quality=95, subsampling=subsampling, progressive=progressive
+    )
 
 
 def index_file(rng, folder):
@@ -196,7 +199,7 @@ def threads(rng, folder):
     kinds = [
         large_jpeg(0),
         large_jpeg(2),
-        seeds()[1],
+        large_jpeg(2, True),
         seeds()[15],
         seeds()[22],
         seeds()[24],

@@ -7,7 +7,7 @@ fl_status fl_jpeg_truncated(fl_error *error) {
     return fl_fail(error, FL_BAD_FILE, "the JPEG is truncated: its data ends with no end marker");
 }
 
-bool fl_starts_segment(int marker) {
+static bool starts_segment(int marker) {
     return marker == FL_DHT || marker == FL_DAC || (marker > FL_EOI && marker <= FL_DRI) ||
            (marker >= FL_APP0 && marker <= FL_APP15) || marker == FL_COM;
 }
@@ -22,7 +22,7 @@ fl_status fl_check_jpeg_end(fl_bytes scan, int64_t most_scans, fl_error *error) 
         marker = scan.data[++at];
         scans += marker == FL_SOS;
         if (marker == 0xff || (marker >= FL_RST0 && marker <= FL_EOI)) continue;
-        if (!fl_starts_segment(marker))
+        if (!starts_segment(marker))
             stray = marker;
         else
             at += at + 2 < scan.size ? 1 + fl_big_endian(scan.data + at + 1, 2) : 2;

@@ -12,14 +12,12 @@ enum {
     FL_SOI = 0xd8,
     FL_EOI = 0xd9,
     FL_SOS = 0xda,
+    FL_DQT = 0xdb,
     FL_DRI = 0xdd,
     FL_APP0 = 0xe0,
     FL_APP15 = 0xef,
     FL_COM = 0xfe,
 };
-
-// Of the markers that may come between scans.
-bool fl_starts_segment(int marker);
 
 // Whether the markers from the first scan's data on lead to an end marker. A crop may stop short
 // of the damage, so the decoder cannot be left to find it. FL_UNSUPPORTED leaves it to Pillow.

@@ -144,6 +144,7 @@ fl_status fl_read_scans(fl_coefficients *result, fl_bytes file, fl_arena *arena)
                    .dcs = FL_TAKE(arena, int16_t, frame->columns *FL_MOST_MCU_BLOCKS),
                    .tables = FL_TAKE(arena, fl_huffman_table, 3)};
     if (!self.dcs || !self.tables) return FL_NO_MEMORY;
+    if (!fl_is_regular(self.script)) return FL_UNSUPPORTED; // before the memory and the time go
     int most_units = frame->columns * frame->rows;
     for (int c = 0; c < frame->count; c++) {
         fl_rect crop = crop_in_blocks(result, c);

@@ -2,6 +2,7 @@
 
 #include "codecs/exif.h"
 #include "codecs/jpeg/markers.h"
+#include "kernels/kernels.h"
 
 // With more, a damaged coefficient could overflow 16 bits, and differently from libjpeg's.
 enum { MOST_BITS_TO_COME = 4 };
@@ -60,8 +61,14 @@ static bool is_complete(const fl_script *self) {
     return true;
 }
 
+// Between scans, only what changes nothing; before them, what libjpeg has read already.
+static bool can_pass_over(const fl_script *self, int marker) {
+    if (marker == FL_COM || (marker >= FL_APP0 && marker <= FL_APP15)) return true;
+    return !self->count && (marker == FL_DQT || marker == FL_SOF2);
+}
+
 bool fl_next_scan(fl_script *self) {
-    for (bool is_first = !self->count; self->rest.size >= 2 && self->rest.data[0] == 0xff;) {
+    while (self->rest.size >= 2 && self->rest.data[0] == 0xff) {
         int marker = self->rest.data[1];
         if (marker == FL_EOI) return self->count = 0, is_complete(self);
         size_t length = self->rest.size < 4 ? 0 : fl_big_endian(self->rest.data + 2, 2);
@@ -71,9 +78,22 @@ bool fl_next_scan(fl_script *self) {
         if (marker == FL_SOS) return read_scan_header(self, body);
         if (marker == FL_DRI && body.size == 2)
             self->restart_interval = (int)fl_big_endian(body.data, 2);
-        else if (marker == FL_DHT ? !note_tables(self, body)
-                                  : !(is_first && (fl_starts_segment(marker) || marker == FL_SOF2)))
+        else if (!(marker == FL_DHT ? note_tables(self, body) : can_pass_over(self, marker)))
             return false;
     }
+    return false;
+}
+
+static fl_bytes after_data(fl_bytes rest) {
+    for (;;) {
+        rest = fl_skip(rest, fl_kernels->find_marker(rest.data, rest.size));
+        if (rest.size < 2 || (rest.data[1] != 0xff && (rest.data[1] & ~7) != FL_RST0)) return rest;
+        rest = fl_skip(rest, 1);
+    }
+}
+
+bool fl_is_regular(fl_script script) {
+    for (; fl_next_scan(&script); script.rest = after_data(script.rest))
+        if (!script.count) return true;
     return false;
 }

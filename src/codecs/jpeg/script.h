@@ -33,3 +33,5 @@ typedef struct {
 fl_script fl_open_script(fl_bytes file, const fl_frame *frame);
 // False on anything irregular.
 bool fl_next_scan(fl_script *script);
+// Looks through all of the scans, without decoding any.
+bool fl_is_regular(fl_script script);

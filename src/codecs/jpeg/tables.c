@@ -59,7 +59,7 @@ bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t *symbols, fl_
     short_symbol list[2 * 256];
     for (int length = 1; length <= 16; length++, code *= 2) {
         table->offset[length] = taken - code;
-        if (taken + counts[length] > 256 || code + counts[length] > 1 << length) return false;
+        if (taken + counts[length] > 256 || code + counts[length] >= 1 << length) return false;
         for (int i = 0; i < counts[length]; i++, code++) {
             int symbol = symbols[taken++];
             if ((use == FL_FOR_DCS ? symbol : symbol & 15) > most_size) return false;

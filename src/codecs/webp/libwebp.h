@@ -5,11 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { FL_WEBP_ABI = 0x0208, FL_WEBP_RGBA = 1, FL_WEBP_OUT_OF_MEMORY = 1 };
+enum { FL_WEBP_ABI = 0x0208, FL_WEBP_RGBA = 1 };
 
 typedef struct {
-    int width, height, has_alpha, is_animated;
-    uint32_t others[6];
+    int width, height;
+    uint32_t others[8];
 } fl_webp_features;
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     } options;
 } fl_webp_job;
 
-// Both return 0 for success.
+// Both return 0 for success. Other codes say little: damage may be reported as a lack of memory.
 typedef struct {
     int (*get_features)(const uint8_t *data, size_t size, fl_webp_features *features, int abi);
     int (*decode)(const uint8_t *data, size_t size, fl_webp_job *job);

@@ -5,7 +5,8 @@
 
 #include "codecs/exif.h"
 
-enum { HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8, FLAGS_AT = 20, HAS_EXIF = 8 };
+enum { HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8, EXTENSION_BYTES = 10 };
+enum { HAS_EXIF = 0x08, HAS_ALPHA = 0x10, FLAGS_OF_A_STILL = 0x3c };
 enum { CHROMA_REACH = 2 }; // chroma is smoothed across neighbours, but not across the crop's edge
 
 fl_webp_library fl_libwebp;
@@ -14,28 +15,54 @@ static size_t size_of_chunk(const uint8_t *header) {
     return __builtin_bswap32(fl_big_endian(header + 4, 4));
 }
 
-// False unless the chunks fill the container exactly, which a truncated file's do not.
-static bool walk_chunks(fl_bytes file, fl_bytes *exif) {
-    size_t end = CHUNK_HEADER_BYTES + size_of_chunk(file.data), at = HEADER_BYTES;
-    while (end <= file.size && at + CHUNK_HEADER_BYTES <= end) {
-        fl_bytes body = {file.data + at + CHUNK_HEADER_BYTES, size_of_chunk(file.data + at)};
-        if (!exif->data && !memcmp(file.data + at, "EXIF", 4)) *exif = body;
-        at += CHUNK_HEADER_BYTES + body.size + body.size % 2;
+static bool is_named(const uint8_t *header, const char *name) { return !memcmp(header, name, 4); }
+
+typedef struct {
+    fl_bytes pixels; // with the chunks' headers, and the alpha before them
+    fl_bytes exif;
+} parts;
+
+// False unless it is one still image, in chunks that fill the container.
+static bool find_parts(fl_bytes file, parts *found) {
+    size_t end = CHUNK_HEADER_BYTES + size_of_chunk(file.data), at = HEADER_BYTES, size;
+    const uint8_t *alpha = NULL;
+    int flags = -1; // until there is an extension
+    for (; end <= file.size && at + CHUNK_HEADER_BYTES <= end; at += size) {
+        const uint8_t *chunk = file.data + at;
+        fl_bytes body = {chunk + CHUNK_HEADER_BYTES, size_of_chunk(chunk)};
+        if ((size = CHUNK_HEADER_BYTES + body.size + body.size % 2) > end - at) return false;
+        if (is_named(chunk, "VP8 ") || (is_named(chunk, "VP8L") && !alpha)) {
+            if (found->pixels.data) return false;
+            const uint8_t *start = alpha ? alpha : chunk;
+            found->pixels = (fl_bytes){start, (size_t)(chunk + size - start)};
+            alpha = NULL;
+        } else if (is_named(chunk, "VP8X") && at == HEADER_BYTES && body.size == EXTENSION_BYTES) {
+            if ((flags = body.data[0]) & ~FLAGS_OF_A_STILL) return false;
+        } else if (flags < 0 || alpha || !memcmp(chunk, "VP8", 3) || !memcmp(chunk, "AN", 2)) {
+            return false;
+        } else if (is_named(chunk, "ALPH")) {
+            if (!(flags & HAS_ALPHA)) return false;
+            alpha = chunk;
+        } else if (is_named(chunk, "EXIF") && flags & HAS_EXIF && !found->exif.data) {
+            found->exif = body;
+        }
     }
-    return at == end;
+    return at == end && found->pixels.data && !alpha;
 }
 
 static fl_status open_webp(fl_picture *picture) {
-    fl_bytes file = picture->bytes, exif = {0};
+    fl_bytes file = picture->bytes;
     fl_webp_features features;
     if (!fl_libwebp.decode || picture->reading != FL_AS_PHOTO ||
         fl_libwebp.get_features(file.data, file.size, &features, FL_WEBP_ABI))
         return FL_UNSUPPORTED;
     FL_TRY(fl_check_pixels(features.width, features.height, picture->limits, picture->error));
-    if (features.is_animated || !walk_chunks(file, &exif)) return FL_UNSUPPORTED;
+    parts *found = picture->state = FL_TAKE(picture->arena, parts, 1);
+    if (!found) return FL_NO_MEMORY;
+    *found = (parts){0};
+    if (!find_parts(file, found)) return FL_UNSUPPORTED;
     picture->shape = (fl_shape){features.width, features.height, 3, FL_U8};
-    bool is_tagged = !memcmp(file.data + HEADER_BYTES, "VP8X", 4) && file.data[FLAGS_AT] & HAS_EXIF;
-    picture->orientation = is_tagged ? fl_exif_orientation(exif) : 1;
+    picture->orientation = fl_exif_orientation(found->exif);
     return FL_OK;
 }
 
@@ -54,8 +81,9 @@ static fl_status decode_webp(fl_picture *picture, fl_rect part, int reduction, f
         .output = {FL_WEBP_RGBA, .is_callers = true, pixels, 4 * crop.width, fl_shape_bytes(shape)},
         .options = {.crops = true, crop.x, crop.y, crop.width, crop.height},
     };
-    int code = fl_libwebp.decode(picture->bytes.data, picture->bytes.size, &job);
-    if (code) return code == FL_WEBP_OUT_OF_MEMORY ? FL_NO_MEMORY : FL_UNSUPPORTED;
+    // Given more than these, libwebp would read on into the next chunk where the pixels run out.
+    fl_bytes coded = ((const parts *)picture->state)->pixels;
+    if (fl_libwebp.decode(coded.data, coded.size, &job)) return FL_UNSUPPORTED;
     fl_image decoded = fl_image_over(pixels, shape, true);
     decoded.channels = 3;
     part.x -= crop.x, part.y -= crop.y;
