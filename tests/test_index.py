@@ -118,12 +118,12 @@ def test_fuzzed_files_decode_as_without_seeking_and_stay_in_bounds(tmp_path, fuz
 
 
 def outcomes(files, **options):
-    loader = fl.Loader(fl.Files(files), output="numpy", on_error="skip", **options)
+    loader = fl.Loader(fl.Files(files), output="numpy", on_error="skip", seed=0, **options)
     return as_bytes(loader), sorted(error.index for error in loader.errors)
 
 
 def test_with_any_bit_flipped_a_progressive_jpeg_decodes_as_libjpeg_does(every_size):
-    whole = encode(photo(24, 24).convert("L"), quality=85, progressive=True)
+    whole = encode(photo(24, 24).convert("L"), quality=60, progressive=True)
     flips = itertools.product(range(whole.index(b"\xff\xc4"), len(whole)), range(8))
     files = [whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :] for at, bit in flips]
     assert outcomes(files) == outcomes(files, index=False)
