@@ -56,10 +56,11 @@ def measure(options: argparse.Namespace) -> dict[str, float]:
 
 
 def compare(options: argparse.Namespace) -> None:
-    contenders: dict[str, dict[str, str]] = {"fastload": {}, "DataLoader, Pillow": {}}
+    installed = "pillow-simd" if "post" in Image.__version__ else "Pillow"
+    contenders: dict[str, dict[str, str]] = {"fastload": {}, f"DataLoader, {installed}": {}}
     if (options.pillow_simd / "PIL").is_dir():
         contenders["DataLoader, pillow-simd"] = {"PYTHONPATH": str(options.pillow_simd)}
-    else:
+    elif installed == "Pillow":
         print("pillow-simd is left out: `make pillow-simd` builds it.")
     rounds = [
         {name: run_again("--one", name, **environment) for name, environment in contenders.items()}

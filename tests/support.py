@@ -22,6 +22,8 @@ from fastload import transforms as T
 
 ROOT = Path(__file__).parent.parent
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+# pillow-simd rounds its resizes and its greys differently from Pillow, by up to a level.
+SIMD_LEVEL = int(".post" in Image.__version__)
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 

@@ -16,7 +16,7 @@ WARP = T.RandomAffine(15, (0.1, 0.1), interpolation="bilinear")
 @pytest.fixture(scope="module")
 def pairs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
-    files = [(0, "JPEG", 1), (1, "JPEG", 6), (2, "PNG", 1), (3, "WEBP", 8)]
+    files = [(0, "JPEG", 1), (1, "JPEG", 6), (2, "PNG", 8), (3, "BMP", 1)]
     for name, format, orientation in files:
         size = (2100, 1300) if format == "JPEG" else (150, 120)
         photo(*size, seed=name).save(folder / f"{name}.jpg", format, exif=exif(orientation))

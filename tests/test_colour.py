@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import both, difference, many_draws, noise, photo, same, same_distribution
+from support import SIMD_LEVEL, both, difference, many_draws, noise, photo, same, same_distribution
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -22,7 +22,8 @@ factors = st.integers(0, 300).map(lambda n: n / 100) | st.sampled_from([0, 0.5, 
 def test_adjustments_are_within_one_level(each_build, name, factor):
     for pixels in IMAGES:
         gap = difference(*both("ColorJitter", pixels, **{name: (factor, factor)}))
-        assert gap.max() <= 1
+        # Saturation multiplies any difference in the grey.
+        assert gap.max() <= 1 + SIMD_LEVEL * (name == "saturation") * (1 + factor)
         assert gap.mean() < 1
 
 
@@ -70,7 +71,8 @@ def test_color_jitter_takes_its_four_steps_in_every_order_equally_often():
 )
 def test_tone_changes_are_exact(each_build, name, args):
     for pixels in [*IMAGES, np.full((30, 30, 3), 9, np.uint8)]:
-        assert same(*both(name, pixels, *args, p=1))
+        gap = difference(*both(name, pixels, *args, p=1))
+        assert gap.max() <= SIMD_LEVEL * (name == "RandomGrayscale")
         assert same(*both(name, pixels, *args, p=0))
 
 

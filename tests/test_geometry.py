@@ -4,7 +4,16 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from support import both, coordinates, difference, many_draws, noise, same, same_distribution
+from support import (
+    SIMD_LEVEL,
+    both,
+    coordinates,
+    difference,
+    many_draws,
+    noise,
+    same,
+    same_distribution,
+)
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -19,8 +28,8 @@ BORDERS = ["constant", "edge", "reflect", "symmetric"]
 @given(before=sizes, after=sizes)
 def test_a_resize_is_within_one_level(each_build, interpolation, before, after):
     ours, theirs = both("Resize", noise(*before), after, interpolation)
-    assert difference(ours, theirs).max() <= (interpolation != "nearest")
-    if ".post" not in Image.__version__:  # pillow-simd has coarser weights
+    assert difference(ours, theirs).max() <= (interpolation != "nearest") * (1 + SIMD_LEVEL)
+    if not SIMD_LEVEL:
         assert difference(ours, theirs).mean() < 0.001
 
 

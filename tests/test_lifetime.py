@@ -142,7 +142,7 @@ def test_ctrl_c_during_a_stuck_decode_is_a_plain_keyboard_interrupt(tmp_path):
     assert_ctrl_c_ends(script, tmp_path / "a.gif")
 
 
-@pytest.mark.parametrize("format", ["JPEG", "WEBP"])
+@pytest.mark.parametrize("format", ["JPEG", "GIF"])
 def test_exit_with_a_live_iterator_is_clean(tmp_path, format):
     photo(600, 600).save(tmp_path / "a", format)
     script = """

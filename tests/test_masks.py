@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import MEAN, STD, encode, exif, noise, photo, pillow, same
+from support import MEAN, SIMD_LEVEL, STD, difference, encode, exif, noise, photo, pillow
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -270,6 +270,7 @@ def test_real_data_sets_load_as_they_are(data, name):
     loader = fl.Loader(source, transform=T.Resize((99, 130)), exact_decode=True)
     assert 2 * len(source) == sum(path.is_file() for path in (data / name).rglob("*"))
     for (images, masks), image, mask in zip(loader, source.images, source.masks, strict=True):
-        assert same(images[0], v2.Resize((99, 130))(pillow(data / name / image)))
+        resized = v2.Resize((99, 130))(pillow(data / name / image))
+        assert difference(images[0], resized).max() <= SIMD_LEVEL
         theirs = np.atleast_3d(Image.open(data / name / mask).resize((130, 99), Image.NEAREST))
         assert np.array_equal(masks[0], theirs[..., 0])

@@ -90,4 +90,4 @@ def test_the_benchmark_runs_on_a_users_folder(photos):
         "benchmarks/compare.py", os.path.dirname(photos[0]), "--samples", 64, "--rounds", 1
     )
     assert re.search(r"fastload +\d+ +\d+ +\d+ +1 +\d+", table)
-    assert re.search(r"DataLoader, Pillow +\d+", table)
+    assert re.search(r"DataLoader, (Pillow|pillow-simd) +\d+", table)

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torchvision
 from PIL import Image, ImageOps
-from support import MEAN, STD, as_bytes, difference, exif, noise, photo, same
+from support import MEAN, SIMD_LEVEL, STD, as_bytes, difference, exif, noise, photo, same
 from torch.utils import data
 from torchvision import transforms as v1
 from torchvision.transforms import v2
@@ -105,7 +105,7 @@ def test_an_image_folder_is_native_also_inside_subsets_and_concatenations(
         folder(target_transform=lambda label: label + 7),
     ]
     dataset = data.Subset(data.ConcatDataset(parts), range(8, -1, -1))
-    assert_as_dataloader(dataset)
+    assert_as_dataloader(dataset, tolerance=1e-5 + SIMD_LEVEL / 255 / min(STD))
     monkeypatch.setattr(Image, "open", None)
     assert len(list(fl.Loader(dataset))) == 9
     report = explained(fl.Loader(dataset), capsys)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import MEAN, STD, difference, noise, photo, same
+from support import MEAN, SIMD_LEVEL, STD, both, difference, noise, photo, same
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -102,7 +102,7 @@ def test_geometry_after_a_float_step_means_what_it_does_in_torchvision(name, arg
 @pytest.mark.parametrize("width", [5, 333])
 def test_grayscale_is_pillows(each_build, channels, width):
     pixels = noise(width, 40)
-    assert same(T.Grayscale(channels)(pixels), v2.Grayscale(channels)(Image.fromarray(pixels)))
+    assert difference(*both("Grayscale", pixels, channels)).max() <= SIMD_LEVEL
 
 
 @pytest.mark.parametrize(

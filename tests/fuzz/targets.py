@@ -23,7 +23,7 @@ from pathlib import Path
 
 import numpy as np
 from chains import random_chain
-from PIL import Image
+from PIL import Image, features
 
 import fastload as fl
 from fastload import _core
@@ -47,12 +47,12 @@ def encoded(mode, format, size=(61, 47), **options):
 def seeds():
     jpegs = [{}, {"progressive": True}, {"subsampling": 0, "optimize": True}]
     jpegs += [{"restart_marker_blocks": 3}, {"exif": exif_block()}]
+    webps = [{}, {"lossless": True, "exif": exif_block()}]
     return [
         *(encoded(mode, "JPEG", **options) for mode in ("RGB", "L", "CMYK") for options in jpegs),
         *(encoded(mode, "PNG") for mode in ("RGB", "RGBA", "L", "LA", "P", "1", "I;16")),
-        *(encoded("RGB", format) for format in ("GIF", "BMP", "WEBP", "PPM")),
-        encoded("RGBA", "TIFF"),
-        encoded("RGBA", "WEBP", lossless=True, exif=exif_block()),
+        *(encoded("RGB", format) for format in ("GIF", "BMP", "TIFF", "PPM")),
+        *(encoded("RGBA", "WEBP", **options) for options in webps if features.check("webp")),
     ]
 
 
@@ -202,7 +202,7 @@ def threads(rng, folder):
         large_jpeg(2, True),
         seeds()[15],
         seeds()[22],
-        seeds()[24],
+        seeds()[-1],
         b"bad",
     ]
     # Files that differ leave the index something to learn in later epochs.
