@@ -97,18 +97,15 @@ static void adapt(fl_pool *pool, thread_state *self) {
 // Returns whether the batch has run out, as opposed to the thread's window.
 static bool work_on(fl_pool *pool, fl_batch *batch, thread_state *self) {
     fl_worker *worker = &self->worker;
-
     for (; self->samples < WINDOW; self->samples++) {
         if (__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) return true;
         int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
         if (sample >= batch->count) return true;
         int64_t read_before = worker->times.reading;
-        fl_begin_work(worker);
         if (batch->mix)
             fl_run_mix(batch->mix, sample);
         else
             fl_load_sample(&batch->samples[sample], worker);
-        fl_end_work(worker);
         self->slow_samples += worker->times.reading - read_before > SLOW_READ;
     }
     return false;
@@ -125,7 +122,9 @@ static void work(fl_pool *pool, bool is_extra) {
         }
         batch->workers++;
         pthread_mutex_unlock(&pool->lock);
+        fl_begin_work(&self.worker); // not for each sample, or the next read would queue for a turn
         bool has_run_out = work_on(pool, batch, &self);
+        fl_end_work(&self.worker);
         pthread_mutex_lock(&pool->lock);
         batch->workers--;
         book_times(pool, &self);
@@ -179,7 +178,6 @@ int fl_pool_start(int threads, fl_pool **started) {
 }
 
 void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent) {
-
     batch->claimed = batch->workers = 0;
     batch->done = false;
     pthread_mutex_lock(&pool->lock);
