@@ -11,8 +11,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from PIL import Image
-
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PILLOW_SIMD = Path(__file__).parents[1] / "build" / "pillow-simd"
 DATA = Path(os.environ.get("FASTLOAD_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -35,7 +33,9 @@ class Mapped:
         return self.load(self.sources[index]), index
 
 
-def open_rgb(path: str) -> Image.Image:
+def open_rgb(path: str) -> Any:
+    from PIL import Image  # late, so that a benchmark can put pillow-simd first
+
     return Image.open(path).convert("RGB")
 
 
