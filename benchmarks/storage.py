@@ -51,7 +51,7 @@ def main(photos: str, once: bool) -> None:
         print(json.dumps(speed(files)))
         return
     with tempfile.TemporaryDirectory() as folder:
-        shim = Path(__file__).with_name("slow_open.c")
+        shim = Path(__file__).with_name("slow_storage.c")
         subprocess.check_call(["cc", "-shared", "-fPIC", shim, "-o", f"{folder}/slow.so", "-ldl"])
         tars, column = as_tars(paths, folder), as_column(paths, folder)
         runs = {

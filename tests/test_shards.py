@@ -146,10 +146,16 @@ def test_a_hugging_face_column_gives_the_batches_of_plain_files(photos):
         )
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs LD_PRELOAD")
-def test_slow_storage_gets_more_threads_while_it_is_slow(photos, tmp_path):
-    shim = tmp_path / "slow.so"
-    subprocess.check_call(["cc", "-shared", "-fPIC", ROOT / "benchmarks/slow_open.c", "-o", shim])
+@pytest.fixture(scope="module")
+def slow_storage(tmp_path_factory):
+    if sys.platform != "linux":
+        pytest.skip("needs LD_PRELOAD")
+    shim, source = tmp_path_factory.mktemp("shim") / "slow.so", ROOT / "benchmarks/slow_storage.c"
+    subprocess.check_call(["cc", "-shared", "-fPIC", source, "-o", shim])
+    return {"LD_PRELOAD": str(shim)}
+
+
+def test_slow_storage_gets_more_threads_while_it_is_slow(photos, slow_storage):
     script = """
         files = sys.argv[1:] * 10
         images = list(files)
@@ -161,4 +167,38 @@ def test_slow_storage_gets_more_threads_while_it_is_slow(photos, tmp_path):
         quick = [batch.tobytes() for batch, in loader]
         print(most > 8, loader._running.pool.threads, slow == quick[: len(slow)])
     """
-    assert run_python(script, *photos, LD_PRELOAD=str(shim)) == "True 2 True"
+    assert run_python(script, *photos, **slow_storage) == "True 2 True"
+
+
+@pytest.mark.parametrize("cache", ["", "20kB", "100MB"])
+def test_slow_storage_changes_no_batch_and_no_error(photos, slow_storage, cache):
+    script = """
+        import hashlib, logging, numpy as np
+        logging.disable()
+        files = [*sys.argv[2:], sys.argv[2] + ".missing"] * 8
+        loader = fl.Loader(
+            fl.Files(files, range(len(files))), 16, True, seed=0, output="numpy", num_threads=2,
+            transform=T.Compose([T.RandomResizedCrop(8), T.Lambda(np.copy), T.ToTensor()]),
+            batch_transform=T.MixUp(1.0, len(files)), cache=sys.argv[1] or None, on_error="replace",
+        )
+        batches = [images.tobytes() for _ in range(3) for images, _ in loader]
+        print(hashlib.sha1(b"".join(batches)).hexdigest(), sorted(map(str, loader.errors)))
+    """
+    local = run_python(script, cache, *photos)
+    assert ".missing" in local
+    assert run_python(script, cache, *photos, **slow_storage) == local
+
+
+def test_files_that_are_cached_are_not_read_ahead(photos, slow_storage):
+    script = """
+        def bytes_read():
+            return int(open("/proc/self/io").read().split()[1])
+
+        options = dict(transform=T.Resize((8, 8)), output="numpy", num_threads=2, cache="10MB")
+        loader = fl.Loader(fl.Files(sys.argv[1:] * 20), 16, **options)
+        list(loader)
+        before = bytes_read()
+        list(loader)
+        print(loader._running.pool.threads > 8, bytes_read() - before < 1000)
+    """
+    assert run_python(script, *photos, **slow_storage) == "True True"

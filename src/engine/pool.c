@@ -1,42 +1,40 @@
 #include "engine/pool.h"
 
 #include <errno.h>
-#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
 
-enum {
-    SLOW_READ = 300000, // nanoseconds; the page cache and a local SSD answer sooner
-    WINDOW = 8,         // samples between a thread's looks at how storage is doing
-    SLOW_IN_WINDOW = 3,
-    MOST_EXTRA = 256,
-    MOST_EXTRA_SCRATCH = 512 << 20,
-};
+#include "engine/pace.h"
 
-typedef struct {
-    fl_worker worker;
-    fl_times booked;           // the part of the worker's times that the pool's include
-    int samples, slow_samples; // in this window, like the worker's times
-} thread_state;
+// A task whose files are read. It lives on its fetcher's stack, which waits until it is done.
+typedef struct handover {
+    struct handover *later;
+    fl_batch *batch;
+    int task;
+    fl_reader *readers;
+    int64_t reading;
+    size_t bytes;
+    bool is_done;
+    pthread_cond_t done;
+} handover;
 
 struct fl_pool {
-    fl_gate gate;
     pthread_mutex_t lock; // guards all that follows, and the batches' non-atomic fields
-    pthread_cond_t has_work, has_news;
+    pthread_cond_t has_work, has_reads, has_news;
     fl_batch *oldest, *newest; // the batches that have samples left to claim
+    handover *first_handed, *last_handed;
     bool stopping, abandoned;
     int live, started;
-    int extra, extra_wanted;
+    int fetchers, fetchers_wanted;
     fl_times times;
     pthread_t threads[];
 };
 
 static void free_pool(fl_pool *pool) {
-    fl_destroy_gate(&pool->gate);
     pthread_cond_destroy(&pool->has_work);
+    pthread_cond_destroy(&pool->has_reads);
     pthread_cond_destroy(&pool->has_news);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
@@ -56,93 +54,141 @@ static void retire(fl_pool *pool, fl_batch *batch) {
     pthread_cond_broadcast(&pool->has_news);
 }
 
-static void *work_as_extra(void *pool);
-
-// Enough threads to keep the CPUs busy twice over, as far as descriptors and memory allow.
-static int extra_needed(const fl_pool *pool, const fl_worker *worker) {
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    const fl_scratch *scratch = &worker->scratch;
-    size_t bytes = scratch->sample.taken + scratch->passes[0].taken + scratch->passes[1].taken;
-    double needed =
-        2.0 * pool->started * (double)worker->times.reading / (double)(worker->times.working + 1);
-    double allowed = fmin((double)files.rlim_cur / 8, MOST_EXTRA_SCRATCH / ((double)bytes + 1));
-    return (int)fmin(needed, fmin(allowed, MOST_EXTRA));
+// The batch's next task, or -1.
+static int claim(fl_batch *batch) {
+    int task = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
+    return task < batch->count ? task : -1;
 }
 
-static void book_times(fl_pool *pool, thread_state *self) {
-    fl_times now = self->worker.times;
-    pool->times.reading += now.reading - self->booked.reading;
-    pool->times.decoding += now.decoding - self->booked.decoding;
-    pool->times.working += now.working - self->booked.working;
-    self->booked = now;
+static void leave_batch(fl_pool *pool, fl_batch *batch) {
+    batch->workers--;
+    if (__atomic_load_n(&batch->claimed, __ATOMIC_RELAXED) >= batch->count) retire(pool, batch);
 }
 
-// Ends a thread's window. The lock is held.
-static void adapt(fl_pool *pool, thread_state *self) {
-    if (self->slow_samples >= SLOW_IN_WINDOW)
-        pool->extra_wanted = fl_max(pool->extra_wanted, extra_needed(pool, &self->worker));
-    else if (!self->slow_samples)
-        pool->extra_wanted = pool->extra_wanted * 7 / 8;
-    pthread_t thread;
-    while (!pool->stopping && pool->extra < pool->extra_wanted &&
-           !pthread_create(&thread, NULL, work_as_extra, pool)) {
-        pthread_detach(thread);
-        pool->extra++, pool->live++;
-    }
-    self->samples = self->slow_samples = 0;
-    self->worker.times = self->booked = (fl_times){0};
-}
-
-// Returns whether the batch has run out, as opposed to the thread's window.
-static bool work_on(fl_pool *pool, fl_batch *batch, thread_state *self) {
-    fl_worker *worker = &self->worker;
-    for (; self->samples < WINDOW; self->samples++) {
-        if (__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) return true;
-        int sample = __atomic_fetch_add(&batch->claimed, 1, __ATOMIC_RELAXED);
-        if (sample >= batch->count) return true;
-        int64_t read_before = worker->times.reading;
-        if (batch->mix)
-            fl_run_mix(batch->mix, sample);
-        else
-            fl_load_sample(&batch->samples[sample], worker);
-        self->slow_samples += worker->times.reading - read_before > SLOW_READ;
-    }
-    return false;
-}
-
-static void work(fl_pool *pool, bool is_extra) {
-    thread_state self = {.worker.gate = &pool->gate};
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping && !(is_extra && pool->extra > pool->extra_wanted)) {
-        fl_batch *batch = pool->oldest;
-        if (!batch) {
-            pthread_cond_wait(&pool->has_work, &pool->lock);
-            continue;
-        }
-        batch->workers++;
-        pthread_mutex_unlock(&pool->lock);
-        fl_begin_work(&self.worker); // not for each sample, or the next read would queue for a turn
-        bool has_run_out = work_on(pool, batch, &self);
-        fl_end_work(&self.worker);
-        pthread_mutex_lock(&pool->lock);
-        batch->workers--;
-        book_times(pool, &self);
-        if (has_run_out || __atomic_load_n(&batch->claimed, __ATOMIC_RELAXED) >= batch->count)
-            retire(pool, batch);
-        if (!has_run_out) adapt(pool, &self);
-    }
-    pool->extra -= is_extra;
-    if (pool->oldest) pthread_cond_signal(&pool->has_work); // in case it was this thread's call
+// Gives up the lock.
+static void end_thread(fl_pool *pool, fl_worker *worker) {
     bool is_last_owner = --pool->live == 0 && pool->abandoned;
     pthread_cond_broadcast(&pool->has_news);
     pthread_mutex_unlock(&pool->lock);
-    fl_free_scratch(&self.worker.scratch);
+    fl_free_scratch(&worker->scratch);
     if (is_last_owner) free_pool(pool);
 }
 
-static void *work_as_own(void *pool) { return work(pool, false), NULL; }
-static void *work_as_extra(void *pool) { return work(pool, true), NULL; }
+static void hand_over(fl_pool *pool, handover *handed) {
+    *(pool->first_handed ? &pool->last_handed->later : &pool->first_handed) = handed;
+    pool->last_handed = handed;
+    pthread_cond_init(&handed->done, NULL);
+    pthread_cond_signal(&pool->has_work);
+    while (!handed->is_done) pthread_cond_wait(&handed->done, &pool->lock);
+    pthread_cond_destroy(&handed->done);
+}
+
+static void fetch_from(fl_pool *pool, fl_batch *batch, fl_worker *worker) {
+    batch->workers++;
+    handover handed = {.batch = batch, .task = claim(batch)};
+    if (handed.task >= 0 && !batch->mix) {
+        pthread_mutex_unlock(&pool->lock);
+        worker->times.reading = 0;
+        handed.readers = fl_fetch_sample(&batch->samples[handed.task], worker);
+        handed.reading = worker->times.reading;
+        handed.bytes = worker->scratch.sample.taken;
+        pthread_mutex_lock(&pool->lock);
+    }
+    if (handed.task >= 0 && !pool->stopping) hand_over(pool, &handed);
+    leave_batch(pool, batch);
+}
+
+static void *fetch(void *argument) {
+    fl_pool *pool = argument;
+    fl_worker worker = {0};
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping && pool->fetchers <= pool->fetchers_wanted) {
+        if (pool->oldest)
+            fetch_from(pool, pool->oldest, &worker);
+        else
+            pthread_cond_wait(&pool->has_reads, &pool->lock);
+    }
+    pool->fetchers--;
+    end_thread(pool, &worker);
+    return NULL;
+}
+
+// Without the lock. A thread that reads for itself has a `handed` with only the task in it.
+static void run_task(const handover *handed, fl_worker *worker, fl_window *window) {
+    int64_t read_before = worker->times.reading, start = fl_now();
+    if (handed->batch->mix)
+        fl_run_mix(handed->batch->mix, handed->task);
+    else
+        fl_load_sample(&handed->batch->samples[handed->task], handed->readers, worker);
+    int64_t reading = worker->times.reading - read_before, working = fl_now() - start - reading;
+    worker->times.reading += handed->reading;
+    worker->times.working += working;
+    fl_add_to_window(window, reading + handed->reading, working,
+                     handed->readers ? handed->bytes : worker->scratch.sample.taken);
+}
+
+static void serve_fetcher(fl_pool *pool, fl_worker *worker, fl_window *window) {
+    handover *handed = pool->first_handed;
+    pool->first_handed = handed->later;
+    if (!pool->stopping) {
+        pthread_mutex_unlock(&pool->lock);
+        run_task(handed, worker, window);
+        pthread_mutex_lock(&pool->lock);
+    }
+    handed->is_done = true;
+    pthread_cond_signal(&handed->done);
+}
+
+// Takes the lock once a window, unless fetchers may be waiting.
+static void work_on(fl_pool *pool, fl_batch *batch, fl_worker *worker, fl_window *window) {
+    bool is_alone = !pool->fetchers;
+    batch->workers++;
+    pthread_mutex_unlock(&pool->lock);
+    for (int task; (task = claim(batch)) >= 0;) {
+        run_task(&(handover){.batch = batch, .task = task}, worker, window);
+        if (!is_alone || fl_window_is_full(window)) break;
+        if (__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) break;
+    }
+    pthread_mutex_lock(&pool->lock);
+    leave_batch(pool, batch);
+}
+
+static void book_times(fl_pool *pool, fl_worker *worker) {
+    pool->times.reading += worker->times.reading;
+    pool->times.decoding += worker->times.decoding;
+    pool->times.working += worker->times.working;
+    worker->times = (fl_times){0};
+}
+
+static void adapt(fl_pool *pool, fl_window *window) {
+    pool->fetchers_wanted = fl_fetchers_wanted(window, pool->fetchers_wanted, pool->started);
+    *window = (fl_window){0};
+    pthread_t thread;
+    while (!pool->stopping && pool->fetchers < pool->fetchers_wanted &&
+           !pthread_create(&thread, NULL, fetch, pool)) {
+        pthread_detach(thread);
+        pool->fetchers++, pool->live++;
+    }
+}
+
+static void *work(void *argument) {
+    fl_pool *pool = argument;
+    fl_worker worker = {0};
+    fl_window window = {0};
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping || pool->first_handed) {
+        if (pool->first_handed)
+            serve_fetcher(pool, &worker, &window);
+        else if (pool->oldest)
+            work_on(pool, pool->oldest, &worker, &window);
+        else
+            pthread_cond_wait(&pool->has_work, &pool->lock);
+        book_times(pool, &worker);
+        if (fl_window_is_full(&window)) adapt(pool, &window);
+    }
+    end_thread(pool, &worker);
+    return NULL;
+}
 
 static int start_threads(fl_pool *pool, int threads) {
     // Threads inherit the mask. Ctrl-C must interrupt the main thread's system call, not ours.
@@ -153,7 +199,7 @@ static int start_threads(fl_pool *pool, int threads) {
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int code = 0;
     while (pool->started < threads &&
-           !(code = pthread_create(&pool->threads[pool->started], NULL, work_as_own, pool))) {
+           !(code = pthread_create(&pool->threads[pool->started], NULL, work, pool))) {
 #ifdef __linux__
         pthread_setname_np(pool->threads[pool->started], "fastload");
 #endif
@@ -166,9 +212,9 @@ static int start_threads(fl_pool *pool, int threads) {
 int fl_pool_start(int threads, fl_pool **started) {
     fl_pool *pool = calloc(1, sizeof *pool + sizeof(pthread_t) * (size_t)threads);
     if (!pool) return ENOMEM;
-    fl_init_gate(&pool->gate, threads);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
+    pthread_cond_init(&pool->has_reads, NULL);
     pthread_cond_init(&pool->has_news, NULL);
     int code = start_threads(pool, threads);
     if (!code) return *started = pool, 0;
@@ -186,10 +232,10 @@ void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent) {
     *link = batch;
     if (!batch->later) pool->newest = batch;
     pthread_mutex_unlock(&pool->lock);
-    if (batch->count == 1)
-        pthread_cond_signal(&pool->has_work);
-    else
-        pthread_cond_broadcast(&pool->has_work);
+    int (*wake)(pthread_cond_t *) =
+        batch->count == 1 ? pthread_cond_signal : pthread_cond_broadcast;
+    wake(&pool->has_reads);
+    wake(&pool->has_work);
 }
 
 static struct timespec after(double seconds) {
@@ -234,6 +280,7 @@ void fl_pool_stop(fl_pool *pool, double seconds) {
     __atomic_store_n(&pool->stopping, true, __ATOMIC_RELAXED);
     while (pool->oldest) retire(pool, pool->oldest);
     pthread_cond_broadcast(&pool->has_work);
+    pthread_cond_broadcast(&pool->has_reads);
     while (pool->live && !pthread_cond_timedwait(&pool->has_news, &pool->lock, &deadline)) {
     }
     bool all_ended = pool->live == 0;

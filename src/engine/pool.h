@@ -1,6 +1,6 @@
 // The thread pool. All threads work on the oldest batch, a sample at a time.
-// While storage is slow to answer, extra threads join in, so that reads overlap. No more than
-// the pool's own number compute at once.
+// While storage is slow to answer, extra threads, the fetchers, read samples' files and hand them
+// over. Only the pool's own threads compute.
 #pragma once
 
 #include "engine/mix.h"

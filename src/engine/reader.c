@@ -4,8 +4,9 @@
 #include <string.h>
 
 // The cache has a record of these for each file, and one of pixels for each way it was needed.
-typedef struct {
+typedef struct fl_cached_facts {
     fl_origin origin;
+    bool spares_file;       // the cache has the pixels that were last needed; atomic
     fl_codebook codebook[]; // if the origin has one
 } cached_facts;
 
@@ -19,13 +20,14 @@ static fl_store_key key_for(const fl_reader *self, int reduction, int orientatio
 }
 
 static fl_status find_path(fl_reader *self) {
+    if (self->file.path) return FL_OK;
     self->file = self->input->file;
     const char *root = self->recipe->root, *path = self->file.path;
     if (!path || !root || path[0] == '/') return FL_OK;
     char *joined = fl_arena_take(&self->worker->scratch.sample, strlen(root) + strlen(path) + 2);
+    self->file.path = joined;
     if (!joined) return FL_NO_MEMORY;
     strcpy(stpcpy(stpcpy(joined, root), "/"), path);
-    self->file.path = joined;
     return FL_OK;
 }
 
@@ -59,11 +61,21 @@ static fl_status read_labels(fl_reader *self, fl_origin *origin) {
     return fl_open_picture(picture);
 }
 
+static fl_status read_contents(fl_reader *self) {
+    if (!self->file.path || self->contents.data) return FL_OK;
+    int64_t start = fl_now();
+    fl_status status = fl_read_file(self->file, self->recipe->limits.file_bytes,
+                                    &self->worker->scratch.sample, &self->contents, self->error);
+    self->worker->times.reading += fl_now() - start;
+    return status;
+}
+
 static fl_status open_input(fl_reader *self, fl_origin *origin) {
+    FL_TRY(read_contents(self));
     const fl_field *field = field_of(self);
     fl_picture *picture = &self->picture;
     *picture = (fl_picture){
-        .bytes = self->input->bytes,
+        .bytes = self->file.path ? self->contents : self->input->bytes,
         .pixels = self->input->pixels,
         .orientation = self->input->orientation,
         .reading = field->role == FL_PHOTO  ? FL_AS_PHOTO
@@ -75,13 +87,6 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
         .arena = &self->worker->scratch.sample,
         .error = self->error,
     };
-    if (self->file.path) {
-        fl_begin_read(self->worker);
-        fl_status status = fl_read_file(self->file, picture->limits->file_bytes, picture->arena,
-                                        &picture->bytes, self->error);
-        fl_end_read(self->worker);
-        FL_TRY(status);
-    }
     int64_t start = fl_now();
     FL_TRY(fl_open_picture(picture));
     *origin = (fl_origin){
@@ -94,35 +99,49 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
     return FL_OK;
 }
 
-static void remember_facts(const fl_reader *self, const fl_store_key *key) {
+static void remember_facts(fl_reader *self) {
     const fl_codebook *codebook = self->origin.codebook;
     cached_facts *facts =
         fl_store_reserve(self->recipe->cache, sizeof *facts + (codebook ? sizeof *codebook : 0));
     if (!facts) return;
-    facts->origin = self->origin;
+    *facts = (cached_facts){.origin = self->origin};
     if (codebook) facts->origin.codebook = memcpy(facts->codebook, codebook, sizeof *codebook);
-    fl_store_publish(self->recipe->cache, key, facts);
+    fl_store_key key = key_for(self, 0, 0);
+    fl_store_publish(self->recipe->cache, &key, self->facts = facts);
 }
 
 static fl_status stamp_input(fl_reader *self) {
     if (!self->file.path) return self->stamp = fl_stamp_bytes(self->input->bytes), FL_OK;
-    fl_begin_read(self->worker);
+    int64_t start = fl_now();
     fl_status status = fl_stamp_file(self->file, &self->stamp, self->error);
-    fl_end_read(self->worker);
+    self->worker->times.reading += fl_now() - start;
     return status;
 }
 
-fl_status fl_open_reader(fl_reader *self) {
+// Finds the file, and what the cache knows of it.
+static fl_status look_up(fl_reader *self) {
     FL_TRY(find_path(self));
     self->is_cacheable = self->recipe->cache && !self->input->pixels.data;
-    if (!self->is_cacheable) return open_input(self, &self->origin);
-
-    FL_TRY(stamp_input(self));
+    if (!self->is_cacheable) return FL_OK;
+    if (!self->is_stamped) FL_TRY(stamp_input(self));
+    self->is_stamped = true;
     fl_store_key key = key_for(self, 0, 0);
-    const cached_facts *facts = fl_store_find(self->recipe->cache, &key);
-    if (facts) return self->origin = facts->origin, FL_OK;
+    self->facts = fl_store_find(self->recipe->cache, &key);
+    return FL_OK;
+}
+
+fl_status fl_read_ahead(fl_reader *self) {
+    if (!self->input->file.path) return FL_OK;
+    FL_TRY(look_up(self));
+    if (self->facts && __atomic_load_n(&self->facts->spares_file, __ATOMIC_RELAXED)) return FL_OK;
+    return read_contents(self);
+}
+
+fl_status fl_open_reader(fl_reader *self) {
+    FL_TRY(look_up(self));
+    if (self->facts) return self->origin = self->facts->origin, FL_OK;
     FL_TRY(open_input(self, &self->origin));
-    remember_facts(self, &key);
+    if (self->is_cacheable) remember_facts(self);
     return FL_OK;
 }
 
@@ -180,6 +199,7 @@ static fl_status use_cache(fl_reader *self, fl_plan *plans, int views, fl_image 
         *kept = fl_image_over(record, head.result, false);
     else if (fl_store_has_room(cache, fl_shape_bytes(head.result)))
         FL_TRY(fill_cache(self, &head, &key, kept));
+    if (self->facts) __atomic_store_n(&self->facts->spares_file, !!kept->data, __ATOMIC_RELAXED);
     for (int v = 0; kept->data && v < views; v++) {
         FL_TRY(
             fl_split_plan(&plans[v], &self->origin, &self->worker->scratch.sample, &head, &tail));

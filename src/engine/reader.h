@@ -20,8 +20,13 @@ typedef struct {
     fl_picture picture; // not opened if the cache has all that is needed
     bool is_cacheable;
     fl_stamp stamp;
+    bool is_stamped;
+    fl_bytes contents; // of the file, once read
+    struct fl_cached_facts *facts;
 } fl_reader;
 
+// Does the waiting for storage that opening and reading are likely to need.
+fl_status fl_read_ahead(fl_reader *reader);
 // Close the reader whether or not this succeeds.
 fl_status fl_open_reader(fl_reader *reader);
 // Makes `views` results from one decode. Their outputs are the recipe's field_count apart.

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "engine/align.h"
-#include "engine/reader.h"
 
 static bool has_pixels(const fl_field *field) { return field->role < FL_BOXES; }
 
@@ -103,7 +102,29 @@ static fl_status copy_earlier(fl_sample *sample) {
     return FL_OK;
 }
 
-fl_status fl_load_sample(fl_sample *sample, fl_worker *worker) {
+static fl_reader *new_readers(fl_sample *sample, fl_worker *worker) {
+    const fl_recipe *recipe = sample->recipe;
+    fl_reader *readers = FL_TAKE(&worker->scratch.sample, fl_reader, recipe->field_count);
+    for (int i = 0; readers && i < recipe->field_count; i++)
+        readers[i] = (fl_reader){recipe,
+                                 i,
+                                 &sample->inputs[i],
+                                 sample->stage > 0,
+                                 worker,
+                                 .error = &sample->failure.error};
+    return readers;
+}
+
+fl_reader *fl_fetch_sample(fl_sample *sample, fl_worker *worker) {
+    if (sample->is_loaded || sample->earlier) return NULL;
+    fl_arena_reset(&worker->scratch.sample);
+    fl_reader *readers = new_readers(sample, worker);
+    for (int i = 0; readers && i < sample->recipe->field_count; i++)
+        if (fl_read_ahead(&readers[i]) != FL_OK) break; // loading tries again, and reports it
+    return readers;
+}
+
+fl_status fl_load_sample(fl_sample *sample, fl_reader *fetched, fl_worker *worker) {
     if (sample->is_loaded) return FL_OK;
     sample->is_loaded = true;
     const fl_recipe *recipe = sample->recipe;
@@ -112,11 +133,9 @@ fl_status fl_load_sample(fl_sample *sample, fl_worker *worker) {
     failure->field = failure->with_lead = 0;
     fl_arena *arena = &worker->scratch.sample;
     fl_arena_reset(arena);
-    fl_reader *readers = FL_TAKE(arena, fl_reader, recipe->field_count);
+    fl_reader *readers = fetched ? fetched : new_readers(sample, worker);
     if (!readers) return failure->status = FL_NO_MEMORY;
-    for (int i = 0; i < recipe->field_count; i++)
-        readers[i] = (fl_reader){
-            recipe, i, &sample->inputs[i], sample->stage > 0, worker, .error = &failure->error};
+    for (int i = 0; i < recipe->field_count; i++) readers[i].worker = worker;
     failure->status = load(sample, readers, arena, failure);
     for (int i = 0; i < recipe->field_count; i++) fl_close_reader(&readers[i]);
     return failure->status;
@@ -139,8 +158,7 @@ fl_status fl_load_sample_here(fl_sample *sample) {
         return sample->failure.status = FL_NO_MEMORY;
     // Out of the slot while in use: the fallback runs Python, which may call back in.
     pthread_setspecific(own_worker, NULL);
-    fl_begin_work(worker);
-    fl_status status = fl_load_sample(sample, worker);
+    fl_status status = fl_load_sample(sample, NULL, worker);
     fl_worker *nested = pthread_getspecific(own_worker);
     if (nested) free_own_worker(nested);
     pthread_setspecific(own_worker, worker);

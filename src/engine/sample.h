@@ -1,8 +1,7 @@
 // One sample's path: read, open, draw, plan, decode, run.
 #pragma once
 
-#include "engine/recipe.h"
-#include "engine/worker.h"
+#include "engine/reader.h"
 
 typedef struct {
     fl_status status;
@@ -25,7 +24,10 @@ typedef struct {
     fl_failure failure;       // once loaded
 } fl_sample;
 
-fl_status fl_load_sample(fl_sample *sample, fl_worker *worker);
+// Reads ahead for another thread. The result, which may be NULL, lasts until the worker's next use.
+fl_reader *fl_fetch_sample(fl_sample *sample, fl_worker *worker);
+// `fetched` is what fl_fetch_sample gave, or NULL.
+fl_status fl_load_sample(fl_sample *sample, fl_reader *fetched, fl_worker *worker);
 // The same, with scratch memory that the calling thread keeps until it ends.
 fl_status fl_load_sample_here(fl_sample *sample);
 

@@ -195,7 +195,7 @@ def chains(rng, folder):
 
 
 def threads(rng, folder):
-    """Shared caches and indexes, bad files, early breaks, and a close from another thread."""
+    """Shared caches and indexes, slow and bad files, early breaks, a close from another thread."""
     kinds = [
         large_jpeg(0),
         large_jpeg(2),
@@ -207,6 +207,10 @@ def threads(rng, folder):
     ]
     # Files that differ leave the index something to learn in later epochs.
     files = [kinds[at % len(kinds)] + bytes(at) for at in range(40)]
+    if rng.random() < 0.5:  # sanitize.py makes files of this name slow
+        for at, data in enumerate(files):
+            files[at] = folder / f"{at}.jpg"
+            files[at].write_bytes(data)
     options = {"cache": rng.choice([None, "200kB"]), "on_error": rng.choice(["skip", "replace"])}
     mix = rng.choice([None, T.MixUp(1.0, 40)])
     chain = T.Compose([CROP, T.ToTensor()])
