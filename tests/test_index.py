@@ -106,6 +106,12 @@ def test_real_jpegs_whole_and_damaged_at_random_scales(data, fuzzer):
     )
 
 
+def test_every_sampling_at_random_scales(data, fuzzer):
+    paths = sorted(data.glob("formats/jpeg/jpegn/test.4*.jpg"))
+    assert any("410" in path.name for path in paths)
+    assert int(subprocess.check_output([fuzzer, "300", *paths]).split()[0]) > 300
+
+
 @pytest.mark.parametrize("progressive", [None, 1])
 def test_fuzzed_files_decode_as_without_seeking_and_stay_in_bounds(tmp_path, fuzzer, progressive):
     """FASTLOAD_FUZZ_ROUNDS makes it longer."""

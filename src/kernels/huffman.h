@@ -1,5 +1,6 @@
 // Huffman decoding of a baseline JPEG. It is one chain of dependent look-ups, so each takes two
 // symbols where it can, magnitudes included, and a block has one hard branch: its end.
+// Where a core is shared the number of instructions decides, so one refill serves three look-ups.
 #pragma once
 
 typedef struct {
@@ -40,14 +41,14 @@ INLINE uint64_t position_of(const bit_reader *reader, const uint8_t *data) {
     return (uint64_t)(reader->next - data) * 8 - reader->count;
 }
 
-INLINE int16_t value_of(const fl_huffman_entry *entry, uint64_t bits) {
-    return (int16_t)((bits >> (-entry->bits & 63)) + (uint16_t)entry->bias);
+INLINE int16_t value_of(const fl_huffman_entry *entry, uint64_t bits, unsigned taken) {
+    return (int16_t)((bits >> (-taken & 63)) + (uint16_t)entry->bias);
 }
 
 // The symbol, or -1 if the bits are no code.
-INLINE int read_long_code(bit_reader *reader, const fl_huffman_table *table, int length,
-                          int *value) {
+INLINE int read_long_code(bit_reader *reader, const fl_huffman_table *table, int *value) {
     uint32_t prefix = (uint32_t)(reader->bits >> 48);
+    int length = FL_LEAST_LONG_BITS;
     while (prefix >= table->limit[length])
         if (++length > 16) return -1;
     int symbol = table->symbols[(int32_t)(prefix >> (16 - length)) + table->offset[length]];
@@ -65,64 +66,83 @@ static const uint8_t NATURAL[256] = {
     30, 37, 44, 51, 58, 59, 52, 45, 38, 31, 39, 46, 53, 60, 61, 54, 47, 55, 62, 63,
 };
 
-// Returns whether the block goes on. `at` is the step of the last coefficient.
-INLINE bool read_symbols(bit_reader *reader, const fl_huffman_table *table, unsigned *at,
-                         int16_t *restrict block) {
-    const fl_huffman_entry *entry = &table->entries[reader->bits >> (64 - FL_AC_BITS)];
-    unsigned first = *at + entry->first_advance, last = *at + entry->advance;
+// Returns whether the block goes on with a short code. Takes at most FL_MOST_ENTRY_BITS. `step` is
+// the last coefficient's, in NATURAL, and `seen` gets the bits that were looked up.
+INLINE bool read_symbols(bit_reader *reader, const fl_huffman_table *table, const uint8_t **step,
+                         uint64_t *seen, int16_t *restrict block) {
+    size_t index = (*seen = reader->bits) >> (64 - FL_AC_BITS);
+    unsigned taken = table->hops[index].bits;
+    drop(reader, taken);
+    const fl_huffman_entry *entry = &table->entries[index];
+    const uint8_t *before = *step;
+    *step += table->hops[index].advance;
     if (block) {
-        block[NATURAL[first]] = entry->first_value;
-        block[NATURAL[last]] = value_of(entry, reader->bits);
+        size_t first = before[entry->first_advance], last = **step;
+        int16_t value = value_of(entry, *seen, taken);
+        block[first] = entry->first_value;
+        block[last] = value;
     }
-    if (__builtin_expect(last < 63, 1)) {
-        drop(reader, entry->bits);
-        *at = last;
-        return true;
-    }
-    if (__builtin_expect(last < FL_LONG_CODE, 1)) {
-        // A block that the first symbol fills has no second: those bits are the next block's.
-        drop(reader, first >= 63 ? entry->first_bits : entry->bits);
-        *at = first >= 63 ? first : last;
-        return false;
-    }
-    int value = 0, symbol = read_long_code(reader, table, FL_AC_BITS, &value);
-    *at += symbol < 0 ? 64 : symbol & 15 || symbol == 0xf0 ? (symbol >> 4) + 1 : FL_END_OF_BLOCK;
-    if (block) block[NATURAL[*at]] = (int16_t)value;
-    return *at < 63;
+    return __builtin_expect(*step < NATURAL + 63, 1);
 }
 
+// Leaves room for two look-ups.
 INLINE bool read_dc(bit_reader *reader, const fl_huffman_table *dc, int32_t *predictor) {
     refill(reader);
-    const fl_huffman_entry *entry = &dc->entries[reader->bits >> (64 - FL_DC_BITS)];
-    int difference = value_of(entry, reader->bits);
-    drop(reader, entry->bits);
-    if (__builtin_expect(!entry->bits, 0) &&
-        read_long_code(reader, dc, FL_DC_BITS, &difference) < 0)
-        return false;
+    size_t index = reader->bits >> (64 - FL_DC_BITS);
+    unsigned taken = dc->hops[index].bits;
+    int difference = value_of(&dc->entries[index], reader->bits, taken);
+    drop(reader, taken);
+    if (__builtin_expect(!taken, 0)) {
+        if (read_long_code(reader, dc, &difference) < 0) return false;
+        refill(reader);
+    }
     *predictor = (int32_t)((uint32_t)*predictor + (uint32_t)difference);
     return true;
 }
 
-INLINE bool read_block(bit_reader *reader, const fl_huffman_table *dc, const fl_huffman_table *ac,
-                       int32_t *predictor, int16_t *block) {
-    if (!read_dc(reader, dc, predictor)) return false;
-    unsigned at = 0;
-    do refill(reader);
-    while (read_symbols(reader, ac, &at, block));
-    if (block) block[0] = (int16_t)*predictor;
-    return at == 63 || at >= FL_END_OF_BLOCK;
+// The reader must have room for two look-ups. Returns whether the block ends as it should.
+INLINE bool read_acs(bit_reader *reader, const fl_huffman_table *table, int16_t *block) {
+    uint64_t seen;
+    for (const uint8_t *step = NATURAL;; refill(reader)) {
+        while (read_symbols(reader, table, &step, &seen, block) &&
+               read_symbols(reader, table, &step, &seen, block)) {
+            refill(reader);
+            if (!read_symbols(reader, table, &step, &seen, block)) break;
+        }
+        size_t last = (size_t)(step - NATURAL);
+        if (__builtin_expect(last < FL_LONG_CODE, 1)) {
+            const fl_huffman_entry *entry = &table->entries[seen >> (64 - FL_AC_BITS)];
+            size_t first = last - entry->advance + entry->first_advance;
+            if (__builtin_expect(first < 63 || first >= FL_END_OF_BLOCK, 1))
+                return last == 63 || last >= FL_END_OF_BLOCK;
+            // A block that the first symbol fills has no second: those bits are the next block's.
+            reader->bits = seen << entry->first_bits;
+            reader->count += entry->bits - entry->first_bits;
+            return first == 63;
+        }
+        refill(reader);
+        int value = 0, symbol = read_long_code(reader, table, &value);
+        if (symbol < 0) return false;
+        if (!(symbol & 15) && symbol != 0xf0) return true;
+        step += (symbol >> 4) + 1 - FL_LONG_CODE;
+        if (block) block[*step] = (int16_t)value;
+        if (step >= NATURAL + 63) return step == NATURAL + 63;
+    }
 }
 
 INLINE bool read_mcus(const uint8_t *data, uint64_t end, const fl_mcu_layout *layout,
                       fl_scan_place *place, int count, bool keeps, int16_t *const *blocks) {
     bit_reader reader = reader_at(data, place->bit);
+    const fl_block_coding *past = layout->block + layout->blocks;
     for (; count > 0; count--) {
-        for (int b = 0; b < layout->blocks; b++) {
-            int16_t *block = keeps ? blocks[b] : NULL;
+        int16_t *const *next = blocks;
+        for (const fl_block_coding *coding = layout->block; coding < past; coding++) {
+            int16_t *block = keeps ? *next++ : NULL;
             if (keeps && !block) __builtin_unreachable();
-            if (!read_block(&reader, layout->block[b].dc, layout->block[b].ac,
-                            &place->dc[layout->block[b].component], block))
+            int32_t *predictor = &place->dc[coding->component];
+            if (!read_dc(&reader, coding->dc, predictor) || !read_acs(&reader, coding->ac, block))
                 return false;
+            if (keeps) block[0] = (int16_t)*predictor;
         }
         if ((place->bit = position_of(&reader, data)) > end) return false;
     }

@@ -7,6 +7,8 @@
 enum {
     FL_AC_BITS = 10, // that one look-up takes
     FL_DC_BITS = 9,
+    FL_LEAST_LONG_BITS = 9,  // of a code that a look-up leaves out
+    FL_MOST_ENTRY_BITS = 18, // of a baseline block's look-up: a third of a refill
     // Advances that leave the block by so much that the sum still says why.
     FL_END_OF_BLOCK = 128,
     FL_LONG_CODE = 192,
@@ -22,7 +24,13 @@ typedef struct {
     int16_t bias, first_value;
 } fl_huffman_entry;
 
+// The part of an entry that the next look-up waits for. These are few enough to stay in the cache.
 typedef struct {
+    uint8_t bits, advance;
+} fl_huffman_hop;
+
+typedef struct {
+    fl_huffman_hop hops[1 << FL_AC_BITS];
     fl_huffman_entry entries[1 << FL_AC_BITS];
     // For long codes, by length: the first 16-bit prefix that is longer, and code + offset's
     // symbol.

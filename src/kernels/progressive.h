@@ -11,7 +11,7 @@ INLINE void keep(unsigned step, int value, uint64_t *nonzero, int16_t *block) {
 // Returns how far the symbol advances: FL_END_OF_BLOCK with the number of blocks as its value, or
 // past any block for bits that are no code.
 INLINE unsigned read_long_symbol(bit_reader *reader, const fl_huffman_table *table, int *value) {
-    int symbol = read_long_code(reader, table, FL_AC_BITS, value), run = symbol >> 4;
+    int symbol = read_long_code(reader, table, value), run = symbol >> 4;
     if (symbol < 0) return FL_LONG_CODE;
     if (symbol & 15 || run == 15) return (unsigned)run + 1;
     *value = (1 << run) + (int)take_bits(reader, (unsigned)run);
@@ -21,7 +21,7 @@ INLINE unsigned read_long_symbol(bit_reader *reader, const fl_huffman_table *tab
 INLINE unsigned read_symbol(bit_reader *reader, const fl_huffman_table *table, int *value) {
     const fl_huffman_entry *entry = &table->entries[reader->bits >> (64 - FL_AC_BITS)];
     if (__builtin_expect(!entry->bits, 0)) return read_long_symbol(reader, table, value);
-    *value = value_of(entry, reader->bits);
+    *value = value_of(entry, reader->bits, entry->bits);
     drop(reader, entry->bits);
     return entry->advance;
 }
@@ -33,7 +33,7 @@ INLINE bool begin_band(bit_reader *reader, const fl_band *band, int *ended, uint
         refill(reader);
         const fl_huffman_entry *entry = &band->table->entries[reader->bits >> (64 - FL_AC_BITS)];
         unsigned first = at + entry->first_advance, last = at + entry->advance;
-        int value = value_of(entry, reader->bits);
+        int value = value_of(entry, reader->bits, entry->bits);
         if (__builtin_expect(last <= band->last, 1)) {
             keep(first, entry->first_value, nonzero, block);
             keep(at = last, value, nonzero, block);

@@ -21,7 +21,6 @@ typedef struct {
     jmp_buf escape;
     fl_status status;
     bool splices; // any failure while this is set leaves the file to libjpeg alone
-    uint8_t pose[FL_POSE_BYTES];
     fl_error *error;
 } decoder;
 
@@ -94,6 +93,9 @@ static int chroma_reach(int sampling) { return sampling > 1 ? 2 * sampling : 0; 
 
 // Narrows the decode to the part's columns, and returns the first that will be decoded.
 static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
+    // libjpeg-turbo 2 miscounts a crop's chroma where that is both scaled and upsampled.
+    if (info->scale_denom > 1 && fl_max(info->max_h_samp_factor, info->max_v_samp_factor) > 2)
+        return 0;
     int margin = chroma_reach(info->max_h_samp_factor);
     // Whole blocks are smoothed too, two to each side, where a progressive file lacks its last
     // scans.
@@ -120,36 +122,42 @@ static void abandon_splice(struct jpeg_decompress_struct *info) {
     longjmp(((decoder *)info)->escape, 1);
 }
 
-// Brings the decoder to the part's first row, and sets the first column that it will give.
-static fl_status start_part(decoder *self, fl_picture *picture, fl_rect part, int reduction,
-                            fl_arena *arena, int *left) {
-    struct jpeg_decompress_struct *info = &self->info;
-    bool is_progressive = info->progressive_mode;
-    if (self->splices && is_progressive) fl_pose_as_baseline(info, self->pose);
+static void start(struct jpeg_decompress_struct *info, int reduction) {
     if (info->num_components == 3) info->out_color_space = JCS_EXT_RGBX;
     if (info->num_components == 4) info->out_color_space = JCS_CMYK;
     if (info->out_color_space == JCS_UNKNOWN) ERREXIT(info, JERR_CONVERSION_NOTIMPL);
     info->scale_denom = (unsigned)reduction;
     jpeg_start_decompress(info);
-    *left = crop_columns(info, part);
-    if (self->splices) {
-        fl_rect pixels = fl_grown(part, 0, chroma_reach(info->max_v_samp_factor),
-                                  (fl_size){0, (int)info->output_height});
-        pixels.x = *left, pixels.width = (int)info->output_width;
-        fl_status status = fl_splice(info, picture, is_progressive, pixels, abandon_splice, arena);
-        if (status == FL_UNSUPPORTED) abandon_splice(info);
-        FL_TRY(status);
-    }
-    if (part.y) jpeg_skip_scanlines(info, (JDIMENSION)part.y);
-    return FL_OK;
+}
+
+// Makes `part` relative to the first pixel that the decoder will give.
+static fl_status start_spliced(struct jpeg_decompress_struct *info, fl_picture *picture,
+                               fl_rect *part, int reduction, fl_arena *arena) {
+    fl_rect pixels = fl_grown((fl_rect){part->x * reduction, part->y * reduction,
+                                        part->width * reduction, part->height * reduction},
+                              chroma_reach(info->max_h_samp_factor) * reduction,
+                              chroma_reach(info->max_v_samp_factor) * reduction,
+                              (fl_size){picture->shape.width, picture->shape.height});
+    fl_splice *splice = fl_pose_as_part(info, &pixels, arena);
+    if (!splice) return FL_NO_MEMORY;
+    part->x -= pixels.x / reduction, part->y -= pixels.y / reduction;
+    start(info, reduction);
+    fl_status status = fl_start_splice(splice, info, picture, abandon_splice, arena);
+    if (status == FL_UNSUPPORTED) abandon_splice(info);
+    return status;
 }
 
 static fl_status read_part(decoder *self, fl_picture *picture, fl_rect part, int reduction,
                            fl_arena *arena, fl_image *image) {
     enum { ROWS = 4 };
     struct jpeg_decompress_struct *info = &self->info;
-    int left;
-    FL_TRY(start_part(self, picture, part, reduction, arena, &left));
+    if (self->splices) {
+        FL_TRY(start_spliced(info, picture, &part, reduction, arena));
+    } else {
+        start(info, reduction);
+        part.x -= crop_columns(info, part);
+    }
+    if (part.y) jpeg_skip_scanlines(info, (JDIMENSION)part.y);
     int step = info->output_components;
     FL_TRY(
         fl_image_take(arena, (fl_shape){part.width, part.height, step == 1 ? 1 : 3, FL_U8}, image));
@@ -162,7 +170,7 @@ static fl_status read_part(decoder *self, fl_picture *picture, fl_rect part, int
     for (int y = 0; y < part.height;) {
         int got = (int)jpeg_read_scanlines(info, rows, (JDIMENSION)fl_min(ROWS, part.height - y));
         if (!got) ERREXIT(info, JERR_TOO_LITTLE_DATA);
-        for (int r = 0; r < got; r++) keep_row(info, rows[r] + (part.x - left) * step, image, y++);
+        for (int r = 0; r < got; r++) keep_row(info, rows[r] + part.x * step, image, y++);
     }
     return FL_OK;
 }

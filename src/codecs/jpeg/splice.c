@@ -13,14 +13,19 @@ typedef struct {
 
 enum { IS_KNOWN_VERSION = LIBJPEG_TURBO_VERSION_NUMBER < 4000000 };
 
-typedef struct {
+enum { POSE_BYTES = 40 };
+
+struct fl_splice {
     fl_scan scan;                 // of a baseline file
     fl_coefficients coefficients; // of a progressive one
     bool is_progressive;
-    int column, row; // of libjpeg's next request
+    fl_bytes coded;
+    int columns;     // of the whole picture, in MCUs
     fl_rect crop;    // in MCUs
+    int column, row; // of libjpeg's next request, within the crop
     void (*give_up)(struct jpeg_decompress_struct *info);
-} splice;
+    uint8_t pose[POSE_BYTES];
+};
 
 bool fl_can_splice(struct jpeg_decompress_struct *info) {
     bool is_baseline = info->Ss == 0 && info->Se == 63 && !jpeg_has_multiple_scans(info);
@@ -33,11 +38,12 @@ static uint8_t *put(uint8_t *to, unsigned two_bytes) {
     return to;
 }
 
-void fl_pose_as_baseline(struct jpeg_decompress_struct *info, uint8_t header[FL_POSE_BYTES]) {
+// Swaps the file for the header of a baseline one of this size, with no data.
+static void pose(struct jpeg_decompress_struct *info, fl_size size, uint8_t header[POSE_BYTES]) {
     unsigned count = (unsigned)info->num_components;
     uint8_t *at = put(put(put(header, 0xff00 | FL_SOI), 0xff00 | FL_SOF0), 8 + 3 * count);
     *at++ = 8;
-    at = put(put(at, info->image_height), info->image_width);
+    at = put(put(at, (unsigned)size.height), (unsigned)size.width);
     *at++ = (uint8_t)count;
     for (const jpeg_component_info *own = info->comp_info; own < info->comp_info + count; own++) {
         at = put(at, own->component_id << 8 | own->h_samp_factor << 4 | own->v_samp_factor);
@@ -45,13 +51,18 @@ void fl_pose_as_baseline(struct jpeg_decompress_struct *info, uint8_t header[FL_
     }
     at = put(put(at, 0xff00 | FL_SOS), 6 + 2 * count);
     *at++ = (uint8_t)count;
-    for (unsigned c = 0; c < count; c++) at = put(at, info->comp_info[c].component_id << 8);
+    for (unsigned c = 0; c < count; c++) {
+        const jpeg_component_info *own = info->cur_comp_info[c];
+        at = put(at, info->progressive_mode
+                         ? info->comp_info[c].component_id << 8
+                         : own->component_id << 8 | own->dc_tbl_no << 4 | own->ac_tbl_no);
+    }
     at = put(at, 63); // the whole zigzag
     *at++ = 0;        // and every bit
     at = put(at, 0xff00 | FL_EOI);
 
     J_COLOR_SPACE colours = info->jpeg_color_space; // which markers that are left out may have set
-    jpeg_abort_decompress(info);                    // keeps the quantisation tables
+    jpeg_abort_decompress(info);                    // keeps the tables
     jpeg_mem_src(info, header, (unsigned long)(at - header));
     jpeg_read_header(info, TRUE);
     info->jpeg_color_space = colours;
@@ -59,15 +70,13 @@ void fl_pose_as_baseline(struct jpeg_decompress_struct *info, uint8_t header[FL_
 
 // `blocks` is NULL in rows that libjpeg is skipping.
 static boolean supply_mcu(j_decompress_ptr info, JBLOCKROW *blocks) {
-    splice *self = info->client_data;
-    int columns = (int)info->MCUs_per_row, column = self->column++, row = self->row;
-    if (self->column == columns) self->column = 0, self->row++;
-    if (!blocks || (unsigned)(column - self->crop.x) >= (unsigned)self->crop.width ||
-        (unsigned)(row - self->crop.y) >= (unsigned)self->crop.height)
-        return TRUE;
+    fl_splice *self = info->client_data;
+    int column = self->crop.x + self->column++, row = self->crop.y + self->row;
+    if (self->column == self->crop.width) self->column = 0, self->row++;
+    if (!blocks) return TRUE;
     if (self->is_progressive)
         fl_copy_mcu(&self->coefficients, column, row, (int16_t *const *)blocks);
-    else if (!fl_read_mcu(&self->scan, row * columns + column, (int16_t *const *)blocks))
+    else if (!fl_read_mcu(&self->scan, row * self->columns + column, (int16_t *const *)blocks))
         self->give_up(info);
     return TRUE;
 }
@@ -95,49 +104,60 @@ static fl_status lay_out_mcu(const struct jpeg_decompress_struct *info, fl_arena
     return FL_OK;
 }
 
-static fl_status open_scan(const struct jpeg_decompress_struct *info, fl_jpeg_index *index,
-                           fl_arena *arena, fl_scan *scan) {
-    *scan = (fl_scan){.mcus = (int)(info->MCUs_per_row * info->MCU_rows_in_scan),
-                      .restart_interval = (int)info->restart_interval,
-                      .index = index};
-    FL_TRY(lay_out_mcu(info, arena, &scan->layout));
-    return fl_open_scan(scan, (fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
-                        arena);
+static int units_in(int length, int unit) { return (length + unit - 1) / unit; }
+
+// In pixels. A lone component's sampling means nothing.
+static fl_size mcu_size(const struct jpeg_decompress_struct *info) {
+    if (info->num_components == 1) return (fl_size){DCTSIZE, DCTSIZE};
+    return (fl_size){DCTSIZE * info->max_h_samp_factor, DCTSIZE * info->max_v_samp_factor};
 }
 
 static fl_frame frame_of(const struct jpeg_decompress_struct *info) {
-    fl_frame frame = {info->num_components, .columns = (int)info->MCUs_per_row,
-                      .rows = (int)info->MCU_rows_in_scan};
+    fl_size mcu = mcu_size(info);
+    fl_frame frame = {info->num_components, .columns = units_in((int)info->image_width, mcu.width),
+                      .rows = units_in((int)info->image_height, mcu.height)};
     for (int c = 0; c < frame.count; c++) {
         const jpeg_component_info *own = &info->comp_info[c];
-        frame.components[c] = (fl_component){own->component_id, own->MCU_width, own->MCU_height,
+        bool is_alone = frame.count == 1;
+        frame.components[c] = (fl_component){own->component_id, is_alone ? 1 : own->h_samp_factor,
+                                             is_alone ? 1 : own->v_samp_factor,
                                              (int)own->width_in_blocks, (int)own->height_in_blocks};
     }
     return frame;
 }
 
-static fl_rect mcus_under(const struct jpeg_decompress_struct *info, fl_rect pixels) {
-    int block = DCTSIZE / (int)info->scale_denom, is_grey = info->comps_in_scan == 1;
-    int width = block * (is_grey ? 1 : info->max_h_samp_factor);
-    int height = block * (is_grey ? 1 : info->max_v_samp_factor);
-    int x = pixels.x / width, y = pixels.y / height;
-    return (fl_rect){x, y, (pixels.x + pixels.width + width - 1) / width - x,
-                     (pixels.y + pixels.height + height - 1) / height - y};
+fl_splice *fl_pose_as_part(struct jpeg_decompress_struct *info, fl_rect *pixels, fl_arena *arena) {
+    fl_splice *self = FL_TAKE(arena, fl_splice, 1);
+    if (!self) return NULL;
+    fl_size mcu = mcu_size(info);
+    pixels->width += pixels->x % mcu.width, pixels->height += pixels->y % mcu.height;
+    pixels->x -= pixels->x % mcu.width, pixels->y -= pixels->y % mcu.height;
+    fl_rect crop = {pixels->x / mcu.width, pixels->y / mcu.height,
+                    units_in(pixels->width, mcu.width), units_in(pixels->height, mcu.height)};
+    fl_frame frame = frame_of(info);
+    *self = (fl_splice){
+        .scan = {.mcus = frame.columns * frame.rows,
+                 .restart_interval = (int)info->restart_interval},
+        .coefficients = {.frame = frame, .crop = crop},
+        .is_progressive = info->progressive_mode,
+        .coded = {info->src->next_input_byte, info->src->bytes_in_buffer},
+        .columns = frame.columns,
+        .crop = crop,
+    };
+    pose(info, (fl_size){pixels->width, pixels->height}, self->pose);
+    return self;
 }
 
-fl_status fl_splice(struct jpeg_decompress_struct *info, fl_picture *picture, bool is_progressive,
-                    fl_rect pixels, void (*give_up)(struct jpeg_decompress_struct *info),
-                    fl_arena *arena) {
-    splice *self = FL_TAKE(arena, splice, 1);
-    if (!self) return FL_NO_MEMORY;
-    *self = (splice){
-        .is_progressive = is_progressive, .crop = mcus_under(info, pixels), .give_up = give_up};
-    if (is_progressive) {
-        self->coefficients = (fl_coefficients){.frame = frame_of(info), .crop = self->crop};
+fl_status fl_start_splice(fl_splice *self, struct jpeg_decompress_struct *info, fl_picture *picture,
+                          void (*give_up)(struct jpeg_decompress_struct *info), fl_arena *arena) {
+    if (self->is_progressive) {
         FL_TRY(fl_read_scans(&self->coefficients, picture->bytes, arena));
     } else {
-        FL_TRY(open_scan(info, &picture->index, arena, &self->scan));
+        self->scan.index = &picture->index;
+        FL_TRY(lay_out_mcu(info, arena, &self->scan.layout));
+        FL_TRY(fl_open_scan(&self->scan, self->coded, arena));
     }
+    self->give_up = give_up;
     info->client_data = self;
     ((entropy_decoder *)info->entropy)->decode_mcu = supply_mcu;
     return FL_OK;

@@ -1,6 +1,5 @@
-// Handing libjpeg only the blocks of a crop. It goes through the image's MCUs as usual, but asks us
-// for each: those outside the crop cost nothing, and the others come from our own Huffman
-// decoders.
+// Handing libjpeg only the blocks of a crop. It takes the crop for a whole baseline picture, and
+// asks us for each MCU, which comes from our own Huffman decoders.
 #pragma once
 
 #include <stdio.h>
@@ -12,14 +11,14 @@
 // Known from the header.
 bool fl_can_splice(struct jpeg_decompress_struct *info);
 
-// libjpeg would read a progressive file whole before it asked for an MCU. This swaps the file for
-// the header of a baseline one with the same frame, and no data. `header` must outlive the decoder.
-enum { FL_POSE_BYTES = 40 };
-void fl_pose_as_baseline(struct jpeg_decompress_struct *info, uint8_t header[FL_POSE_BYTES]);
+typedef struct fl_splice fl_splice;
 
-// Call it after jpeg_start_decompress and jpeg_crop_scanline. Only blocks under `pixels` will be
-// right. FL_UNSUPPORTED, now, or a call of `give_up`, later, means an anomaly in the data. That
-// call must not return.
-fl_status fl_splice(struct jpeg_decompress_struct *info, fl_picture *picture, bool is_progressive,
-                    fl_rect pixels, void (*give_up)(struct jpeg_decompress_struct *info),
-                    fl_arena *arena);
+// Grows `pixels` up and left to an MCU's corner, and makes them all that libjpeg knows of. Call it
+// before jpeg_start_decompress. NULL when memory has run out.
+fl_splice *fl_pose_as_part(struct jpeg_decompress_struct *info, fl_rect *pixels, fl_arena *arena);
+
+// Call it after jpeg_start_decompress. FL_UNSUPPORTED, now, or a call of `give_up`, later, means an
+// anomaly in the data. That call must not return.
+fl_status fl_start_splice(fl_splice *splice, struct jpeg_decompress_struct *info,
+                          fl_picture *picture, void (*give_up)(struct jpeg_decompress_struct *info),
+                          fl_arena *arena);

@@ -29,14 +29,14 @@ static int list_symbol(int code, int length, int symbol, fl_table_use use, short
 
 // Under each whole `first` (code and magnitude), the symbols that the rest of the index shows.
 static void add_pairs(fl_huffman_entry *entries, const short_symbol *first,
-                      const short_symbol *list, int count) {
+                      const short_symbol *list, int count, int most_bits) {
     int known = first->entry.bits, rest = known - first->seen_bits;
     if (known >= FL_AC_BITS || first->entry.advance == FL_END_OF_BLOCK) return;
     for (int whole = first->prefix << rest; whole < (first->prefix + 1) << rest; whole++) {
         for (const short_symbol *second = list; second < list + count; second++) {
             int spare = FL_AC_BITS - known - second->seen_bits;
             if (spare < -1) break; // codes only get longer
-            if (spare < 0) continue;
+            if (spare < 0 || known + second->entry.bits > most_bits) continue;
             fill(entries, whole << second->seen_bits | second->prefix, spare,
                  (fl_huffman_entry){
                      .bits = (uint8_t)(known + second->entry.bits),
@@ -54,7 +54,8 @@ static void add_pairs(fl_huffman_entry *entries, const short_symbol *first,
 
 bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t *symbols, fl_table_use use,
                            fl_huffman_table *table) {
-    int most_size = use == FL_FOR_LOW_BITS ? 1 : use == FL_FOR_BANDS ? 10 : 15;
+    int most_size = use == FL_FOR_LOW_BITS ? 1 : use == FL_FOR_DCS ? 11 : 10;
+    int most_bits = use == FL_FOR_BLOCKS ? FL_MOST_ENTRY_BITS : INT32_MAX;
     int index_bits = use == FL_FOR_DCS ? FL_DC_BITS : FL_AC_BITS, code = 0, taken = 0, listed = 0;
     short_symbol list[2 * 256];
     for (int length = 1; length <= 16; length++, code *= 2) {
@@ -63,7 +64,7 @@ bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t *symbols, fl_
         for (int i = 0; i < counts[length]; i++, code++) {
             int symbol = symbols[taken++];
             if ((use == FL_FOR_DCS ? symbol : symbol & 15) > most_size) return false;
-            if (length + !!(symbol & 15) <= index_bits)
+            if (length + !!(symbol & 15) <= index_bits && length + (symbol & 15) <= most_bits)
                 listed += list_symbol(code, length, symbol, use, list + listed);
         }
         table->limit[length] = (uint32_t)code << (16 - length);
@@ -74,7 +75,9 @@ bool fl_make_huffman_table(const uint8_t counts[17], const uint8_t *symbols, fl_
     for (int i = 0; i < listed; i++) {
         fill(table->entries, list[i].prefix, index_bits - list[i].seen_bits, list[i].entry);
         if (use == FL_FOR_BLOCKS || use == FL_FOR_BANDS)
-            add_pairs(table->entries, &list[i], list, listed);
+            add_pairs(table->entries, &list[i], list, listed, most_bits);
     }
+    for (int i = 0; i < 1 << index_bits; i++)
+        table->hops[i] = (fl_huffman_hop){table->entries[i].bits, table->entries[i].advance};
     return true;
 }
