@@ -17,7 +17,7 @@ Ragged: TypeAlias = Literal["raise", "list", "pad"]
 Path: TypeAlias = tuple[Any, ...]  # keys from the sample down to a field
 
 _FLOATS = (float, np.floating)
-_SMALL = 1 << 17  # bytes; below this, malloc reuses memory better than a pool would
+_SMALL = 1 << 20  # bytes; below this, malloc reuses memory better than a pool would
 _ON_SHAPES = (
     "; give them one shape, as a crop or Resize((height, width)) does, "
     "or pass ragged='list' or 'pad'"
