@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import warnings
 
+import numpy as np
 import pytest
 from native_build import build
 from PIL import Image
@@ -110,6 +111,35 @@ def test_every_sampling_at_random_scales(data, fuzzer):
     paths = sorted(data.glob("formats/jpeg/jpegn/test.4*.jpg"))
     assert any("410" in path.name for path in paths)
     assert int(subprocess.check_output([fuzzer, "300", *paths]).split()[0]) > 300
+
+
+def with_widest_symbols(length):
+    """A grey JPEG in which every code has this length, and every magnitude the most bits."""
+
+    def segment(marker, body):
+        return bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2, "big") + body
+
+    def table(kind, symbols):
+        counts = bytes(len(symbols) * (bits == length) for bits in range(1, 17))
+        return segment(0xC4, bytes([kind]) + counts + bytes(symbols))
+
+    rng, first, second = np.random.default_rng(length), "0" * length, "1".zfill(length)
+    bits = ""
+    for block in range(64):
+        bits += first + ("10000000000", "01111111111")[block % 2]
+        bits += "".join(f"{first}{value:010b}" for value in rng.integers(1024, size=block))
+        bits += second * (block < 63)
+    bits += "1" * (-len(bits) % 8)
+    coded = int(bits, 2).to_bytes(len(bits) // 8, "big").replace(b"\xff", b"\xff\0")
+    head = segment(0xDB, b"\0" + b"\1" * 64) + segment(0xC0, bytes([8, 0, 64, 0, 64, 1, 1, 17, 0]))
+    head += table(0, [11]) + table(16, [10, 0]) + segment(0xDA, bytes([1, 1, 0, 0, 63, 0]))
+    return b"\xff\xd8" + head + coded + b"\xff\xd9"
+
+
+@pytest.mark.parametrize("length", [2, 8, 9, 10, 16])
+def test_the_widest_symbols_fit_the_reader(tmp_path, fuzzer, length):
+    (tmp_path / "wide.jpg").write_bytes(with_widest_symbols(length))
+    assert int(subprocess.check_output([fuzzer, "40", tmp_path / "wide.jpg"]).split()[0]) > 30
 
 
 @pytest.mark.parametrize("progressive", [None, 1])

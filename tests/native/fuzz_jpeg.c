@@ -1,6 +1,6 @@
 // Damages JPEGs at random, and checks that seeking gives what libjpeg gives by itself: the same
-// pixels or the same failure. Then it damages the index too, which may give any pixels but must
-// stay in bounds.
+// pixels or the same failure. A crop must also be that part of the whole. Then it damages the index
+// too, which may give any pixels but must stay in bounds.
 //
 // Usage: fuzz_jpeg ROUNDS FILE...   It prints how many decodes ended in the splice, and out of it.
 #include <stdio.h>
@@ -20,9 +20,7 @@ static fl_status refuse(fl_picture *picture) {
     return fl_fail(picture->error, FL_BAD_FILE, "no fallback");
 }
 
-static fl_rect draw_part(fl_rng *rng, fl_shape shape, int reduction) {
-    int width = (shape.width + reduction - 1) / reduction,
-        height = (shape.height + reduction - 1) / reduction;
+static fl_rect draw_part(fl_rng *rng, int width, int height) {
     fl_rect part = {.x = (int)fl_below(rng, width)};
     part.y = (int)fl_below(rng, height);
     part.width = 1 + (int)fl_below(rng, width - part.x);
@@ -31,7 +29,7 @@ static fl_rect draw_part(fl_rng *rng, fl_shape shape, int reduction) {
 }
 
 // A checksum of the status and the pixels of the crop that `key` draws.
-static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index) {
+static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index, bool from_whole) {
     fl_arena arena = {0};
     fl_error error;
     fl_picture picture = {.bytes = file,
@@ -46,8 +44,12 @@ static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index) 
         int reduction = 1 << fl_below(&rng, 4);
         fl_image image;
         if (index) picture.index = *index;
-        checksum = picture.codec->decode(&picture, draw_part(&rng, picture.shape, reduction),
-                                         reduction, &arena, &image);
+        fl_rect whole = {0, 0, (picture.shape.width + reduction - 1) / reduction,
+                         (picture.shape.height + reduction - 1) / reduction};
+        fl_rect part = draw_part(&rng, whole.width, whole.height);
+        checksum =
+            picture.codec->decode(&picture, from_whole ? whole : part, reduction, &arena, &image);
+        if (from_whole && !checksum) image = fl_image_part(&image, part);
         for (int row = 0, rows = checksum ? 0 : 3 * image.height; row < rows; row++)
             for (int x = 0; x < image.width; x++)
                 checksum = checksum * 1000003 + fl_row(&image, row % 3, row / 3)[x];
@@ -84,10 +86,12 @@ static bool seeking_agrees(fl_bytes original, uint64_t round) {
     bool agrees = true;
     for (int crop = 0; crop < CROPS; crop++) {
         uint64_t key = fl_rng_next(&rng);
-        agrees &= decode(file, key, &index) == decode(file, key, NULL);
+        uint64_t plain = decode(file, key, NULL, false);
+        agrees &= decode(file, key, &index, false) == plain;
+        if (!crop) agrees &= decode(file, key, NULL, true) == plain;
     }
     for (int i = 0; i < index.count; i++) index.points[i] = fl_rng_next(&rng) >> fl_below(&rng, 20);
-    decode(file, round, &index);
+    decode(file, round, &index, false);
     free(index.points);
     free((void *)file.data);
     return agrees;

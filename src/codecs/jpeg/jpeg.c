@@ -93,7 +93,7 @@ static int chroma_reach(int sampling) { return sampling > 1 ? 2 * sampling : 0; 
 
 // Narrows the decode to the part's columns, and returns the first that will be decoded.
 static int crop_columns(struct jpeg_decompress_struct *info, fl_rect part) {
-    // libjpeg-turbo 2 miscounts a crop's chroma where that is both scaled and upsampled.
+    // libjpeg-turbo 2.1 gets a crop's chroma wrong where that is both scaled and upsampled.
     if (info->scale_denom > 1 && fl_max(info->max_h_samp_factor, info->max_v_samp_factor) > 2)
         return 0;
     int margin = chroma_reach(info->max_h_samp_factor);
