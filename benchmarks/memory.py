@@ -29,7 +29,7 @@ def over_epochs(folder: str) -> str:
     buffers = (loader.prefetch_factor + 2) * 64 * 3 * 224 * 224 * 4 / 1e6
     return (
         f"at most {max(peaks[:10]):.0f} MB in epochs 1 to 10 and {max(peaks[10:]):.0f} MB in 11 to "
-        f"50, of which {buffers:.0f} MB are batches"
+        f"50, where batches may take {buffers:.0f} MB"
     )
 
 
