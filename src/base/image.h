@@ -34,6 +34,7 @@ typedef struct {
 
 static inline int fl_min(int a, int b) { return a < b ? a : b; }
 static inline int fl_max(int a, int b) { return a > b ? a : b; }
+static inline int fl_divide_up(int count, int unit) { return (count + unit - 1) / unit; }
 static inline int fl_clamp(int value, int low, int high) {
     return fl_min(fl_max(value, low), high);
 }

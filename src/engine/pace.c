@@ -25,8 +25,7 @@ int fl_fetchers_wanted(const fl_window *window, int fetchers, int threads) {
     if (!window->slow_samples) return fetchers * 7 / 8;
     if (window->slow_samples < SLOW_IN_WINDOW) return fetchers;
     // Enough to keep the CPUs busy twice over, and one more for each sample that is in work.
-    int needed = (int)fmin(2.0 * threads * (double)window->reading / (double)(window->working + 1),
-                           MOST_FETCHERS);
+    double needed = floor(2.0 * threads * (double)window->reading / (double)(window->working + 1));
     if (!needed) return fetchers;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);

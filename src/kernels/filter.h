@@ -55,7 +55,7 @@ static vi16 *lay_out(const fl_row_filter *filter, const fl_taps *taps, const int
 }
 
 static fl_row_filter *prepare_filter(const fl_taps *taps, fl_arena *arena) {
-    int groups = (taps->count + LANES - 1) / LANES;
+    int groups = fl_divide_up(taps->count, LANES);
     fl_row_filter *filter = FL_TAKE(arena, fl_row_filter, 1);
     output_group *group = FL_TAKE(arena, output_group, groups);
     if (!filter || !group) return NULL;

@@ -157,7 +157,7 @@ INLINE void sample_by(const fl_texture *texture, int taps, const int32_t *xs, co
     _Alignas(VEC) pairs near[GROUPS * 8];
     const int each = (taps * taps + 1) / 2;
     for (size_t at = 0; at < count; at += GROUPS * LANES) {
-        int groups = count - at < GROUPS * LANES ? (int)(count - at + LANES - 1) / LANES : GROUPS;
+        int groups = count - at < GROUPS * LANES ? fl_divide_up((int)(count - at), LANES) : GROUPS;
         for (int g = 0; g < groups; g++)
             found[g] = places_in(&own, taps, (vu32)load(xs + at + g * LANES, VEC),
                                  (vu32)load(ys + at + g * LANES, VEC));

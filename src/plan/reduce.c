@@ -15,7 +15,7 @@ typedef struct {
 } reduced_axis;
 
 static reduced_axis reduce_axis(int length, int reduction) {
-    return (reduced_axis){(length + reduction - 1) / reduction, {0, (double)length / reduction}};
+    return (reduced_axis){fl_divide_up(length, reduction), {0, (double)length / reduction}};
 }
 
 // A reduced pixel that the cut runs through is left out, so nothing outside a crop is read.

@@ -44,8 +44,8 @@ static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index, 
         int reduction = 1 << fl_below(&rng, 4);
         fl_image image;
         if (index) picture.index = *index;
-        fl_rect whole = {0, 0, (picture.shape.width + reduction - 1) / reduction,
-                         (picture.shape.height + reduction - 1) / reduction};
+        fl_rect whole = {0, 0, fl_divide_up(picture.shape.width, reduction),
+                         fl_divide_up(picture.shape.height, reduction)};
         fl_rect part = draw_part(&rng, whole.width, whole.height);
         checksum =
             picture.codec->decode(&picture, from_whole ? whole : part, reduction, &arena, &image);

@@ -115,8 +115,7 @@ static bool read_scan(reader *self) {
     if (!lay_out_scan(self)) return false;
     int units = self->columns * self->rows;
     int interval = self->script.restart_interval ? self->script.restart_interval : units;
-    if (!fl_unstuff(&self->script.rest, (units + interval - 1) / interval, &self->coded))
-        return false;
+    if (!fl_unstuff(&self->script.rest, fl_divide_up(units, interval), &self->coded)) return false;
     int left = self->crop.x, right = fl_min(left + self->crop.width, self->columns);
     int end = fl_min(self->crop.y + self->crop.height, self->rows) * self->columns;
     for (int at = 0, count; at < end; at += count) {

@@ -51,7 +51,7 @@ static void arrive(fl_scan *scan) {
 
 fl_status fl_open_scan(fl_scan *scan, fl_bytes coded, fl_arena *arena) {
     if (!scan->restart_interval) scan->restart_interval = scan->mcus;
-    int intervals = (scan->mcus + scan->restart_interval - 1) / scan->restart_interval;
+    int intervals = fl_divide_up(scan->mcus, scan->restart_interval);
     FL_TRY(fl_take_unstuffed(coded.size, intervals, arena, &scan->coded));
     if (!fl_unstuff(&coded, intervals, &scan->coded)) return FL_UNSUPPORTED;
     scan->spacing = (scan->mcus + scan->index->count) / (scan->index->count + 1);

@@ -104,8 +104,6 @@ static fl_status lay_out_mcu(const struct jpeg_decompress_struct *info, fl_arena
     return FL_OK;
 }
 
-static int units_in(int length, int unit) { return (length + unit - 1) / unit; }
-
 // In pixels. A lone component's sampling means nothing.
 static fl_size mcu_size(const struct jpeg_decompress_struct *info) {
     if (info->num_components == 1) return (fl_size){DCTSIZE, DCTSIZE};
@@ -114,8 +112,9 @@ static fl_size mcu_size(const struct jpeg_decompress_struct *info) {
 
 static fl_frame frame_of(const struct jpeg_decompress_struct *info) {
     fl_size mcu = mcu_size(info);
-    fl_frame frame = {info->num_components, .columns = units_in((int)info->image_width, mcu.width),
-                      .rows = units_in((int)info->image_height, mcu.height)};
+    fl_frame frame = {info->num_components,
+                      .columns = fl_divide_up((int)info->image_width, mcu.width),
+                      .rows = fl_divide_up((int)info->image_height, mcu.height)};
     for (int c = 0; c < frame.count; c++) {
         const jpeg_component_info *own = &info->comp_info[c];
         bool is_alone = frame.count == 1;
@@ -133,7 +132,8 @@ fl_splice *fl_pose_as_part(struct jpeg_decompress_struct *info, fl_rect *pixels,
     pixels->width += pixels->x % mcu.width, pixels->height += pixels->y % mcu.height;
     pixels->x -= pixels->x % mcu.width, pixels->y -= pixels->y % mcu.height;
     fl_rect crop = {pixels->x / mcu.width, pixels->y / mcu.height,
-                    units_in(pixels->width, mcu.width), units_in(pixels->height, mcu.height)};
+                    fl_divide_up(pixels->width, mcu.width),
+                    fl_divide_up(pixels->height, mcu.height)};
     fl_frame frame = frame_of(info);
     *self = (fl_splice){
         .scan = {.mcus = frame.columns * frame.rows,
