@@ -13,7 +13,7 @@ import fastload as fl
 from fastload import transforms as T
 
 IMAGES = [noise(131, 40), np.asarray(photo(90, 70)) // 2 + 30, noise(70, 9, 1)[..., 0], noise(5, 4)]
-# On a grid: a hair below 1, Pillow truncates every pixel to the level below.
+# On a grid: a hair below 1, Pillow before 13.1 truncates every pixel to the level below.
 factors = st.integers(0, 300).map(lambda n: n / 100) | st.sampled_from([0, 0.5, 1.2, 2, 50, 1000])
 
 
@@ -25,6 +25,18 @@ def test_adjustments_are_within_one_level(each_build, name, factor):
         # Saturation multiplies any difference in the grey.
         assert gap.max() <= 1 + SIMD_LEVEL * (name == "saturation") * (1 + factor)
         assert gap.mean() < 1
+
+
+@pytest.mark.parametrize("name", ["brightness", "contrast", "saturation", "sharpness"])
+@pytest.mark.parametrize("factor", [0.3, 0.63, 1.2, 1.7])
+def test_blends_round_as_the_installed_pillow_does(each_build, name, factor):
+    pixels = noise(131, 40)
+    if name == "sharpness":
+        results = both("RandomAdjustSharpness", pixels, factor, p=1)
+    else:
+        results = both("ColorJitter", pixels, **{name: (factor, factor)})
+    # Rounding where Pillow truncates, or the reverse, is 0.3 to 0.5 of a level.
+    assert difference(*results).mean() < 0.1 + SIMD_LEVEL * (name == "saturation")
 
 
 @given(turn=st.integers(-500, 500).map(lambda n: n / 1000))
@@ -74,6 +86,13 @@ def test_tone_changes_are_exact(each_build, name, args):
         gap = difference(*both(name, pixels, *args, p=1))
         assert gap.max() <= SIMD_LEVEL * (name == "RandomGrayscale")
         assert same(*both(name, pixels, *args, p=0))
+
+
+def test_autocontrast_is_exact_over_every_span():
+    for span in range(1, 256):
+        low = (255 - span) // 2
+        ramp = np.arange(low, low + span + 1, dtype=np.uint8)[None]
+        assert same(*both("RandomAutocontrast", ramp, p=1)), span
 
 
 def test_a_solarize_threshold_follows_the_scale_of_the_pixels():
@@ -181,12 +200,12 @@ def shares(transform):
 
 
 def test_containers():
-    halve, invert = T.ColorJitter((0.5, 0.5)), T.RandomInvert(1)
+    dim, invert = T.ColorJitter((0.4, 0.4)), T.RandomInvert(1)
     for transform, expected in [
-        (T.RandomApply([halve, invert], 0.3), {155: 0.3, 200: 0.7}),
-        (T.RandomChoice([halve, invert]), {100: 0.5, 55: 0.5}),
-        (T.RandomChoice([halve, invert, T.Identity()], [7, 0, 3]), {100: 0.7, 200: 0.3}),
-        (T.RandomOrder([halve, invert]), {155: 0.5, 27: 0.5}),
+        (T.RandomApply([dim, invert], 0.3), {175: 0.3, 200: 0.7}),
+        (T.RandomChoice([dim, invert]), {80: 0.5, 55: 0.5}),
+        (T.RandomChoice([dim, invert, T.Identity()], [7, 0, 3]), {80: 0.7, 200: 0.3}),
+        (T.RandomOrder([dim, invert]), {175: 0.5, 22: 0.5}),
         (T.Compose([T.RandomInvert()] * 2), {55: 0.5, 200: 0.5}),
         (T.RandomApply([T.RandomApply([invert])]), {55: 0.25, 200: 0.75}),
     ]:

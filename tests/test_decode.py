@@ -180,7 +180,7 @@ def test_the_first_bytes_pick_the_decoder(tmp_path, format):
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P", "1"])
 @pytest.mark.parametrize("format", ["BMP", "TIFF", "TGA"])
 def test_uncompressed_files_are_pillows(each_build, mode, format):
-    image = Image.fromarray(noise(131, 9, 4)).convert(mode)
+    image = Image.fromarray(noise(131, 9, 4 if mode == "RGBA" else 3)).convert(mode)
     assert_crops_equal_pillows(encode(image, format))
     if mode in ("RGB", "L"):
         assert_crops_equal_pillows(encode(image, "PPM"))

@@ -80,7 +80,11 @@ def test_center_crop(before, after):
     fill=st.sampled_from([0, 200, (1, 2, 3)]),
 )
 def test_pad(mode, size, padding, fill):
-    assert same(*both("Pad", noise(*size), padding, fill, mode))
+    # torchvision crops and then pads too, but in one step it hands Pillow 13.1 a box it refuses.
+    pixels = noise(*size)
+    cropped = v2.Pad([min(side, 0) for side in padding])(Image.fromarray(pixels))
+    padded = v2.Pad([max(side, 0) for side in padding], fill, mode)(cropped)
+    assert same(T.Pad(padding, fill, mode)(pixels), padded)
 
 
 @pytest.mark.parametrize("name", ["RandomHorizontalFlip", "RandomVerticalFlip"])

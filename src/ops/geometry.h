@@ -6,9 +6,6 @@
 extern const fl_step_kind fl_crop_step, fl_mirror_step, fl_upend_step, fl_transpose_step,
     fl_resize_step;
 
-// 100 * major + minor, of the Pillow whose resizes are to be matched.
-extern int fl_pillow_version;
-
 typedef struct {
     int left, top, right, bottom;
 } fl_margins;

@@ -6,6 +6,7 @@
 #include "kernels/kernels.h"
 #include "ops/colour.h"
 #include "ops/copy.h"
+#include "ops/pillow.h"
 
 static void mask_bits(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
                       size_t count) {
@@ -73,9 +74,8 @@ static void stretch_to_full_range(const fl_image *image, int channel, uint8_t ta
     for (int y = 0; y < image->height; y++)
         fl_kernels->extend_range(fl_row(image, channel, y), (size_t)image->width, range);
     if (range[0] == range[1]) return;
-    double scale = 255.0 / (range[1] - range[0]), offset = -range[0] * scale;
     for (int level = range[0]; level <= range[1]; level++)
-        table[level] = (uint8_t)(level * scale + offset);
+        table[level] = fl_pillow_stretch(level, range[0], range[1]);
 }
 
 static void count_levels(const fl_image *image, int channel, uint32_t counts[256]) {
