@@ -96,7 +96,8 @@ def _stored_rgb(image: Any, encoded: memoryview) -> NDArray[Any] | None:
     if image.format not in ("BMP", "PPM", "TIFF") or len(image.tile) != 1:
         return None
     codec, box, start, args = image.tile[0]
-    if codec != "raw" or box != (0, 0, *image.size) or image.getexif().get(_ORIENTATION, 1) != 1:
+    is_whole = box in (None, (0, 0, *image.size))
+    if codec != "raw" or not is_whole or image.getexif().get(_ORIENTATION, 1) != 1:
         return None
     order, stride, direction = (args, 0, 1) if isinstance(args, str) else args
     row = len(order) * image.width

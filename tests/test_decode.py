@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageFile, ImageOps, features
 from support import (
     chunk,
     crop_to,
@@ -26,7 +26,7 @@ from support import (
 from torchvision.transforms import v2
 
 import fastload as fl
-from fastload import _pillow
+from fastload import _core, _pillow
 from fastload import transforms as T
 
 decode = T.Compose([])
@@ -184,6 +184,19 @@ def test_uncompressed_files_are_pillows(each_build, mode, format):
     assert_crops_equal_pillows(encode(image, format))
     if mode in ("RGB", "L"):
         assert_crops_equal_pillows(encode(image, "PPM"))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("format", ["BMP", "PPM", "TIFF"])
+def test_uncompressed_pixels_are_read_where_they_lie(mode, format):
+    file = encode(photo(131, 9).convert(mode), format)
+    pixels, _ = _pillow.decode(memoryview(file), "photo", 131 * 9, bytearray)
+    assert np.shares_memory(pixels, np.frombuffer(file, np.uint8))
+
+
+@pytest.mark.skipif(not features.check("webp"), reason="this Pillow has no WebP")
+def test_the_core_finds_pillows_libwebp():
+    assert _core.library_versions()["libwebp"] == features.version("webp")
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
