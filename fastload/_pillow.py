@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias, TypeGuard
 import numpy as np
 import PIL
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, UnidentifiedImageError, features
+from PIL import Image, ImageColor, ImageFile, UnidentifiedImageError, features
 
 Reading: TypeAlias = Literal["photo", "values", "colours"]  # as fl_reading
 
@@ -60,6 +60,20 @@ def libwebp_version() -> str:
 
 def is_image(value: object) -> TypeGuard[Image.Image]:
     return isinstance(value, Image.Image)
+
+
+def colour_named(name: str) -> tuple[int, ...]:
+    return ImageColor.getrgb(name)
+
+
+def plugin_suffixes() -> frozenset[str]:
+    """The extensions, without their dots, that plugins from outside Pillow have registered."""
+    openers = {name: opener for name, (opener, _) in Image.OPEN.items()}
+    return frozenset(
+        suffix[1:]
+        for suffix, name in Image.EXTENSION.items()
+        if name in openers and not openers[name].__module__.startswith("PIL.")
+    )
 
 
 def recognises(path: str) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,8 @@ from fastload.op import Op
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
 Role: TypeAlias = Literal["photo", "mask", "map", "instances", "boxes", "keypoints", "passenger"]
+Mode: TypeAlias = Literal["RGB", "L", "RGBA", "unchanged"]
+Background: TypeAlias = int | str | Sequence[int]
 Remap: TypeAlias = Mapping[Any, int]
 # Channels, height, width and the dtype's name.
 Shape: TypeAlias = tuple[int, int, int, str]
@@ -45,6 +48,11 @@ class FieldSpec(NamedTuple):
     remap: tuple[tuple[int, int], ...] = ()  # sorted; a colour is 0xRRGGBB
     by_colour: bool = False
     is_grey: bool = False  # a photo that keeps its one channel
+    mode: Mode | None = None
+    background: tuple[int, ...] | None = None  # red, green and blue
+    threshold: float | None = None
+    # For files that another library would open: the result is Pillow's `convert` to this mode.
+    pillow_converts_to: str | None = None
 
     @property
     def stacks(self) -> bool:
@@ -68,21 +76,43 @@ def checked_orientation(orientation: Orientation) -> Orientation:
     return orientation
 
 
-def photo_spec(orientation: Orientation) -> FieldSpec:
-    return FieldSpec("photo", checked_orientation(orientation))
+def photo_spec(
+    orientation: Orientation, mode: Mode | None = None, background: Background | None = None
+) -> FieldSpec:
+    if mode not in (None, "RGB", "L", "RGBA", "unchanged"):
+        raise ValueError(f"mode must be 'RGB', 'L', 'RGBA' or 'unchanged', not {mode!r}")
+    if background is not None and mode in ("RGBA", "unchanged"):
+        raise ValueError(f"background= takes the place of the alpha that mode={mode!r} keeps")
+    colour = None if background is None else _colour(background)
+    return FieldSpec("photo", checked_orientation(orientation), mode=mode, background=colour)
+
+
+def _colour(given: Any) -> tuple[int, ...]:
+    parts = np.ravel(_pillow.colour_named(given) if isinstance(given, str) else given)
+    if len(parts) not in (1, 3):
+        raise ValueError(f"background must be a grey, (red, green, blue) or a name, not {given!r}")
+    return tuple(_label("a value in background", part, "uint8") for part in np.resize(parts, 3))
 
 
 def mask_spec(
-    fill: int | None, remap: Remap | None, dtype: Any, orientation: Orientation
+    fill: int | None,
+    remap: Remap | None,
+    dtype: Any,
+    orientation: Orientation,
+    threshold: float | None = None,
 ) -> FieldSpec:
     if remap is not None and not isinstance(remap, Mapping):
         raise TypeError(f"remap must be a dict of ids or colours to labels, not {remap!r:.80}")
-    return _mask_spec(fill, tuple(remap.items()) if remap else (), dtype, orientation)
+    return _mask_spec(fill, tuple(remap.items()) if remap else (), dtype, orientation, threshold)
 
 
 @functools.lru_cache(64)  # a dataset makes the same one for every sample
 def _mask_spec(
-    fill: int | None, remap: tuple[tuple[Any, int], ...], dtype: Any, orientation: Orientation
+    fill: int | None,
+    remap: tuple[tuple[Any, int], ...],
+    dtype: Any,
+    orientation: Orientation,
+    threshold: float | None,
 ) -> FieldSpec:
     name = dtype_name("int64" if dtype is None else dtype)
     if name not in DTYPES:
@@ -90,6 +120,8 @@ def _mask_spec(
     kinds = {isinstance(key, tuple) for key, _ in remap}
     if len(kinds) > 1:
         raise ValueError("remap's keys must be all ids or all (red, green, blue) colours")
+    if threshold is not None and (True in kinds or not math.isfinite(threshold)):
+        raise ValueError("threshold must be a finite number, and leaves no colours to remap")
     pairs = [(_remap_key(key), _label("a label in remap", label, name)) for key, label in remap]
     return FieldSpec(
         "mask",
@@ -98,6 +130,7 @@ def _mask_spec(
         dtype=name,
         remap=tuple(sorted(pairs)),
         by_colour=True in kinds,
+        threshold=None if threshold is None else float(threshold),
     )
 
 
@@ -166,8 +199,15 @@ class Image(_Pixels):
 
     __slots__ = ()
 
-    def __init__(self, source: Any, *, orientation: Orientation = "auto") -> None:
-        super().__init__(source, photo_spec(orientation))
+    def __init__(
+        self,
+        source: Any,
+        mode: Mode | None = None,
+        background: Background | None = None,
+        *,
+        orientation: Orientation = "auto",
+    ) -> None:
+        super().__init__(source, photo_spec(orientation, mode, background))
 
 
 class Mask(_Pixels):

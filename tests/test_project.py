@@ -14,9 +14,9 @@ PYTHON_LAYERS = """
     __main__ cli __init__ adapters checking loader options preview sheet recovery
     iterator running device stats jobs making feed attempt explain sources transforms
     state samplers order own_draws ranks epochs direct
-    collate index mixing stacks images recognising objects
+    collate index mixing stacks images recognising objects headers
     user_code global_rng threads nest host buffers _core items fields current op limits units
-    _torch _pillow errors
+    _torch _pillow formats errors
 """.split()
 
 

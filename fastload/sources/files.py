@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch
-from fastload.fields import Field, Orientation, Remap, mask_spec, photo_spec
+from fastload.fields import Background, Field, Mode, Orientation, Remap, mask_spec, photo_spec
 from fastload.items import path_of
 from fastload.sources.source import LazyColumn, Source, Table
 
@@ -34,6 +34,8 @@ class Files(Source):
         root: The folder that relative paths start from.
         remap: From a mask's ids, or from its `(red, green, blue)` colours, to labels.
         mask_dtype: int64 by default.
+        mask_threshold: Makes a mask 1 where its value is above this, and 0 elsewhere.
+        mode, background: As for `Image`.
         with_paths: Whether a batch ends with the list of its files' paths.
         orientation: "auto" turns photos upright by their EXIF tag; "stored" ignores the tag.
             "upright" also says that masks were drawn on the photos as shown.
@@ -49,6 +51,9 @@ class Files(Source):
         *,
         remap: Remap | None = None,
         mask_dtype: Any = None,
+        mask_threshold: float | None = None,
+        mode: Mode | None = None,
+        background: Background | None = None,
         with_paths: bool = False,
         orientation: Orientation = "auto",
     ) -> None:
@@ -57,9 +62,9 @@ class Files(Source):
         self.root = None if root is None else os.path.abspath(os.path.expanduser(root))
         self._with_paths = with_paths
         self.masks = None if masks is None else _by_position("masks", masks)
-        self.fields = (photo_spec(orientation),)
+        self.fields = (photo_spec(orientation, mode, background),)
         if masks is not None:
-            self.fields += (mask_spec(mask_fill, remap, mask_dtype, orientation),)
+            self.fields += (mask_spec(mask_fill, remap, mask_dtype, orientation, mask_threshold),)
         self._check_lengths()
 
     def __len__(self) -> int:
