@@ -6,7 +6,7 @@ from fastload.adapters.trainer import TrainerMixin
 from fastload.checking.scan import check
 from fastload.current import rng
 from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck, TooManyErrors
-from fastload.fields import Image, Map, Mask
+from fastload.fields import Image, Keep, Map, Mask
 from fastload.limits import Limits
 from fastload.loader import Loader
 from fastload.objects import Boxes, Keypoints, PerObject
@@ -25,6 +25,7 @@ __all__ = [
     "HuggingFace",
     "Image",
     "ImageFolder",
+    "Keep",
     "Keypoints",
     "Limits",
     "Loader",

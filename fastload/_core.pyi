@@ -1,5 +1,5 @@
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from fastload.fields import FieldSpec, Shape
 from fastload.items import Item
 from fastload.limits import Limits
 from fastload.op import Op, PythonStep
+from fastload.survey import Survey
 
 _Array: TypeAlias = NDArray[Any]
 
@@ -39,7 +40,7 @@ class Recipe:
         may_seek: bool = True,
         indexes: Indexes | None = None,
         limits: Limits = ...,
-        surveys: bool = False,
+        task: Literal["load", "read headers", "survey"] = "load",
     ) -> None: ...
     @property
     def python_steps(self) -> list[PythonStep]: ...
@@ -67,8 +68,7 @@ class Batch(Task):
         """Each sample that failed, the fields at fault, and why."""
     def reuse(self, earlier: Batch, rows: list[tuple[int, int]]) -> None:
         """After `write_into`: these rows will copy those rows' results, where they are finished."""
-    def survey(self, sample: int, field: int) -> tuple[int, int, int, bytes, bytes, list[int]]:
-        """A photo's width, height, tag, hash, first bytes, and its channels' sums and squares."""
+    def survey(self, sample: int, field: int) -> Survey: ...
     def paused(self) -> list[tuple[int, PythonStep]]:
         """The samples that wait for a Python step."""
     def resume(self, index: int, items: list[Item] | None) -> None:
@@ -96,6 +96,7 @@ class Pool:
     def stop(self) -> None: ...
 
 def branch_key(key: int, branch: int) -> int: ...
+def hash_bytes(data: bytes) -> int: ...
 def sample_keys(key: int, first: int, step: int, count: int) -> NDArray[np.uint64]: ...
 def types_of(values: Sequence[Any]) -> tuple[type] | frozenset[type]: ...
 def pluck(rows: Sequence[Any], key: Any) -> list[Any]: ...

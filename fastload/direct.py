@@ -12,8 +12,8 @@ from fastload.buffers import Delivery, Output
 from fastload.collate.marking import removes_boxes, with_owners
 from fastload.current import each_with_key
 from fastload.errors import blame
-from fastload.fields import PHOTO, Field, FieldSpec
-from fastload.images import Images, Route, check_transform
+from fastload.fields import PHOTO, PLAIN_MODES, Field, FieldSpec, Keep
+from fastload.images import Images, Route, check_transform, op_for
 from fastload.items import as_item, path_of
 from fastload.mixing import check_mix, mix
 from fastload.op import Op
@@ -35,8 +35,7 @@ def on_batch(op: Op, batch: Any, output: Output | None) -> Any:
 
 
 def _as_field(value: Any) -> Field:
-    """A grey PIL image is read as a file would be, as it is in a call with nothing beside it."""
-    return (None if _pillow.is_image(value) else as_field(value)) or Field(value, PHOTO)
+    return as_field(value) or Field(value, PHOTO)
 
 
 class DirectCall:
@@ -54,6 +53,8 @@ class DirectCall:
 
     def on_photo(self, image: object, output: Output) -> Any:
         """The common case, kept short since a small image takes only microseconds."""
+        if _pillow.is_image(image) and image.mode not in PLAIN_MODES:
+            return self.on_fields((image,), output)
         delivery = _DELIVERIES.get(output) or Delivery(output)
         try:
             item = as_item(image, PHOTO)
@@ -66,7 +67,9 @@ class DirectCall:
 
     def on_fields(self, values: tuple[Any, ...], output: Output) -> Any:
         delivery = _DELIVERIES.get(output) or Delivery(output)
-        fields = list(map(_as_field, with_objects(values)))
+        fields = list(
+            map(_as_field, with_objects(tuple(one for one in values if type(one) is not Keep)))
+        )
         check_palettes(fields)
         if self._removes_boxes:
             fields = with_owners(fields)
@@ -75,11 +78,14 @@ class DirectCall:
         images = Images([route], [field.source for field in fields], [None], keys, delivery)
         for native in images.run(each_with_key):
             native.run_here()
-        results = tuple(images.result(0, field) for field in range(len(fields)))
+        moved = (images.result(0, field) for field in range(len(fields)))
+        results = tuple(one.value if type(one) is Keep else next(moved) for one in values)
         return results[0] if len(results) == 1 else results
 
     def _route(self, specs: tuple[FieldSpec, ...]) -> Route:
         if specs not in self._routes:
             check_transform(self._op, specs)
-            self._routes[specs] = Route(_core.Recipe(self._op, specs), specs, self._op.views)
+            self._routes[specs] = Route(
+                _core.Recipe(op_for(self._op, specs), specs), specs, self._op.views
+            )
         return self._routes[specs]

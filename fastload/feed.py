@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from fastload import _core
 from fastload.buffers import Buffers, Delivery
 from fastload.collate.arrays import Ragged
-from fastload.fields import FieldSpec
-from fastload.images import Route, check_transform
+from fastload.fields import FieldSpec, Shape
+from fastload.images import Route, check_transform, op_for
 from fastload.index import Index
 from fastload.limits import Limits
 from fastload.op import Op
@@ -42,10 +43,14 @@ class Feed:
         self.buffers = Buffers(settings.delivery, depth)
         self._cache = _core.Store(settings.cache_bytes) if settings.cache_bytes else None
         self.index = Index(settings.index)
+        # For Stacks. Bounded, in case a dataset has a new transform for each pass.
+        self.shapes_for: Callable[[Op, tuple[FieldSpec, ...]], dict[Any, Shape]]
+        self.shapes_for = functools.lru_cache(64)(lambda op, specs: {})
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
 
     def route(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None) -> Route:
         check_transform(op, specs)
+        op = op_for(op, specs)
         identity = 0
         if self._cache:  # equal ops share their cached images from pass to pass
             identity = self._identities.setdefault((op, specs), len(self._identities))

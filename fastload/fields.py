@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastload import _pillow, _torch
 from fastload.current import is_loading
 from fastload.op import Op
+from fastload.pixels import Pixels, Reading
 
 Orientation: TypeAlias = Literal["auto", "stored", "upright"]
 Role: TypeAlias = Literal["photo", "mask", "map", "instances", "boxes", "keypoints", "passenger"]
@@ -26,16 +26,38 @@ Shape: TypeAlias = tuple[int, int, int, str]
 class Member:
     """A file inside an uncompressed archive."""
 
-    __slots__ = ("archive", "name", "offset", "size")
+    __slots__ = ("archive", "header", "listed", "name", "offset", "size")
 
-    def __init__(self, archive: str, name: str, offset: int, size: int) -> None:
+    def __init__(
+        self,
+        archive: str,
+        name: str,
+        offset: int,
+        size: int,
+        listed: tuple[int, int] | None = None,
+        header: int = 0,
+    ) -> None:
         self.archive, self.name, self.offset, self.size = archive, name, offset, size
+        self.listed, self.header = listed, header  # as in fl_listing: a size and a time, and a hash
 
     def __repr__(self) -> str:
         return f"{self.archive}/{self.name}"
 
 
-DTYPES = ("uint8", "uint16", "int16", "int32", "int64", "float32", "float64")  # the core reads
+_MASK_DTYPES = (
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "uint32",
+    "int32",
+    "int64",
+    "float32",
+    "float64",
+)
+DTYPES = (*_MASK_DTYPES, "float16")  # the core reads
+PLAIN_MODES = ("L", "RGB")  # of PIL images, on which every native step is torchvision's
+_INDEXED_MODES = ("1", "P", "PA")
 
 
 class FieldSpec(NamedTuple):
@@ -47,12 +69,12 @@ class FieldSpec(NamedTuple):
     dtype: str | None = None
     remap: tuple[tuple[int, int], ...] = ()  # sorted; a colour is 0xRRGGBB
     by_colour: bool = False
-    is_grey: bool = False  # a photo that keeps its one channel
     mode: Mode | None = None
     background: tuple[int, ...] | None = None  # red, green and blue
     threshold: float | None = None
     # For files that another library would open: the result is Pillow's `convert` to this mode.
     pillow_converts_to: str | None = None
+    own_mode: str | None = None  # of a PIL image that is taken as it is, unless that is L or RGB
 
     @property
     def stacks(self) -> bool:
@@ -64,10 +86,12 @@ class FieldSpec(NamedTuple):
         return self.stacks or self.role == "instances"
 
     @property
-    def reading(self) -> _pillow.Reading:
-        if self.role == "photo" and not self.is_grey:
-            return "photo"
-        return "colours" if self.by_colour else "values"
+    def converts(self) -> bool:
+        """Whether even a decoded photo is not to stay as it is."""
+        return self.mode in ("L", "RGB", "RGBA") or self.background is not None
+
+
+_PLAIN_PHOTOS = {one: FieldSpec("photo", one) for one in get_args(Orientation)}
 
 
 def checked_orientation(orientation: Orientation) -> Orientation:
@@ -79,6 +103,8 @@ def checked_orientation(orientation: Orientation) -> Orientation:
 def photo_spec(
     orientation: Orientation, mode: Mode | None = None, background: Background | None = None
 ) -> FieldSpec:
+    if mode is None and background is None:  # a dataset asks for every sample
+        return _PLAIN_PHOTOS[checked_orientation(orientation)]
     if mode not in (None, "RGB", "L", "RGBA", "unchanged"):
         raise ValueError(f"mode must be 'RGB', 'L', 'RGBA' or 'unchanged', not {mode!r}")
     if background is not None and mode in ("RGBA", "unchanged"):
@@ -115,8 +141,8 @@ def _mask_spec(
     threshold: float | None,
 ) -> FieldSpec:
     name = dtype_name("int64" if dtype is None else dtype)
-    if name not in DTYPES:
-        raise ValueError(f"a mask's dtype must be one of {', '.join(DTYPES)}, not {name}")
+    if name not in _MASK_DTYPES:
+        raise ValueError(f"a mask's dtype must be one of {', '.join(_MASK_DTYPES)}, not {name}")
     kinds = {isinstance(key, tuple) for key, _ in remap}
     if len(kinds) > 1:
         raise ValueError("remap's keys must be all ids or all (red, green, blue) colours")
@@ -150,11 +176,18 @@ def _label(what: str, value: Any, dtype: str) -> int:
     return int(value)
 
 
-class Decoded(NamedTuple):
-    """A PIL image's channels-first pixels."""
-
-    planes: NDArray[Any]
-    orientation: int
+def pixels_of(image: Any, spec: FieldSpec) -> Pixels:
+    """Of a PIL image, which is never turned: its tag may be left over from before it was."""
+    reading: Reading = "values"
+    if spec.converts or spec.by_colour or spec.threshold is not None:
+        reading = "colours"
+    elif spec.role == "photo" and spec.own_mode not in ("P", "PA"):
+        reading = "bands"
+    pixels = _pillow.pixels_of(image, reading)
+    if spec.own_mode is None:
+        return pixels
+    meaning = "indices" if spec.own_mode in _INDEXED_MODES else pixels.meaning
+    return pixels._replace(meaning=meaning, model=_pillow.without_pixels(image))
 
 
 def snapshot(source: Any, spec: FieldSpec) -> Any:
@@ -169,7 +202,7 @@ def snapshot(source: Any, spec: FieldSpec) -> Any:
     if _torch.is_tensor(source):
         return source.clone()
     if _pillow.is_image(source):
-        return Decoded(*_pillow.pixels_of(source, spec.reading))
+        return pixels_of(source, spec)
     return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 
@@ -185,7 +218,7 @@ class Field:
         return f"{type(self).__name__}({self.source!r:.80})"
 
 
-class _Pixels(Field):
+class _Raster(Field):
     __slots__ = ()
 
     def __init__(self, source: Any, spec: FieldSpec) -> None:
@@ -194,8 +227,18 @@ class _Pixels(Field):
         self.spec, self.op = spec, None
 
 
-class Image(_Pixels):
-    """A photo: a path, encoded bytes, a PIL image, an array (channels last) or a tensor (first)."""
+class Image(_Raster):
+    """A photo, or any other picture that a model looks at.
+
+    Args:
+        source: A path, encoded bytes, a PIL image, an array (channels last) or a tensor (first).
+        mode: "unchanged" keeps a file's dtype and bands, and "L", "RGB" and "RGBA" convert to 8
+            bits. By default a file becomes 8-bit RGB, or is refused if that would destroy its
+            picture, and a decoded image is taken as it is.
+        background: The colour that shows through a transparent image: a grey level,
+            `(red, green, blue)` or a name such as "white". By default alpha is dropped.
+        orientation: As for `Files`.
+    """
 
     __slots__ = ()
 
@@ -207,10 +250,14 @@ class Image(_Pixels):
         *,
         orientation: Orientation = "auto",
     ) -> None:
-        super().__init__(source, photo_spec(orientation, mode, background))
+        spec = photo_spec(orientation, mode, background)
+        is_rare = _pillow.is_image(source) and source.mode not in (*PLAIN_MODES, *_INDEXED_MODES)
+        super().__init__(
+            source, spec._replace(own_mode=source.mode) if is_rare and not spec.converts else spec
+        )
 
 
-class Mask(_Pixels):
+class Mask(_Raster):
     """A label for each pixel. It moves with the photo, and is never interpolated or recoloured.
 
     Args:
@@ -218,6 +265,8 @@ class Mask(_Pixels):
         fill: The label of pixels that a transform brings in from outside.
         remap: From ids, or from `(red, green, blue)` colours, to labels.
         dtype: Of the result; int64 by default.
+        threshold: Makes it 1 where its brightest colour is above this, and 0 elsewhere. A mask
+            that was saved as JPEG needs one.
         orientation: "upright" says that it was drawn on the photo as shown, whatever its tag.
     """
 
@@ -230,17 +279,19 @@ class Mask(_Pixels):
         remap: Remap | None = None,
         dtype: Any = None,
         *,
+        threshold: float | None = None,
         orientation: Orientation = "auto",
     ) -> None:
-        super().__init__(source, mask_spec(fill, remap, dtype, orientation))
+        super().__init__(source, mask_spec(fill, remap, dtype, orientation, threshold))
         # Only then may its planes be those of objects. The spec cannot tell int64 from no dtype.
-        self.is_bare = fill is None and not remap and dtype is None
+        self.is_bare = fill is None and not remap and dtype is None and threshold is None
 
 
-class Map(_Pixels):
+class Map(_Raster):
     """Depth or other continuous values. It moves with the photo, and is never recoloured.
 
-    It keeps its channels and dtype, unless `dtype` is given. One channel comes as (height, width).
+    It keeps its bands, pages and dtype, unless `dtype` is given. One channel comes as
+    (height, width).
     """
 
     __slots__ = ()
@@ -249,10 +300,24 @@ class Map(_Pixels):
         self, source: Any, fill: float = 0, dtype: Any = None, *, orientation: Orientation = "auto"
     ) -> None:
         name = None if dtype is None else dtype_name(dtype)
-        if name not in (None, *DTYPES, "float16", "bfloat16"):
+        if name not in (None, *DTYPES, "bfloat16"):
             raise ValueError(f"a map's dtype cannot be {name}")
         spec = FieldSpec("map", checked_orientation(orientation), float(fill), name)
         super().__init__(source, spec)
+
+
+class Keep:
+    """Marks a value that lies beside a photo, but is not to be transformed with it."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, Field | Keep):
+            raise TypeError(f"Keep takes a plain value, such as an array, and not {value!r}")
+        self.value = value
+
+    def __repr__(self) -> str:
+        return f"Keep({self.value!r:.80})"
 
 
 PHOTO, MASK = FieldSpec(), FieldSpec("mask", dtype="int64")

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from fastload import _pillow
+import numpy as np
+
+from fastload import _core
+from fastload.fields import FieldSpec
+from fastload.items import as_item
+from fastload.op import IDENTITY
+
+_ANY_PHOTO = FieldSpec(mode="RGB")
+_RECIPE = _core.Recipe(IDENTITY, [_ANY_PHOTO], task="read headers")
 
 
 class Header(NamedTuple):
     height: int  # as stored, like the width
     width: int
     orientation: int  # the EXIF tag; from 5 to 8, the sides change places
+    dtype: str
 
 
 def read_header(source: Any) -> Header:
-    with _pillow.Image.open(source) as image:
-        return Header(image.height, image.width, image.getexif().get(0x0112, 1))
+    batch = _core.Batch([_RECIPE], [as_item(source, _ANY_PHOTO)], np.zeros(1, np.uint64))
+    batch.run_here()
+    for *_, error in batch.failures():
+        raise error
+    survey = batch.survey(0, 0)
+    return Header(*survey.stored[1:3], survey.orientation, survey.stored[3])

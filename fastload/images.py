@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from fastload import _core, _pillow, _torch
 from fastload.buffers import Delivery
 from fastload.errors import blame
-from fastload.fields import Field, FieldSpec
-from fastload.items import Item, as_item, path_of
+from fastload.fields import Field, FieldSpec, pixels_of
+from fastload.items import Item, as_item, path_of, planes_of
 from fastload.op import Op, Planes, PythonStep, Stage
+from fastload.pixels import Meaning, Pixels
 
 # Yields native batches for its driver to run, and returns a result.
 Work: TypeAlias = Generator[_core.Task, None, Any]
@@ -60,6 +61,19 @@ def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:
         )
 
 
+def op_for(op: Op, specs: Sequence[FieldSpec]) -> Op:
+    """On a PIL image that is not L or RGB, only torchvision is sure to give its own result."""
+    mode = next(filter(None, (spec.own_mode for spec in specs)), None)
+    if mode is None or not any(one.original for one in op.walk()):
+        return op
+    if any(spec.role in ("boxes", "keypoints") for spec in specs):
+        raise ValueError(
+            f"on a PIL image of mode {mode!r}, torchvision's transforms run as Python, which "
+            "cannot move boxes or keypoints: use fl.Image(image, mode='RGB'), or fastload's transforms"
+        )
+    return op.untranslated()
+
+
 def is_flat(spec: FieldSpec, channels: int) -> bool:
     """Whether a result comes with no axis for its channels."""
     return spec.role in ("mask", "map") and channels == 1
@@ -89,6 +103,7 @@ class Images:
         recipes = [route.recipe for route in routes for _ in range(views)]
         self.native = _core.Batch(recipes, self._items, self._keys)
         self._forms: dict[int, str] = {}
+        self._resumed: dict[int, list[Any]] = {}
         self.finished_in_python: dict[int, list[Any]] = {}
         self.other_errors: list[Exception] = []  # beside the one that `run` raised
 
@@ -166,7 +181,7 @@ class Images:
         """Returns whether the core has more to do for the row."""
         row, step = paused
         sample = row // self._views
-        specs, items = self.routes[sample].specs, self.row_items(row)
+        specs, items = self.routes[sample].specs, self._resumed.get(row) or self.row_items(row)
         values = [
             self._take_for_python(row, field) if spec.has_pixels else None
             for field, spec in enumerate(specs)
@@ -174,14 +189,15 @@ class Images:
         form = self._forms.get(row) or self._first_form(sample)
         try:
             roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
-            stage = step(Stage(values, roles, form, fills), self._delivery.output)
+            models = [getattr(item, "model", None) for item in items]
+            stage = step(Stage(values, roles, form, fills, models), self._delivery.output)
             for field, spec in enumerate(specs):
                 if spec.has_pixels and not stage.is_final:
-                    items[field] = _resumed_item(stage.values[field], spec)
+                    items[field] = _resumed_item(stage.values[field], spec, items[field])
         except Exception as error:
             blame(error, self.indices[sample], self.path(sample))
             raise
-        self._forms[row] = stage.form
+        self._forms[row], self._resumed[row] = stage.form, items
         self.native.resume(row, None if stage.is_final else items)
         if stage.is_final:
             self.finished_in_python[row] = stage.values
@@ -228,12 +244,16 @@ def images_of(
     return Images(routes, sources, indices, keys, delivery)
 
 
-def _resumed_item(value: Any, spec: FieldSpec) -> Item:
-    """Unlike a file, what Python returns keeps its channels and is upright already."""
+def _resumed_item(value: Any, spec: FieldSpec, before: Item) -> Item:
+    """What Python returns is taken as it is: it is upright, and a mask holds labels already."""
     if isinstance(value, Planes):
-        return value.array, 1
+        return Pixels(value.array)
     if _pillow.is_image(value):
-        return _pillow.pixels_of(value, "values" if value.mode == "L" else spec.reading)[0], 1
+        pixels = pixels_of(value, FieldSpec(spec.role, own_mode=value.mode))
+        return pixels._replace(is_lossy=False)
     if not (isinstance(value, np.ndarray) or _torch.is_tensor(value)):
         raise TypeError(f"a Python step must return an image, not {value!r:.60}")
-    return as_item(value, spec)
+    planes = planes_of(value)
+    had_alpha = spec.mode == "RGBA" or spec.own_mode == "RGBA"
+    meaning: Meaning = "colours" if had_alpha and len(planes) == 4 else "bands"
+    return Pixels(planes, meaning, model=getattr(before, "model", None))

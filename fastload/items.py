@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _pillow, _torch
-from fastload.fields import DTYPES, Decoded, FieldSpec, Member
+from fastload.fields import DTYPES, FieldSpec, Member, pixels_of
+from fastload.pixels import Pixels
 
-# A file, encoded bytes, or channels-first pixels with their EXIF orientation.
 # Boxes and keypoints are a bare array.
-Item: TypeAlias = str | Member | bytes | tuple[NDArray[Any], int] | NDArray[np.float64]
+Item: TypeAlias = str | Member | bytes | Pixels | NDArray[np.float64]
 
 _READABLE = frozenset(map(np.dtype, DTYPES))
 
@@ -21,28 +21,31 @@ _READABLE = frozenset(map(np.dtype, DTYPES))
 def as_item(value: object, spec: FieldSpec) -> Item:
     if isinstance(value, str) and "\0" in value:
         raise ValueError(f"the path {value!r} has a null character")
-    if isinstance(value, (str, bytes, Member)):
+    if isinstance(value, (str, bytes, Member, Pixels)):
         return value
     if isinstance(value, np.ndarray) or _torch.is_tensor(value):
-        array = value if isinstance(value, np.ndarray) else _torch.to_array(value)
-        planes = _planes(array, channels_first=array is not value)
-        if spec.role == "mask" and len(planes) == 2:  # only in a file is the second one alpha
-            raise ValueError("a mask has 1 channel or 3, not 2: make a Mask of each, or use a Map")
-        return planes, 1
-    if isinstance(value, Decoded):
-        return value.planes, value.orientation
+        planes = planes_of(value)
+        if spec.role == "mask" and len(planes) not in (1, 3, 4):
+            raise ValueError(
+                f"a mask has 1 channel or 3, not {len(planes)}: make a Mask of each, or use a Map"
+            )
+        is_colour = (spec.role == "mask" or spec.converts) and len(planes) <= 4
+        return Pixels(planes, "colours" if is_colour else "bands")
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if _pillow.is_image(value):
-        return _pillow.pixels_of(value, spec.reading)
+        return pixels_of(value, spec)
     raise TypeError(
         f"an image must be a path, bytes, an array, a tensor or a PIL image, not {value!r:.60}"
     )
 
 
-def _planes(array: NDArray[Any], channels_first: bool) -> NDArray[Any]:
+def planes_of(value: Any) -> NDArray[Any]:
+    """Of an array or a tensor."""
+    channels_first = not isinstance(value, np.ndarray)
+    array: NDArray[Any] = _torch.to_array(value) if channels_first else value
     shape = array.shape if channels_first else array.shape[::-1]
     is_reversed = len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4 and shape[1] > 4
     if is_reversed or len(shape) not in (2, 3) or 0 in shape:

@@ -300,7 +300,9 @@ class Loader:
     def _maker(self, one_pass: Pass) -> Maker:
         """Looks at the dataset anew, since it may have changed since the last pass."""
         if isinstance(self.dataset, Source) and self._settings.collates:
-            return functools.partial(one_pass.from_table, self.dataset.table())
+            table = self.dataset.table()
+            one_pass.check_labels(table)
+            return functools.partial(one_pass.from_table, table)
         return functools.partial(one_pass.from_dataset, self._translated())
 
     def _translated(self) -> Any:

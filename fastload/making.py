@@ -12,8 +12,9 @@ import numpy as np
 from fastload import _core, _torch, nest
 from fastload.attempt import Attempt
 from fastload.collate.arrays import Context, Path
-from fastload.collate.deferred import Column, Slot, Wanted, without_pillow
-from fastload.collate.structure import Collator
+from fastload.collate.deferred import Column, Slot, Wanted
+from fastload.collate.structure import Collator, without_pillow
+from fastload.collate.unmarked import Unmarked
 from fastload.current import each_with_key
 from fastload.errors import blame, name_sample
 from fastload.feed import Feed
@@ -36,14 +37,16 @@ class Pass:
     def __init__(self, feed: Feed, op: Op | None) -> None:
         self._feed, self._op, self._settings = feed, op, feed.settings
         self._routes: dict[Any, tuple[Route, Stacks]] = {}
+        self._unmarked = Unmarked(op)
 
     def _route(
         self, op: Op | None, specs: tuple[FieldSpec, ...], root: str | None = None
     ) -> tuple[Route, Stacks]:
         key = id(op), specs  # the dataset keeps the op alive, and hashing it would be slow
         if key not in self._routes:
-            route = self._feed.route(op or self._op or IDENTITY, specs, root)
-            stacks = Stacks(route, self._feed.buffers, self._settings.channels_last)
+            op = op or self._op or IDENTITY
+            route, shapes = self._feed.route(op, specs, root), self._feed.shapes_for(op, specs)
+            stacks = Stacks(route, self._feed.buffers, self._settings.channels_last, shapes)
             self._routes[key] = route, stacks
         return self._routes[key]
 
@@ -54,6 +57,16 @@ class Pass:
             batch = copy.deepcopy(batch)
         rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
         return (yield from mix(op, batch, rng, self._settings.delivery))
+
+    def check_labels(self, table: Table) -> None:
+        """Masks that were given as labels would stay behind."""
+        if table.labels is not None and len(table.labels):
+            image, label = table.columns[0][0], table.labels[0]
+            if getattr(label, "ndim", 0) > 1:
+                photo = Field(
+                    path_of(image, table.root) if isinstance(image, str) else image, table.fields[0]
+                )
+                self._unmarked.check({"image": photo, "labels": label})
 
     def from_table(self, table: Table, request: Request, attempt: Attempt | None) -> Work:
         """No Python runs for each sample."""
@@ -111,7 +124,7 @@ class Pass:
             raise blame(error, request.indices[at])
         context = self._context(lambda at: name_sample(request.indices[at]))
         wanted = Wanted(self._op, context.name)
-        batch = wanted.prepared(samples)
+        batch = wanted.prepared(samples, self._unmarked)
         if self._settings.collates:
             batch = Collator(context, wanted.defer, self._op is not None).collate(batch)
         elif isinstance(batch, list):

@@ -14,6 +14,13 @@ def is_dataclass(value: object) -> bool:
     return hasattr(type(value), "__dataclass_fields__")
 
 
+def is_data(value: object) -> bool:
+    """Whether it is a long list of numbers, which is not worth walking."""
+    return (
+        isinstance(value, list) and len(value) > 8 and {type(value[0]), type(value[-1])} <= _SCALARS
+    )
+
+
 def like_mapping(model: Any, entries: dict[Any, Any]) -> Any:
     if type(model) is dict:
         return entries
@@ -83,8 +90,8 @@ def map_leaves(
         old = entries_of(nest)
     elif not isinstance(nest, list | tuple):
         return function(nest)
-    elif isinstance(nest, list) and len(nest) > 8 and {type(nest[0]), type(nest[-1])} <= _SCALARS:
-        return nest  # a long list of numbers is data
+    elif is_data(nest):
+        return nest
     else:
         old = dict(enumerate(nest))
     new = {key: map_leaves(function, value, prepare) for key, value in old.items()}

@@ -12,6 +12,7 @@ from fastload import _torch
 from fastload.buffers import Delivery
 from fastload.fields import Field, FieldSpec, Orientation, checked_orientation
 from fastload.items import Item
+from fastload.pixels import Pixels
 
 # Rows as in src/ops/marks.h: a header, then one for each mark.
 Rows = NDArray[np.float64]
@@ -233,7 +234,9 @@ class Instances(_Objects):
             raise ValueError("a mask for each box must hold whole numbers from 0 to 255")
 
     def as_item(self) -> Item:
-        return self.array if len(self.array) else np.zeros((1, *self.array.shape[1:]), np.uint8), 1
+        return Pixels(
+            self.array if len(self.array) else np.zeros((1, *self.array.shape[1:]), np.uint8)
+        )
 
     def result(self, moved: Any, boxes: Rows | None, delivery: Delivery) -> Any:
         return delivery.wrap(_kept(moved[: len(self.array)], boxes), "")

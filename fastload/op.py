@@ -3,8 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
+
+_GEOMETRY = frozenset(
+    """resize resize_shorter random_resize scale_jitter random_shortest_size random_resized_crop
+    center_crop random_crop iou_crop pad pad_if_smaller zoom_out shift flip rotate90
+    affine rotation perspective elastic""".split()
+)
+_COLOUR = frozenset(
+    "adjust shuffle_channels sharpness mask_bits gamma autocontrast equalize blur noise".split()
+)
 
 
 class Fills(NamedTuple):
@@ -27,6 +36,7 @@ class Stage(NamedTuple):
     roles: Sequence[str]
     form: str  # what torchvision would be holding: "pil", "tensor", "image" or "array"
     fills: list[float | None]  # each field's own
+    models: Sequence[Any] = ()  # each field's, as in Pixels
     is_final: bool = False  # the values skip all later steps
 
 
@@ -44,9 +54,12 @@ class Op:
     fills: bool = False  # whether it is meant to show the fill, as opposed to on odd sizes only
     names: tuple[Any, ...] | None = None  # of views that come as a dict
     call: PythonStep | None = field(default=None, compare=False)
+    may_move: bool = False  # a Python step that is not known to leave each pixel in its place
     # For explain(): the transform as the user knows it, and why it is not native.
     label: str = field(default="", compare=False)
     why_python: str = field(default="", compare=False)
+    # Of an op that was translated from torchvision: the step that runs the original.
+    original: Op | None = field(default=None, compare=False)
 
     def walk(self) -> Iterator[Op]:
         yield self
@@ -59,6 +72,18 @@ class Op:
         if self.name == "sequence":
             return next(filter(None, (child.views for child in self.children)), None)
         return self if self.name == "views" else None
+
+    def untranslated(self) -> Op:
+        children = tuple(child.untranslated() for child in self.children)
+        return self.original or replace(self, children=children)
+
+    @property
+    def moves_pixels(self) -> bool:
+        return any(op.name in _GEOMETRY or op.may_move for op in self.walk())
+
+    @property
+    def recolours(self) -> bool:
+        return any(op.name in _COLOUR for op in self.walk())
 
     @property
     def is_random(self) -> bool:

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch, sheet
-from fastload.collate.deferred import fields_of, without_pillow
+from fastload.collate.deferred import fields_of
+from fastload.collate.structure import without_pillow
 from fastload.errors import blame
 from fastload.feed import Feed
 from fastload.fields import Field
+from fastload.headers import read_header
 from fastload.images import Images, images_of
 from fastload.op import IDENTITY, Op
 from fastload.order import Request
@@ -68,7 +70,7 @@ def _tiles(
             steps = [*op.views.children[view].walk(), *after]
         shown = [at for at, field in enumerate(fields) if field.spec.role == "photo"]
         overlays = list(_overlays(images, view, fields))
-        photos = [_as_seen(_array(images, view, field), steps) for field in shown]
+        photos = [_as_seen(_array(images, view, at), steps, _is_deep(fields[at])) for at in shown]
         yield from [sheet.tile(one, overlays) for one in photos] or [sheet.tile(None, overlays)]
 
 
@@ -81,8 +83,9 @@ def _overlays(images: Images, row: int, fields: list[Field]) -> Iterator[tuple[s
     for number, field in enumerate(fields):
         role = field.spec.role
         if role == "mask":
-            labels = _array(images, row, number).squeeze().astype(np.int64)
-            yield "labels", np.where(labels == field.spec.fill, -1, labels)
+            labels = _array(images, row, number).astype(np.int64)
+            for plane in labels.reshape(-1, *labels.shape[-2:]):
+                yield "labels", np.where(plane == field.spec.fill, -1, plane)
         elif role == "instances" and len(masks := _array(images, row, number)):
             yield "labels", (masks.argmax(0) + 1) * masks.any(0)
         elif role == "boxes":
@@ -94,17 +97,26 @@ def _overlays(images: Images, row: int, fields: list[Field]) -> Iterator[tuple[s
             yield "points", marks[is_visible, :2]
 
 
-def _as_seen(pixels: NDArray[Any], steps: list[Op]) -> NDArray[np.uint8]:
-    """With any Normalize undone."""
+def _is_deep(photo: Field) -> bool:
+    """Such a picture may use any small part of its dtype's range."""
+    if photo.spec.mode != "unchanged" and photo.spec.own_mode is None:
+        return False
+    return read_header(photo.source).dtype != "uint8"
+
+
+def _as_seen(pixels: NDArray[Any], steps: list[Op], is_deep: bool) -> NDArray[np.uint8]:
+    """With any Normalize undone. Values that are not 8-bit levels are stretched over those."""
     values = pixels.astype(np.float64)
     normalisers = [step for step in steps if step.name == "normalize"]
     for step in reversed(normalisers):
         mean, std = np.reshape(step.args, (2, -1, 1, 1))
         values = values * std + mean
-    low, high = values.min(), values.max()
-    if not normalisers and (low < -0.1 or high > 256):  # by steps unknown here
+    values = values[:3] if len(values) > 2 else values[[0, 0, 0]]
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
+    is_unit = low >= -1 and high <= 2 if normalisers else low >= -0.1 and high <= 1.1
+    if is_unit and (normalisers or (finite % 1).any()):
+        values, low, high = values * 255, low * 255, high * 255
+    if (is_deep and high > low) or (not is_unit and (low < -0.1 or high > 256)):
         values = (values - low) / max(high - low, 1e-9) * 255
-    elif normalisers or (high <= 1.1 and (values % 1).any()):
-        values = values * 255
-    rgb = values[:3] if len(values) > 2 else values[[0, 0, 0]]
-    return np.asarray(rgb.round().clip(0, 255), np.uint8)
+    return np.asarray(np.nan_to_num(values).round().clip(0, 255), np.uint8)

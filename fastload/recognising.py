@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastload import _pillow, nest
-from fastload.fields import MASK, PHOTO, Field, FieldSpec, Mask
+from fastload.fields import MASK, PHOTO, PLAIN_MODES, Field, FieldSpec, Mask
 from fastload.objects import Boxes, Instances, Keypoints, PerObject, as_array
 
-_GREY = FieldSpec(is_grey=True)  # as torchvision keeps a bare PIL image
 _PER_OBJECT_KEYS = ("labels", "label", "classes", "category_id", "area", "iscrowd")
 
 
@@ -20,7 +19,7 @@ def as_field(value: Any) -> Field | None:
     if isinstance(value, Field):
         return value
     if _pillow.is_image(value):
-        return Field(value, _GREY if value.mode == "L" else PHOTO)
+        return Field(value, PHOTO if value.mode in PLAIN_MODES else FieldSpec(own_mode=value.mode))
     match _torchvision_kind(value):
         case "Image":
             return Field(value, PHOTO)

@@ -10,13 +10,14 @@ from fastload.images import Images, Route, is_flat
 
 # Two photos so unlike that a transform which gives them one shape is likely to give it to all.
 _PROBES = ((2003, 3001), (2999, 2011))
+_CHANNELS: dict[str | None, int] = {"L": 1, "RGBA": 4}
 
 
 Place: TypeAlias = tuple[int, int]  # a field and a view
 
 
 def _foresee(route: Route, view: int) -> dict[Place, Shape]:
-    channels = [3 if spec.role == "photo" else 1 for spec in route.specs]
+    channels = [_CHANNELS.get(spec.mode, 3) if spec.role == "photo" else 1 for spec in route.specs]
     try:
         a, b = (
             route.recipe.foresee([(count, *size, "uint8") for count in channels], key, view)
@@ -24,18 +25,22 @@ def _foresee(route: Route, view: int) -> dict[Place, Shape]:
         )
     except ValueError:  # if real samples fail too, they will say so, and which they are
         return {}
-    return {(field, view): shape for field, shape in enumerate(a) if shape == b[field]}
+    known = (field for field, spec in enumerate(route.specs) if spec.mode != "unchanged")
+    return {(field, view): a[field] for field in known if a[field] == b[field]}
 
 
 class Stacks:
     """For the batches that start with one route."""
 
-    def __init__(self, route: Route, buffers: Buffers, channels_last: bool) -> None:
+    def __init__(
+        self, route: Route, buffers: Buffers, channels_last: bool, likely: dict[Place, Shape]
+    ) -> None:
+        """`likely` has the shapes that earlier passes ended on, and is kept up to date."""
         self._route, self._buffers, self._channels_last = route, buffers, channels_last
-        self._likely: dict[Place, Shape] = {}
+        self._likely = likely
         self._last: dict[Place, Shape] = {}
         for view in range(route.view_count):
-            self._likely.update(_foresee(route, view))
+            likely.update(_foresee(route, view) | likely)
 
     def reserve(self, images: Images, field: int) -> list[Any]:
         """For each view."""

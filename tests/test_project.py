@@ -15,8 +15,8 @@ PYTHON_LAYERS = """
     iterator running device stats jobs making feed attempt explain sources transforms
     state samplers order own_draws ranks epochs direct
     collate index mixing stacks images recognising objects headers
-    user_code global_rng threads nest host buffers _core items fields current op limits units
-    _torch _pillow formats errors
+    user_code global_rng threads nest host buffers _core survey items fields current op limits units
+    _torch _pillow _tifffile pixels extras formats errors
 """.split()
 
 

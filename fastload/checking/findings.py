@@ -3,30 +3,19 @@
 from __future__ import annotations
 
 import collections
-import re
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastload.checking.report import Report
 from fastload.errors import name_sample
+from fastload.fields import FieldSpec
+from fastload.formats import format_named, format_of
 from fastload.images import Images
-
-# How a format starts, and the extensions that it goes by.
-_FORMATS = {
-    "JPEG": (rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo"),
-    "PNG": (rb"\x89PNG", "png apng"),
-    "GIF": (rb"GIF8", "gif"),
-    "WebP": (rb"RIFF....WEBP", "webp"),
-    "BMP": (rb"BM", "bmp dib"),
-    "TIFF": (rb"II[*+]\0|MM\0[*+]", "tif tiff"),
-    "AVIF": (rb"....ftypavi[fs]", "avif"),
-}
-_START = re.compile(
-    b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, (start, _) in _FORMATS.items()),
-    re.DOTALL,
-)
-_FORMAT_OF = {suffix: name for name, (_, usual) in _FORMATS.items() for suffix in usual.split()}
+from fastload.sources.coco import Coco
+from fastload.sources.files import Files
+from fastload.survey import Survey
 
 
 class Findings:
@@ -36,7 +25,8 @@ class Findings:
         self._sizes: collections.Counter[str] = collections.Counter()
         self._mask_values: collections.Counter[int] = collections.Counter()
         self._by_content: dict[bytes, list[str]] = collections.defaultdict(list)
-        self._pixels, self._totals = 0, [0] * 6
+        # Each channel's count, sum and sum of squares, by the photos' channels and dtype.
+        self._totals: dict[tuple[int, str], NDArray[np.float64]] = {}
 
     def add_error(self, error: Any, is_mask: bool = False) -> None:
         entries = self.report.bad_masks if is_mask else self.report.unreadable
@@ -55,21 +45,35 @@ class Findings:
                     self._add_mask(images.native.take(sample, field)[0].ravel())
 
     def _add_photo(self, images: Images, sample: int, field: int) -> None:
-        width, height, tag, content, head, totals = images.native.survey(sample, field)
+        survey, spec = images.native.survey(sample, field), images.routes[sample].specs[field]
         path = images.path(sample, field)
         name = path or name_sample(images.indices[sample])
-        is_turned = tag > 4 and images.routes[sample].specs[field].orientation != "stored"
+        _, height, width, _ = survey.stored
+        is_turned = survey.orientation > 4 and spec.orientation != "stored"
         self._sizes[f"{height}x{width}" if is_turned else f"{width}x{height}"] += 1
-        if tag != 1:
-            self.report.orientations[name] = tag
-        if content:
-            self._by_content[content].append(name)
-        if totals:
-            self._pixels += width * height
-            self._totals = [a + b for a, b in zip(self._totals, totals, strict=True)]
-        found = match.lastgroup if (match := _START.match(head)) else None
-        if path and _FORMAT_OF.get(path.rpartition(".")[2].lower(), found) != found:
-            self.report.wrong_extensions[path] = found or "another format"
+        if survey.content:
+            self._by_content[survey.content].append(name)
+        if survey.totals:
+            kind = survey.loaded[0], survey.loaded[3]
+            self._totals[kind] = np.add(self._totals.get(kind, 0), survey.totals)
+        if path and (named := format_named(path)) and named != (found := format_of(survey.head)):
+            self.report.wrong_extensions[path] = found.name if found else "another format"
+        self._add_tolerated(name, survey, spec)
+
+    def _add_tolerated(self, name: str, survey: Survey, spec: FieldSpec) -> None:
+        report, (bands, *_, dtype) = self.report, survey.stored
+        loses_bands = survey.meaning == "bands" and bands > survey.loaded[0]
+        if survey.orientation != 1:
+            report.orientations[name] = survey.orientation
+        if survey.warning:
+            report.corrupt[name] = survey.warning
+        if dtype != survey.loaded[3] or loses_bands:
+            bits = int(survey.white).bit_length() or 8 * np.dtype(dtype).itemsize
+            report.deep[name] = f"{bits}-bit {dtype}" + f", {bands} bands" * loses_bands
+        if survey.loses_transparency and spec.background is None:
+            report.transparent.append(name)
+        if survey.pages > 1 and (spec.mode != "unchanged" or survey.meaning != "bands"):
+            report.many_pages[name] = survey.pages
 
     def _add_mask(self, labels: Any) -> None:
         # Masks are mostly long runs, and there are few of those to sort.
@@ -78,17 +82,35 @@ class Findings:
         counts = np.bincount(which, np.diff(ends, prepend=-1)).astype(np.int64)
         self._mask_values.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
 
-    def finish(self, class_to_idx: dict[str, int]) -> Report:
+    def finish(self, dataset: Any) -> Report:
         report = self.report
-        names = {label: name for name, label in class_to_idx.items()}
+        names = {label: name for name, label in getattr(dataset, "class_to_idx", {}).items()}
         report.classes = dict.fromkeys(names.values(), 0)
-        report.classes.update({names.get(label, label): n for label, n in self.labels.items()})
+        for label, count in self.labels.items():
+            name = dataset.classes[label] if isinstance(dataset, Coco) else names.get(label, label)
+            report.classes[name] = report.classes.get(name, 0) + count
+        for source in _sources_in(dataset):
+            for heading, entries in source.left_out.items():
+                report.left_out.setdefault(heading, []).extend(entries)
+            report.remarks += source.remarks if isinstance(source, Coco) else ()
         report.sizes = dict(self._sizes)
         report.mask_values = dict(sorted(self._mask_values.items()))
         report.duplicates = [group for group in self._by_content.values() if len(group) > 1]
         report.unreadable.sort(key=lambda entry: entry["index"])
-        if self._pixels:
-            mean, square = np.reshape(np.array(self._totals, float), (2, 3)) / self._pixels
-            report.mean = (mean / 255).tolist()
-            report.std = (np.sqrt((square - mean**2).clip(0)) / 255).tolist()
+        if self._totals:
+            (_, dtype), totals = max(self._totals.items(), key=lambda entry: entry[1][0, 0])
+            white = np.iinfo(dtype).max if dtype.startswith("uint") else 1  # as for Normalize
+            mean, square = totals.T[1:] / totals.T[0].clip(1)
+            report.mean = (mean / white).tolist()
+            report.std = (np.sqrt((square - mean**2).clip(0)) / white).tolist()
         return report
+
+
+def _sources_in(dataset: Any) -> list[Any]:
+    """Also inside a Subset or a ConcatDataset."""
+    if isinstance(dataset, Files | Coco):
+        return [dataset]
+    own = getattr(dataset, "__dict__", {})
+    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
+    found = map(_sources_in, parts if isinstance(parts, list) else ())
+    return list({id(source): source for some in found for source in some}.values())

@@ -20,7 +20,7 @@ from fastload.checking.report import Report
 from fastload.collate.deferred import fields_of
 from fastload.current import each_with_key
 from fastload.errors import blame
-from fastload.fields import Field, FieldSpec
+from fastload.fields import Field, FieldSpec, Keep
 from fastload.global_rng import Seeded
 from fastload.host import default_threads
 from fastload.images import Images, Route, images_of
@@ -68,7 +68,7 @@ def check(
         for index, fingerprint in enumerate(before)
         if _fingerprint_at(get, index) != fingerprint
     ]
-    return findings.finish(getattr(dataset, "class_to_idx", {}))
+    return findings.finish(dataset)
 
 
 def _samples(
@@ -94,7 +94,7 @@ def _samples(
 def _batches(samples: Iterator[tuple[int, Any]], size: int, limits: Limits) -> Iterator[Images]:
     @functools.cache
     def route(specs: tuple[FieldSpec, ...]) -> Route:
-        return Route(_core.Recipe(IDENTITY, specs, limits=limits, surveys=True), specs, None)
+        return Route(_core.Recipe(IDENTITY, specs, limits=limits, task="survey"), specs, None)
 
     while batch := dict(itertools.islice(samples, size)):
         routes = [route(tuple(field.spec for field in fields)) for fields in batch.values()]
@@ -150,6 +150,8 @@ def _fingerprint_at(get: Callable[[int], Any], index: int) -> Any:
 
 def _fingerprint(value: Any) -> Any:
     """Equal for equal samples, and no later change to the sample changes it."""
+    if isinstance(value, Keep):
+        return _fingerprint(value.value)
     if isinstance(value, Field):
         held = getattr(value, "array", None) if value.source is value else value.source
         return _fingerprint(held)

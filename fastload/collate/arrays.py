@@ -24,6 +24,10 @@ _ON_SHAPES = (
 )
 
 
+def spelt(path: Path) -> str:
+    return "".join(f"[{key!r}]" for key in path)
+
+
 class Context(NamedTuple):
     buffers: Buffers
     ragged: Ragged
@@ -32,8 +36,7 @@ class Context(NamedTuple):
     def disagreement(
         self, path: Path, a: tuple[int, str], b: tuple[int, str], advice: str = ""
     ) -> ValueError:
-        field = "".join(f"[{key!r}]" for key in path)
-        where = f"field {field}" if field else "the samples"
+        where = f"field {spelt(path)}" if path else "the samples"
         return ValueError(
             f"cannot collate {where}: {self.name(a[0])} {a[1]}, "
             f"but {self.name(b[0])} {b[1]}{advice}"

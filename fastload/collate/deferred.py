@@ -7,12 +7,11 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from fastload import _pillow, nest
+from fastload import nest
 from fastload.collate.arrays import Path
 from fastload.collate.marking import removes_boxes, with_owners, with_photo
-from fastload.fields import Field
+from fastload.collate.unmarked import Unmarked
+from fastload.fields import Field, Keep
 from fastload.objects import Target
 from fastload.op import IDENTITY, Op
 from fastload.recognising import as_field, check_palettes, with_objects
@@ -43,14 +42,16 @@ class Wanted:
         self._takes_any_image = op is not None
         self._op, self._name = op, name
 
-    def prepared(self, samples: Any) -> Any:
+    def prepared(self, samples: Any, unmarked: Unmarked) -> Any:
         """The samples, with marks on all that the transform must not leave behind."""
         if self._op is None or not isinstance(samples, list):
             return samples
         results: list[Any] = []
-        needs_owners = removes_boxes(self._op)
+        needs_owners, needs_check = removes_boxes(self._op), unmarked.may_be_in(samples)
         try:
             for sample in map(with_photo, samples):
+                if needs_check:
+                    unmarked.check(sample)
                 results.append(with_owners(sample) if needs_owners else sample)
         except ValueError as error:
             raise ValueError(f"{self._name(len(results))}: {error}") from None
@@ -81,6 +82,8 @@ class Wanted:
 
     def mark(self, sample: int, value: Any) -> Any:
         def slot_for(leaf: Any) -> Any:
+            if type(leaf) is Keep:
+                return leaf.value
             field = as_field(leaf) if self._takes_any_image or isinstance(leaf, Field) else None
             if field is None:
                 return leaf
@@ -94,16 +97,5 @@ class Wanted:
 def fields_of(sample: Any, op: Op = IDENTITY) -> list[Field]:
     """Of a sample that is taken by itself, outside a pass."""
     wanted = Wanted(op, lambda _: "the sample")
-    wanted.mark(0, *wanted.prepared([sample]))
+    wanted.mark(0, *wanted.prepared([sample], Unmarked(op)))
     return wanted.fields[0]
-
-
-def without_pillow(value: Any) -> Any:
-    """A Python step may end on PIL images. In a batch they are channels first, like the rest."""
-
-    def planes(leaf: Any) -> Any:
-        if not _pillow.is_image(leaf):
-            return leaf
-        return np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1)
-
-    return nest.map_leaves(planes, value)

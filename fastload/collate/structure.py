@@ -17,7 +17,7 @@ from fastload.collate.arrays import (
     stack_numbers,
     stack_tensors,
 )
-from fastload.fields import Field
+from fastload.fields import Field, Keep
 from fastload.objects import Target
 from fastload.recognising import holds_boxes, with_objects
 
@@ -40,6 +40,7 @@ def _classify(kind: type) -> str:
     torch = _torch.loaded("torch")
     for name, bases in (
         ("field", (Field, _pillow.IMAGE, Target)),
+        ("kept", (Keep,)),
         ("text", (str, bytes)),
         ("number", (int, float, complex, np.number, np.bool_)),
         ("tensor", (torch.Tensor,) if torch else ()),
@@ -63,6 +64,8 @@ def _treatment_of(types: Iterable[type], deferred_kinds: tuple[str, ...]) -> str
     kinds = set(map(_kind_of, types))
     if not kinds.isdisjoint(deferred_kinds):
         return "deferred"
+    if "kept" in kinds:
+        return "kept"
     for treatment, allowed in _TREATMENTS:
         if kinds <= allowed:
             return treatment
@@ -99,6 +102,9 @@ class Collator:
             case "dataclasses":
                 entries = list(map(nest.entries_of, self._with_objects(column)))
                 return nest.like_dataclass(column[0], self._by_name(entries, path))
+            case "kept":
+                values = [without_pillow(_unwrapped(one)) for one in column]
+                return Collator(self._context).collate(values, path)
             case "per sample":
                 return self._per_sample(column, path)
             case "other":
@@ -116,7 +122,7 @@ class Collator:
         found = {_kind_of(type(leaf)) for leaf in nest.leaves(tuple(column))}
         if self._defer and not found.isdisjoint(self._deferred_kinds):
             return self._defer(column, path)
-        return list(column)
+        return list(nest.map_leaves(_unwrapped, tuple(column)) if "kept" in found else column)
 
     def _by_name(self, column: Sequence[Mapping[Any, Any]], path: Path) -> dict[Any, Any]:
         names = column[0].keys()
@@ -164,3 +170,21 @@ class Collator:
         return self._context.disagreement(
             path, (0, say(column[0])), (other, say(column[other])), advice
         )
+
+
+def without_pillow(value: Any) -> Any:
+    """A Python step may end on PIL images, and Keep may hold one.
+
+    In a batch they are channels first, like the rest.
+    """
+
+    def planes(leaf: Any) -> Any:
+        if not _pillow.is_image(leaf):
+            return leaf
+        return np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1)
+
+    return nest.map_leaves(planes, value)
+
+
+def _unwrapped(leaf: Any) -> Any:
+    return leaf.value if type(leaf) is Keep else leaf

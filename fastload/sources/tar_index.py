@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from fastload import _core
 from fastload.errors import DecodeError
 from fastload.fields import Member
 
@@ -23,7 +24,8 @@ def members(file: BinaryIO, path: str) -> Iterator[Member]:
 
 
 def _walk(file: BinaryIO, path: str) -> Iterator[Member]:
-    at, length = 0, file.seek(0, os.SEEK_END)
+    facts = os.fstat(file.fileno())
+    at, length, listed = 0, facts.st_size, (facts.st_size, facts.st_mtime_ns % 2**64)
     extended: dict[bytes, bytes] = {}
     seen: dict[bytes, Member] = {}
     while header := _header(file, at):
@@ -41,14 +43,17 @@ def _walk(file: BinaryIO, path: str) -> Iterator[Member]:
         name = extended.get(b"path") or os.path.join(prefix, _text(header[:100]))
         if kind == b"S" or b"GNU.sparse.major" in extended:
             raise ValueError(f"{os.fsdecode(name)} is stored sparse, which cannot be read in place")
+        hashed = _core.hash_bytes(header)
         if kind in (b"1", b"2"):
             target = extended.get(b"linkpath") or _text(header[157:257])
             if kind == b"1" and target in seen:
-                start, size = seen[target].offset, seen[target].size
+                start, size, hashed = seen[target].offset, seen[target].size, seen[target].header
             else:  # which is an error only if it is used
-                start, size = 0, 0
+                size = 0
         if kind in b"0\x00127":
-            seen[name] = Member(path, os.fsdecode(name).removeprefix("./"), start, size)
+            seen[name] = Member(
+                path, os.fsdecode(name).removeprefix("./"), start, size, listed, hashed
+            )
             yield seen[name]
         extended = {}
     _check_tail(file, at, length)

@@ -13,7 +13,7 @@ from fastload.fields import Field, FieldSpec
 from fastload.op import Op
 from fastload.transforms.translate import folder_op
 
-_AS_STORED = FieldSpec("photo", "stored")  # torchvision ignores EXIF
+_AS_STORED = FieldSpec("photo", "stored", pillow_converts_to="RGB")  # as torchvision's loader
 
 
 def _full_name(thing: Any) -> str:

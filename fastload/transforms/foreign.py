@@ -31,7 +31,8 @@ class Foreign:
     def __call__(self, stage: Stage, output: str) -> Stage:
         refuse_objects(stage, type(self.transform).__name__)
         form = self.form or stage.form
-        values = [_in_form(*field, form) for field in zip(stage.values, stage.roles, strict=True)]
+        fields = zip(stage.values, stage.roles, stage.models, strict=True)
+        values = [_in_form(*field, form) for field in fields]
         values = _apply(self.transform, values, stage)
         forms = {_form_of(values[at]) for at, role in enumerate(stage.roles) if role == "photo"}
         if self.rest is None or (self.rest and None not in forms):
@@ -72,9 +73,9 @@ def refuse_objects(stage: Stage, name: str) -> None:
         )
 
 
-def _in_form(planes: Any, role: str, form: str) -> Any:
-    if role == "photo" and form == "pil" and planes.dtype == np.uint8 and len(planes) in (1, 3):
-        return _pillow.from_planes(planes)
+def _in_form(planes: Any, role: str, model: Any, form: str) -> Any:
+    if role == "photo" and form == "pil" and (image := _pillow.from_planes(planes, model)):
+        return image
     if role == "photo" and form == "array":
         return np.ascontiguousarray(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0))
     tensor, marks = _torch.from_array(planes, ""), _torch.loaded("torchvision.tv_tensors")

@@ -64,7 +64,10 @@ class Albumentations(Transform):
         if not hasattr(self.transform, "set_random_seed"):
             raise TypeError(f"expected a transform of Albumentations 2, not {self.transform!r:.80}")
         vars(self)["_copies"] = _Copies()
-        return Op("python", draws=True, call=self._run, why_python="Albumentations is Python")
+        why = "Albumentations is Python"
+        return Op(
+            "python", draws=True, call=self._run, may_move=_moves(self.transform), why_python=why
+        )
 
     def _run(self, stage: Stage, output: str) -> Stage:
         refuse_objects(stage, "Albumentations")
@@ -92,6 +95,15 @@ class Albumentations(Transform):
             elif at not in results:
                 results[at] = own(image=values[at])["image"]
         return stage._replace(values=[results[at] for at in range(len(values))])
+
+
+def _moves(transform: Any) -> bool:
+    """Only the steps that move pixels do anything to a mask."""
+    inner = getattr(transform, "transforms", None)
+    if inner is not None:
+        return any(map(_moves, inner))
+    is_conversion = type(transform).__name__ == "ToTensorV2"
+    return hasattr(transform, "apply_to_mask") and not is_conversion
 
 
 def _fillers(transform: Any) -> Iterator[Any]:

@@ -23,6 +23,14 @@ _FORMS = {
     "ToPureTensor": "tensor",
     "ToImage": "image",
 }
+# These leave each pixel in its place.
+_IN_PLACE = (
+    *_FORMS,
+    *"""ToPILImage ToDtype ConvertImageDtype Normalize LinearTransformation Grayscale RGB
+    ColorJitter RandomPhotometricDistort RandomChannelPermutation RandomInvert RandomPosterize
+    RandomSolarize RandomAutocontrast RandomEqualize RandomAdjustSharpness GaussianBlur
+    RandomGrayscale GaussianNoise JPEG RandomErasing Identity""".split(),
+)
 _PROBE = (3, 64, 64, "uint8")
 # The core runs these on 8-bit levels, where torchvision goes by the dtype's white.
 _LEVEL_OPS = ("adjust", "sharpness", "mask_bits", "gamma", "autocontrast", "equalize")
@@ -58,7 +66,8 @@ def chain(steps: Iterable[Any]) -> tuple[Op, ...]:
             elif all_python:
                 raise _Untranslatable("it follows a Python step on floats")
             else:
-                op = _checked(_twin(step, form), ops)
+                original = _in_python(step, "the PIL image is not L or RGB", new_form, rest)
+                op = dataclasses.replace(_checked(_twin(step, form), ops), original=original)
         except _Untranslatable as why:
             op = _in_python(step, str(why), new_form, rest)
             all_python = all_python or _gives_floats(ops)
@@ -78,7 +87,8 @@ def _in_python(step: Any, why: str, form: str | None, rest: list[Any]) -> Op:
     has_ours = any(isinstance(one, Transform) for one in rest)
     call = Foreign(step, form, None if has_ours else rest)
     label = getattr(step, "__name__", type(step).__name__)
-    return Op("python", draws=True, call=call, label=label, why_python=why)
+    may_move = _name_of(step) not in _IN_PLACE
+    return Op("python", draws=True, call=call, may_move=may_move, label=label, why_python=why)
 
 
 def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
@@ -86,7 +96,9 @@ def placed(op: Op, is_followed: bool, form: str | None = None) -> Op:
     if isinstance(call := op.call, Foreign):
         call = Foreign(call.transform, call.form or form, None if is_followed else call.rest)
         return dataclasses.replace(op, call=call)
-    if not _has_foreign(op):
+    if op.original:
+        return dataclasses.replace(op, original=placed(op.original, is_followed, form))
+    if not any(one.call or one.original for one in op.walk()):
         return op
     children = []
     for child in op.children:

@@ -5,8 +5,10 @@
 
 const fl_dtype_facts fl_dtypes[FL_DTYPES] = {
     [FL_U8] = {"uint8", 1, 0, UINT8_MAX},
+    [FL_I8] = {"int8", 1, INT8_MIN, INT8_MAX},
     [FL_U16] = {"uint16", 2, 0, UINT16_MAX},
     [FL_I16] = {"int16", 2, INT16_MIN, INT16_MAX},
+    [FL_U32] = {"uint32", 4, 0, UINT32_MAX},
     [FL_I32] = {"int32", 4, INT32_MIN, INT32_MAX},
     [FL_I64] = {"int64", 8, -0x1p53, 0x1p53}, // as far as a double is exact
     [FL_F16] = {"float16", 2, -INFINITY, INFINITY},
@@ -57,8 +59,10 @@ static float from_f16(uint16_t half) {
 void fl_read_doubles(const void *from, fl_dtype dtype, double *to, size_t count) {
     switch (dtype) {
     case FL_U8: READ_AS(uint8_t);
+    case FL_I8: READ_AS(int8_t);
     case FL_U16: READ_AS(uint16_t);
     case FL_I16: READ_AS(int16_t);
+    case FL_U32: READ_AS(uint32_t);
     case FL_I32: READ_AS(int32_t);
     case FL_I64: READ_AS(int64_t);
     case FL_F16:
@@ -85,8 +89,10 @@ void fl_write_doubles(const double *from, void *to, fl_dtype dtype, size_t count
     double lowest = fl_dtypes[dtype].lowest, highest = fl_dtypes[dtype].highest;
     switch (dtype) {
     case FL_U8: WRITE_AS(uint8_t, nearest_within(from[i], lowest, highest));
+    case FL_I8: WRITE_AS(int8_t, nearest_within(from[i], lowest, highest));
     case FL_U16: WRITE_AS(uint16_t, nearest_within(from[i], lowest, highest));
     case FL_I16: WRITE_AS(int16_t, nearest_within(from[i], lowest, highest));
+    case FL_U32: WRITE_AS(uint32_t, nearest_within(from[i], lowest, highest));
     case FL_I32: WRITE_AS(int32_t, nearest_within(from[i], lowest, highest));
     case FL_I64: WRITE_AS(int64_t, nearest_within(from[i], lowest, highest));
     case FL_F16: WRITE_AS(uint16_t, fl_to_f16((float)from[i]));

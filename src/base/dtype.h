@@ -7,8 +7,10 @@
 
 typedef enum {
     FL_U8,
+    FL_I8,
     FL_U16,
     FL_I16,
+    FL_U32,
     FL_I32,
     FL_I64,
     FL_F16,
@@ -28,6 +30,7 @@ extern const fl_dtype_facts fl_dtypes[FL_DTYPES];
 
 static inline int fl_dtype_size(fl_dtype dtype) { return fl_dtypes[dtype].size; }
 static inline bool fl_is_float(fl_dtype dtype) { return dtype >= FL_F16; }
+static inline bool fl_is_unsigned(fl_dtype dtype) { return !fl_dtypes[dtype].lowest; }
 static inline double fl_white(fl_dtype dtype) {
     return fl_is_float(dtype) ? 1 : fl_dtypes[dtype].highest;
 }

@@ -58,34 +58,76 @@ fl_stamp fl_stamp_bytes(fl_bytes bytes) {
     return stamp;
 }
 
-static fl_status read_open_file(int descriptor, fl_file file, int64_t most_bytes, fl_arena *arena,
-                                fl_bytes *bytes, fl_error *error) {
-    struct stat facts;
-    if (fstat(descriptor, &facts)) return os_failure(error, errno);
-    if (S_ISDIR(facts.st_mode)) return os_failure(error, EISDIR);
-    if (!S_ISREG(facts.st_mode)) return fl_fail(error, FL_BAD_FILE, "not a regular file");
-    size_t size = file.is_part ? file.size : (size_t)facts.st_size, done = 0;
-    FL_TRY(fl_check_limit((int64_t)size, most_bytes, "file_bytes", error));
-    uint8_t *data = fl_arena_take(arena, size);
-    if (!data) return FL_NO_MEMORY;
-    while (done < size) {
-        ssize_t got = pread(descriptor, data + done, size - done, (off_t)(file.offset + done));
+uint64_t fl_hash_bytes(fl_bytes bytes) {
+    fl_stamp stamp = fl_stamp_bytes(bytes);
+    return stamp.parts[0] ^ stamp.parts[1] ^ stamp.parts[2];
+}
+
+static fl_status read_up_to(fl_stream stream, uint64_t at, size_t size, uint8_t *to, size_t *done,
+                            fl_error *error) {
+    for (*done = 0; *done < size;) {
+        ssize_t got =
+            pread(stream.descriptor, to + *done, size - *done, (off_t)(stream.offset + at + *done));
         if (got == 0) break;
         if (got < 0 && errno != EINTR) return os_failure(error, errno);
-        if (got > 0) done += (size_t)got;
+        if (got > 0) *done += (size_t)got;
     }
-    if (file.is_part && done < size) return fl_fail(error, FL_BAD_FILE, "the archive is cut off");
-    *bytes = (fl_bytes){data, done};
     return FL_OK;
 }
 
-fl_status fl_read_file(fl_file file, int64_t most_bytes, fl_arena *arena, fl_bytes *bytes,
-                       fl_error *error) {
-    int descriptor;
-    do descriptor = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // or a FIFO would block
-    while (descriptor < 0 && errno == EINTR);
-    if (descriptor < 0) return os_failure(error, errno);
-    fl_status status = read_open_file(descriptor, file, most_bytes, arena, bytes, error);
-    close(descriptor);
+fl_status fl_read_range(fl_stream stream, uint64_t at, size_t size, void *to, fl_error *error) {
+    size_t done;
+    FL_TRY(read_up_to(stream, at, size, to, &done, error));
+    return done == size ? FL_OK : fl_fail(error, FL_BAD_FILE, "the file is cut off");
+}
+
+fl_status fl_read_start(fl_stream stream, size_t size, fl_arena *arena, fl_bytes *bytes,
+                        fl_error *error) {
+    uint8_t *data = fl_arena_take(arena, size);
+    if (!data) return FL_NO_MEMORY;
+    FL_TRY(read_up_to(stream, 0, size, data, &size, error));
+    *bytes = (fl_bytes){data, size};
+    return FL_OK;
+}
+
+// The header counts too, since a copy can keep both the size and the time.
+static fl_status check_listing(fl_file file, const struct stat *facts, fl_stream stream,
+                               fl_error *error) {
+    if (file.offset + file.size > (uint64_t)facts->st_size)
+        return fl_fail(error, FL_BAD_FILE,
+                       "the archive is cut off: it changed after it was listed");
+    if (!file.listed.size) return FL_OK;
+    uint8_t header[512];
+    if ((uint64_t)facts->st_size == file.listed.size &&
+        nanoseconds(facts->st_mtim) == file.listed.modified) {
+        stream.offset -= sizeof header;
+        FL_TRY(fl_read_range(stream, 0, sizeof header, header, error));
+        if (fl_hash_bytes((fl_bytes){header, sizeof header}) == file.listed.header) return FL_OK;
+    }
+    return fl_fail(error, FL_BAD_FILE,
+                   "the shard changed after it was listed, so its files may no longer go with "
+                   "their labels: make the source again");
+}
+
+static fl_status measure(fl_file file, int64_t most_bytes, fl_stream *stream, fl_error *error) {
+    struct stat facts;
+    if (fstat(stream->descriptor, &facts)) return os_failure(error, errno);
+    if (S_ISDIR(facts.st_mode)) return os_failure(error, EISDIR);
+    if (!S_ISREG(facts.st_mode)) return fl_fail(error, FL_BAD_FILE, "not a regular file");
+    stream->offset = file.offset;
+    stream->size = file.is_part ? file.size : (uint64_t)facts.st_size;
+    if (file.is_part) FL_TRY(check_listing(file, &facts, *stream, error));
+    return fl_check_limit((int64_t)stream->size, most_bytes, "file_bytes", error);
+}
+
+fl_status fl_open_stream(fl_file file, int64_t most_bytes, fl_stream *stream, fl_error *error) {
+    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK; // or a FIFO would block
+    do stream->descriptor = open(file.path, flags);
+    while (stream->descriptor < 0 && errno == EINTR);
+    if (stream->descriptor < 0) return os_failure(error, errno);
+    fl_status status = measure(file, most_bytes, stream, error);
+    if (status != FL_OK) fl_close_stream(*stream);
     return status;
 }
+
+void fl_close_stream(fl_stream stream) { close(stream.descriptor); }

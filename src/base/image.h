@@ -21,6 +21,17 @@ typedef struct {
     fl_dtype dtype;
 } fl_shape;
 
+// What an image's channels stand for.
+typedef enum {
+    FL_BANDS,   // nothing that is known here
+    FL_COLOURS, // grey or RGB, and then alpha if that makes their number even
+    FL_INDICES, // into a palette, so that they must not be mixed
+} fl_meaning;
+
+static inline bool fl_has_alpha(fl_meaning meaning, int channels) {
+    return meaning == FL_COLOURS && channels % 2 == 0;
+}
+
 // Strides are in bytes, and may be negative or zero. Steps work on planar images, whose rows are
 // runs of one channel; only a user's array and a channels-last batch are laid out otherwise.
 typedef struct {
@@ -74,10 +85,14 @@ static inline size_t fl_shape_bytes(fl_shape shape) {
 }
 
 // Views of the same pixels.
-static inline fl_image fl_plane(fl_image image, int channel) {
-    image.data += channel * image.plane_stride;
-    image.channels = 1;
+static inline fl_image fl_planes(fl_image image, int first, int count) {
+    image.data += first * image.plane_stride;
+    image.channels = count;
     return image;
+}
+
+static inline fl_image fl_plane(fl_image image, int channel) {
+    return fl_planes(image, channel, 1);
 }
 
 fl_image fl_mirrored(fl_image image);

@@ -60,7 +60,7 @@ cdef class Batch(Task):
             raise ValueError("the items do not match the recipes' fields and views")
         for i in range(at):
             self.owned.append(fill_input(items[i], &inputs[i]))
-            if recipe.surveys:
+            if recipe.native.task:
                 self.outputs[i].survey = <fl_survey *>zeroed(self.owned, 1, sizeof(fl_survey))
         self.native.samples, self.native.count = samples, count
 
@@ -139,10 +139,15 @@ cdef class Batch(Task):
         cdef fl_survey *facts = self.output(sample, field).survey
         if not facts:
             raise ValueError("the recipe does not survey")
-        content = (<char *>&facts.content)[:sizeof(fl_stamp) if facts.content.size else 0]
-        is_rgb = shape_to_tuple(facts.shape)[::3] == (3, "uint8")
-        totals = <list>facts.sums + <list>facts.squares if is_rgb else []
-        return facts.shape.width, facts.shape.height, facts.orientation, content, facts.head[:16], totals
+        cdef int c, channels = facts.loaded.channels if facts.loaded.channels <= FL_SURVEYED_BANDS else 0
+        return Survey(
+            shape_to_tuple(facts.shape), MEANINGS[<int>facts.traits.meaning], facts.traits.orientation,
+            facts.traits.pages, facts.traits.white,
+            (<char *>&facts.content)[:sizeof(fl_stamp) if facts.content.size else 0],
+            facts.head[:sizeof(facts.head)], facts.warning.decode(errors="replace"),
+            facts.loses_transparency, shape_to_tuple(facts.loaded),
+            [(facts.counts[c], facts.sums[c], facts.squares[c]) for c in range(channels)],
+        )
 
     def paused(self):
         cdef int i

@@ -14,10 +14,12 @@ import os
 
 import numpy as np
 
-from fastload import _pillow
+from fastload import _pillow, _tifffile
 from fastload.errors import DecodeError
 from fastload.fields import Member
 from fastload.limits import DEFAULT_LIMITS
+from fastload.pixels import Pixels
+from fastload.survey import Survey
 
 cdef extern from "Python.h":
     int PyBUF_READ, PyBUF_WRITE
@@ -47,6 +49,7 @@ cdef void *zeroed(list owner, size_t count, size_t size) except NULL:
 
 
 include "images.pxi"
+include "fallback.pxi"
 include "stores.pxi"
 include "recipe.pxi"
 include "batch.pxi"
@@ -57,6 +60,10 @@ include "folders.pxi"
 
 def branch_key(uint64_t key, uint64_t branch):
     return fl_key(key, branch)
+
+
+def hash_bytes(bytes data):
+    return fl_hash_bytes(fl_bytes(<const uint8_t *><const char *>data, len(data)))
 
 
 def sample_keys(uint64_t key, int64_t first, int64_t step, Py_ssize_t count):

@@ -5,9 +5,10 @@ DTYPES = tuple([fl_dtypes[code].name.decode() for code in range(<int>FL_DTYPES)]
 # NumPy has no bfloat16, so int16 carries its bits.
 cdef tuple CARRIERS = tuple([np.dtype(name.replace("bfloat16", "int16")) for name in DTYPES])
 cdef dict READABLE = {
-    np.dtype(name): code for code, name in enumerate(DTYPES) if "float16" not in name
+    np.dtype(name): code for code, name in enumerate(DTYPES) if name != "bfloat16"
 }
-cdef tuple READINGS = ("photo", "values", "colours")
+cdef tuple READINGS = ("colours", "bands", "values")
+cdef tuple MEANINGS = ("bands", "colours", "indices")
 cdef object ndarray = np.ndarray
 
 
@@ -42,12 +43,17 @@ cdef int view_array(array, fl_image *image) except -1:
     return 0
 
 
+cdef fl_traits traits_of(pixels) except *:
+    _, meaning, is_lossy, orientation, pages, white, is_inverted, _ = <tuple>pixels
+    return fl_traits(<fl_meaning><int>MEANINGS.index(meaning), orientation, pages, white, is_inverted, is_lossy)
+
+
 cdef object fill_input(item, fl_input *input):
     """Returns the object that must stay alive for as long as `input` is in use."""
-    if type(item) is tuple:
-        array, input.orientation = <tuple>item
-        view_array(array, &input.pixels)
-        return array
+    if type(item) is Pixels:
+        input.traits = traits_of(item)
+        view_array(item.planes, &input.pixels)
+        return item
     cdef double[:, ::1] marks
     if type(item) is ndarray:
         marks = item
@@ -58,6 +64,9 @@ cdef object fill_input(item, fl_input *input):
         return item
     if type(item) is Member:
         input.file.is_part, input.file.offset, input.file.size = True, item.offset, item.size
+        if item.listed is not None:
+            input.file.listed.size, input.file.listed.modified = item.listed
+            input.file.listed.header = item.header
         item = item.archive
     path = PyUnicode_EncodeFSDefault(item)
     input.file.path = path
@@ -66,59 +75,20 @@ cdef object fill_input(item, fl_input *input):
     return path
 
 
-cdef object take_spill(fl_output *output):
-    """The spilled result as an array of (channels, height, width), which now owns its memory."""
-    cdef fl_image image = output.image
-    cdef Memory memory = Memory.__new__(Memory)
-    memory.data, memory.size = image.data, fl_shape_bytes(fl_shape_of(&image))
-    output.spilled, output.image.data = False, NULL
+cdef object array_over(const fl_image *image, memory):
     return ndarray(
         (image.channels, image.height, image.width), CARRIERS[<int>image.dtype], memory, 0,
         (image.plane_stride, image.row_stride, image.pixel_stride),
     )
 
 
-cdef class Scratch:
-    """Lends an arena's memory to Python, for one call."""
-
-    cdef fl_arena *arena
-    cdef fl_bytes lent
-
-    def __call__(self, size_t size):
-        self.lent = fl_bytes(<uint8_t *>fl_arena_take(self.arena, size), size)
-        if not self.lent.data:
-            raise MemoryError
-        return PyMemoryView_FromMemory(<char *>self.lent.data, size, PyBUF_WRITE)
-
-
-cdef bint lies_in(const fl_image *image, fl_bytes memory) noexcept:
-    return <size_t>image.data - <size_t>memory.data < memory.size
-
-
-cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
-    cdef fl_image decoded
-    cdef Scratch scratch
-    try:
-        scratch = Scratch()
-        scratch.arena = picture.arena
-        encoded = PyMemoryView_FromMemory(<char *>picture.bytes.data, picture.bytes.size, PyBUF_READ)
-        array, picture.orientation = _pillow.decode(encoded, READINGS[picture.reading], picture.limits.pixels, scratch)
-        view_array(array, &decoded)
-    except MemoryError:
-        return FL_NO_MEMORY
-    except BaseException as error:
-        native = picture.error.message.decode(errors="replace")
-        message = f"{native}; Pillow: {error}" if native else str(error)
-        message = message.encode(errors="replace")
-        return fl_fail(picture.error, FL_BAD_FILE, "%s", <const char *>message)
-    if lies_in(&decoded, picture.bytes) or lies_in(&decoded, scratch.lent):
-        picture.pixels = decoded
-        return FL_OK
-    if fl_image_take(picture.arena, fl_shape_of(&decoded), &picture.pixels) != FL_OK:
-        return FL_NO_MEMORY
-    with nogil:
-        fl_copy_image(&decoded, &picture.pixels)
-    return FL_OK
+cdef object take_spill(fl_output *output):
+    """The spilled result as an array of (channels, height, width), which now owns its memory."""
+    cdef fl_image image = output.image
+    cdef Memory memory = Memory.__new__(Memory)
+    memory.data, memory.size = image.data, fl_shape_bytes(fl_shape_of(&image))
+    output.spilled, output.image.data = False, NULL
+    return array_over(&image, memory)
 
 
 cdef object exception_for(const fl_failure *failure):

@@ -30,6 +30,8 @@ cdef extern from "base/image.h" nogil:
     ctypedef struct fl_shape:
         int width, height, channels
         fl_dtype dtype
+    ctypedef enum fl_meaning:
+        FL_BANDS
     ctypedef struct fl_image:
         uint8_t *data
         int width, height, channels
@@ -80,14 +82,40 @@ cdef extern from "codecs/codec.h" nogil:
         size_t size
     ctypedef struct fl_limits:
         int64_t pixels, file_bytes, progressive_scans, png_text_bytes
+    uint64_t fl_hash_bytes(fl_bytes bytes)
+    ctypedef struct fl_listing:
+        uint64_t size, modified, header
+    ctypedef struct fl_file:
+        const char *path
+        bool is_part
+        uint64_t offset, size
+        fl_listing listed
+    ctypedef struct fl_traits:
+        fl_meaning meaning
+        int orientation, pages
+        double white
+        bool is_inverted, is_lossy
     ctypedef struct fl_picture:
         const fl_limits *limits
+        const fl_file *rest
+        void *spec
+        char *warning
+        fl_traits traits
         fl_bytes bytes
         fl_image pixels
         fl_arena *arena
         fl_error *error
-        int orientation, reading
-    ctypedef fl_status (*fl_fallback)(fl_picture *picture) noexcept
+        int reading
+        bool keeps_pages
+    ctypedef struct fl_fallback:
+        fl_status (*decode)(fl_picture *picture) noexcept
+        fl_status (*decode_tiff)(fl_picture *, const int *pages, int count, int x, int y, const fl_image *) noexcept
+
+cdef extern from "codecs/photo.h" nogil:
+    ctypedef struct fl_conversion:
+        int mode
+        bool has_background
+        uint8_t background[3]
 
 cdef extern from "codecs/jpeg/jpeg.h":
     const char *fl_jpeg_version()
@@ -103,7 +131,7 @@ cdef extern from "codecs/png/png.h":
     const char *fl_png_version()
     const char *fl_zlib_version()
 
-cdef extern from "codecs/png/plain.h":
+cdef extern from "codecs/inflate.h":
     const bool fl_has_libdeflate
 
 cdef extern from "engine/store.h" nogil:
@@ -129,24 +157,24 @@ cdef extern from "engine/index.h" nogil:
     uint64_t *fl_points_for(fl_indexes *indexes, const fl_store_key *key)
 
 cdef extern from "engine/sample.h" nogil:
-    ctypedef struct fl_file:
-        const char *path
-        bool is_part
-        uint64_t offset, size
     ctypedef struct fl_input:
         fl_file file
         fl_bytes bytes
         fl_image pixels
-        int orientation
+        fl_traits traits
     ctypedef struct fl_stamp:
         uint64_t size
     ctypedef struct fl_survey:
-        fl_shape shape
-        int orientation
+        fl_shape shape, loaded
+        fl_traits traits
         fl_stamp content
-        uint8_t head[16]
-        uint64_t sums[3]
-        uint64_t squares[3]
+        uint8_t head[132]
+        char *warning
+        bool loses_transparency
+        double *counts
+        double *sums
+        double *squares
+    enum: FL_SURVEYED_BANDS
     ctypedef struct fl_output:
         fl_survey *survey
         fl_image place, image
@@ -157,8 +185,12 @@ cdef extern from "engine/sample.h" nogil:
         const int64_t *labels
         bool by_colour
         fl_dtype dtype
+        bool has_threshold
+        double threshold
     ctypedef struct fl_field:
-        int role, orientation
+        int role, orientation, pillows
+        fl_conversion conversion
+        void *spec
         bool has_fill, has_dtype
         double fill
         fl_dtype dtype
@@ -171,7 +203,8 @@ cdef extern from "engine/sample.h" nogil:
         bool exact_decode, channels_last, may_seek
         fl_indexes *indexes
         fl_limits limits
-        fl_fallback fallback
+        int task
+        const fl_fallback *fallback
         fl_store *cache
         int identity
     ctypedef struct fl_failure:

@@ -1,4 +1,6 @@
 cdef tuple ROLES = ("photo", "mask", "map", "instances", "boxes", "keypoints", "passenger")
+cdef tuple MODES = (None, "L", "RGB", "RGBA", "unchanged")
+cdef tuple TASKS = ("load", "read headers", "survey")
 
 
 cdef class Recipe:
@@ -7,13 +9,12 @@ cdef class Recipe:
     cdef fl_recipe native
     cdef list owned
     cdef int ops_numbered
-    cdef bint surveys
     cdef readonly list python_steps
     cdef readonly int steps_before_views
 
     def __cinit__(self, op, fields, root=None, exact_decode=False, channels_last=False,
                   Store cache=None, int identity=0, may_seek=True, Indexes indexes=None,
-                  limits=DEFAULT_LIMITS, surveys=False):
+                  limits=DEFAULT_LIMITS, task="load"):
         self.owned, self.python_steps = [cache, indexes], []
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
         self.native.views = 1
@@ -28,8 +29,8 @@ cdef class Recipe:
         if ROLES.index(roles[self.native.lead]) >= ROLES.index("boxes"):
             raise ValueError("boxes and keypoints need an image in their sample")
         self.native.exact_decode, self.native.channels_last = exact_decode, channels_last
-        self.native.fallback = <fl_fallback>decode_with_pillow
-        self.native.may_seek, self.surveys = may_seek, surveys
+        self.native.fallback = &FALLBACK
+        self.native.may_seek, self.native.task = may_seek, TASKS.index(task)
         self.native.limits = fl_limits(
             limits.pixels, limits.file_bytes, limits.progressive_scans, limits.png_text_bytes
         )
@@ -47,11 +48,20 @@ cdef class Recipe:
         native.orientation = ("auto", "stored", "upright").index(field.orientation)
         native.has_fill, native.fill = field.fill is not None, field.fill or 0
         native.has_dtype, native.dtype = field.dtype is not None, DTYPES.index(field.dtype or "uint8")
+        self.owned.append(field)
+        native.spec, mode = <void *>field, field.mode
+        if field.pillow_converts_to is not None:
+            is_native = field.role == "photo" and field.pillow_converts_to in ("L", "RGB", "RGBA")
+            mode, native.pillows = (field.pillow_converts_to, 1) if is_native else ("unchanged", 2)
+        native.conversion.mode = MODES.index(mode)
+        native.conversion.has_background = field.background is not None
+        for at, level in enumerate(field.background or ()):
+            native.conversion.background[at] = level
         cdef int i, count = len(field.remap)
         cdef int64_t *keys = <int64_t *>zeroed(self.owned, 2 * count, sizeof(int64_t))
         for i in range(count):
             keys[i], keys[count + i] = field.remap[i]
-        native.remap = fl_remap(count, keys, keys + count, field.by_colour, native.dtype)
+        native.remap = fl_remap(count, keys, keys + count, field.by_colour, native.dtype, field.threshold is not None, field.threshold or 0)
         return 0
 
     cdef int fill_op(self, op, fl_op *native) except -1:

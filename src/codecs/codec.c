@@ -1,9 +1,8 @@
 #include "codecs/codec.h"
 
-#include <string.h>
-
 #include "codecs/jpeg/jpeg.h"
 #include "codecs/png/png.h"
+#include "codecs/tiff/tiff.h"
 #include "codecs/webp/webp.h"
 
 static fl_status open_pixels(fl_picture *picture) {
@@ -21,36 +20,56 @@ static fl_status decode_pixels(fl_picture *picture, fl_rect part, int reduction,
 
 static const fl_codec pixels_codec = {open_pixels, decode_pixels, NULL};
 
-static bool starts_with(fl_bytes bytes, const char *signature) {
-    size_t length = strlen(signature);
-    return bytes.size >= length && !memcmp(bytes.data, signature, length);
+static const fl_codec *sniff(fl_bytes bytes) {
+    if (FL_STARTS_WITH(bytes, "\xff\xd8\xff")) return &fl_jpeg_codec;
+    if (FL_STARTS_WITH(bytes, "\x89PNG\r\n\x1a\n")) return &fl_png_codec;
+    if (bytes.size > 8 && FL_STARTS_WITH(bytes, "RIFF") &&
+        FL_STARTS_WITH(fl_skip(bytes, 8), "WEBP"))
+        return &fl_webp_codec;
+    return fl_is_tiff(bytes) ? &fl_tiff_codec : NULL;
 }
 
-static const fl_codec *sniff(const fl_picture *picture) {
-    if (picture->pixels.data) return &pixels_codec;
-    if (starts_with(picture->bytes, "\xff\xd8\xff")) return &fl_jpeg_codec;
-    if (starts_with(picture->bytes, "\x89PNG\r\n\x1a\n")) return &fl_png_codec;
-    if (picture->bytes.size > 8 && starts_with(picture->bytes, "RIFF") &&
-        starts_with(fl_skip(picture->bytes, 8), "WEBP"))
-        return &fl_webp_codec;
-    return NULL;
+fl_status fl_read_encoded(fl_file file, const fl_limits *limits, bool wants_all, fl_arena *arena,
+                          fl_bytes *bytes, bool *has_more, fl_error *error) {
+    enum { START_BYTES = 4096, WORTH_TWO_READS = 1 << 20 };
+    fl_stream stream;
+    FL_TRY(fl_open_stream(file, limits->file_bytes, &stream, error));
+    *has_more = !wants_all && stream.size > WORTH_TWO_READS &&
+                fl_read_start(stream, START_BYTES, arena, bytes, error) == FL_OK &&
+                fl_is_tiff(*bytes);
+    fl_status status = *has_more ? FL_OK : fl_read_start(stream, stream.size, arena, bytes, error);
+    fl_close_stream(stream);
+    if (status != FL_OK) *bytes = (fl_bytes){0};
+    return status;
+}
+
+static fl_status open_natively(fl_picture *picture) {
+    picture->codec = sniff(picture->bytes);
+    if (!picture->codec || picture->pillows == FL_ALL_FILES) return FL_UNSUPPORTED;
+    // Pillow turns a TIFF as it loads it, and has its own ways with more than 8 bits.
+    if (picture->pillows && picture->codec == &fl_tiff_codec) return FL_UNSUPPORTED;
+    FL_TRY(picture->codec->open(picture));
+    return picture->pillows && picture->shape.dtype != FL_U8 ? FL_UNSUPPORTED : FL_OK;
 }
 
 fl_status fl_open_picture(fl_picture *picture) {
-    if (!picture->pixels.data && !picture->bytes.size)
-        return fl_fail(picture->error, FL_BAD_FILE, "the file is empty");
+    if (picture->pixels.data) return picture->codec = &pixels_codec, open_pixels(picture);
+    if (!picture->bytes.size) return fl_fail(picture->error, FL_BAD_FILE, "the file is empty");
     FL_TRY(fl_check_limit((int64_t)picture->bytes.size, picture->limits->file_bytes, "file_bytes",
                           picture->error));
-    if (!picture->orientation) picture->orientation = 1;
+    picture->traits = (fl_traits){FL_COLOURS, .orientation = 1, .pages = 1};
     picture->error->message[0] = 0;
-    picture->codec = sniff(picture);
-    fl_status status = picture->codec ? picture->codec->open(picture) : FL_UNSUPPORTED;
+    fl_status status = open_natively(picture);
     return status == FL_UNSUPPORTED ? fl_fall_back(picture) : status;
 }
 
 fl_status fl_fall_back(fl_picture *picture) {
     fl_close_picture(picture);
-    FL_TRY(picture->fallback(picture));
+    if (picture->rest)
+        FL_TRY(fl_read_encoded(*picture->rest, picture->limits, true, picture->arena,
+                               &picture->bytes, &(bool){0}, picture->error));
+    picture->rest = NULL;
+    FL_TRY(picture->fallback->decode(picture));
     picture->codec = &pixels_codec;
     return open_pixels(picture);
 }

@@ -40,10 +40,11 @@ fl_status fl_align_image(fl_lead lead, const fl_field *field, fl_origin *origin,
 static bool marks_fit(const fl_marks *marks, fl_size size) {
     if (marks->header->width)
         return marks->header->width == size.width && marks->header->height == size.height;
+    // Labels overshoot their photo a little, which says nothing about their frame.
+    double right = 1.1 * size.width + 2, bottom = 1.1 * size.height + 2;
     for (const fl_mark *mark = marks->each; mark < marks->each + marks->count; mark++)
-        if (fmax(mark->x, mark->right) > size.width + 1 ||
-            fmax(mark->y, mark->bottom) > size.height + 1)
-            return false; // labels overshoot a little
+        if (fmax(mark->x, mark->right) > right || fmax(mark->y, mark->bottom) > bottom)
+            return false;
     return true;
 }
 
@@ -52,7 +53,9 @@ fl_status fl_align_marks(fl_lead lead, const fl_field *field, fl_marks *marks, f
     if (!marks->count) return FL_OK;
     fl_size stored = stored_size(lead.origin), upright = fl_upright_size(lead.origin);
     int orientation;
-    FL_TRY(choose_frame(lead, field, marks_fit(marks, stored), marks_fit(marks, upright),
+    bool fits_stored = marks_fit(marks, stored), fits_upright = marks_fit(marks, upright);
+    bool fits_neither = !fits_stored && !fits_upright && !marks->header->width;
+    FL_TRY(choose_frame(lead, field, fits_stored || fits_neither, fits_upright || fits_neither,
                         &orientation, error));
     fl_size size = orientation == 1 ? upright : stored;
     fl_marks_header *header = marks->header;

@@ -40,9 +40,21 @@ static fl_status fall_back(fl_picture *picture) {
     return fl_fail(picture->error, FL_BAD_FILE, "the file's headers disagree about its size");
 }
 
+static fl_status refuse_lossy_mask(const fl_picture *picture) {
+    const char *format = FL_STARTS_WITH(picture->bytes, "RIFF") ? "lossy WebP" : "JPEG";
+    return fl_fail(
+        picture->error, FL_INVALID,
+        "the mask is saved as %s, which blurs its labels into others: save it as PNG, or "
+        "for 0 and 1 pass a threshold= such as 127 (on a source, mask_threshold=)",
+        format);
+}
+
 // A mask is decoded whole, so that a bad label is found whatever crop is drawn.
 static fl_status read_labels(fl_reader *self, fl_origin *origin) {
     fl_picture *picture = &self->picture;
+    fl_remap remap =
+        self->is_resumed ? (fl_remap){.dtype = field_of(self)->dtype} : field_of(self)->remap;
+    if (picture->traits.is_lossy && !remap.has_threshold) return refuse_lossy_mask(picture);
     fl_rect whole = {0, 0, picture->shape.width, picture->shape.height};
     fl_image decoded, mask;
     fl_status status = picture->codec->decode(picture, whole, 1, picture->arena, &decoded);
@@ -51,9 +63,8 @@ static fl_status read_labels(fl_reader *self, fl_origin *origin) {
     FL_TRY(status);
     fl_codebook *codebook = FL_TAKE(picture->arena, fl_codebook, 1);
     if (!codebook) return FL_NO_MEMORY;
-    fl_remap remap =
-        self->is_resumed ? (fl_remap){.dtype = field_of(self)->dtype} : field_of(self)->remap;
-    FL_TRY(fl_read_labels(&decoded, &remap, picture->arena, &mask, codebook, self->error));
+    FL_TRY(fl_read_labels(&decoded, picture->traits.meaning, &remap, picture->arena, &mask,
+                          codebook, self->error));
     origin->shape = fl_shape_of(&mask);
     origin->codebook = mask.dtype == FL_U8 ? codebook : NULL;
     fl_close_picture(picture);
@@ -64,10 +75,26 @@ static fl_status read_labels(fl_reader *self, fl_origin *origin) {
 static fl_status read_contents(fl_reader *self) {
     if (!self->file.path || self->contents.data) return FL_OK;
     int64_t start = fl_now();
-    fl_status status = fl_read_file(self->file, self->recipe->limits.file_bytes,
-                                    &self->worker->scratch.sample, &self->contents, self->error);
+    fl_status status = fl_read_encoded(
+        self->file, &self->recipe->limits, self->recipe->task == FL_SURVEYS,
+        &self->worker->scratch.sample, &self->contents, &self->has_more, self->error);
     self->worker->times.reading += fl_now() - start;
     return status;
+}
+
+// Decoded pixels are taken as they are, unless the user asks for more.
+static fl_conversion conversion_of(const fl_reader *self) {
+    const fl_field *field = field_of(self);
+    fl_conversion conversion = field->conversion;
+    bool is_as_given = self->input->pixels.data && !conversion.mode && !conversion.has_background;
+    if (field->role != FL_PHOTO || self->is_resumed || is_as_given) conversion.mode = FL_UNCHANGED;
+    return conversion;
+}
+
+static fl_reading reading_of(const fl_field *field) {
+    if (field->role == FL_PHOTO)
+        return field->conversion.mode == FL_UNCHANGED ? FL_AS_BANDS : FL_AS_COLOURS;
+    return field->remap.by_colour || field->remap.has_threshold ? FL_AS_COLOURS : FL_AS_VALUES;
 }
 
 static fl_status open_input(fl_reader *self, fl_origin *origin) {
@@ -76,24 +103,29 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
     fl_picture *picture = &self->picture;
     *picture = (fl_picture){
         .bytes = self->file.path ? self->contents : self->input->bytes,
+        .rest = self->has_more ? &self->file : NULL,
         .pixels = self->input->pixels,
-        .orientation = self->input->orientation,
-        .reading = field->role == FL_PHOTO  ? FL_AS_PHOTO
-                   : field->remap.by_colour ? FL_AS_COLOURS
-                                            : FL_AS_VALUES,
+        .traits = self->input->traits,
+        .reading = reading_of(field),
+        .keeps_pages = field->role != FL_PHOTO || field->conversion.mode == FL_UNCHANGED,
         .may_seek = self->recipe->may_seek,
+        .pillows = field->pillows,
+        .spec = field->spec,
         .limits = &self->recipe->limits,
         .fallback = self->recipe->fallback,
         .arena = &self->worker->scratch.sample,
         .error = self->error,
+        .warning = self->warning,
     };
     int64_t start = fl_now();
     FL_TRY(fl_open_picture(picture));
+    fl_conversion conversion = conversion_of(self);
     *origin = (fl_origin){
-        .shape = picture->shape,
-        .orientation = field->orientation == FL_STORED ? 1 : picture->orientation,
+        .meaning = conversion.mode != FL_UNCHANGED ? FL_COLOURS : self->input->traits.meaning,
+        .orientation = field->orientation == FL_STORED ? 1 : picture->traits.orientation,
         .reducible = picture->reducible && field->role == FL_PHOTO && !self->recipe->exact_decode,
     };
+    FL_TRY(fl_converted_shape(picture, conversion, &origin->shape));
     if (field->role == FL_MASK) FL_TRY(read_labels(self, origin));
     self->worker->times.decoding += fl_now() - start;
     return FL_OK;
@@ -164,7 +196,8 @@ static fl_status decode(fl_reader *self, fl_rect part, int reduction, fl_arena *
     bool is_partial = part.width * reduction < picture->shape.width || part.y > 0;
     if (indexes && picture->is_seekable && is_partial)
         fl_attach_index(indexes, self->input->file.path, picture);
-    fl_status status = picture->codec->decode(picture, part, reduction, arena, source);
+    fl_status status =
+        fl_decode_converted(picture, conversion_of(self), part, reduction, arena, source);
     self->worker->times.decoding += fl_now() - start;
     if (picture->index.learned)
         __atomic_fetch_add(&indexes->learned, picture->index.learned, __ATOMIC_RELAXED);
@@ -261,11 +294,12 @@ static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_outpu
 
 static fl_status survey(fl_reader *self, fl_survey *facts) {
     fl_survey_picture(&self->picture, facts);
+    if (self->recipe->task == FL_READS_HEADERS) return FL_OK;
     fl_rect whole = {0, 0, facts->shape.width, facts->shape.height};
     fl_image photo;
     FL_TRY(decode(self, whole, 1, &self->worker->scratch.passes[0], &photo));
-    fl_survey_pixels(&photo, facts);
-    return FL_OK;
+    facts->loses_transparency = self->picture.loses_transparency;
+    return fl_survey_pixels(&photo, &self->worker->scratch.sample, facts);
 }
 
 static fl_status read_once(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
@@ -277,7 +311,7 @@ fl_status fl_read_field(fl_reader *self, const fl_draft *drawn, int views, fl_ou
     fl_status status = read_once(self, drawn, views, outputs);
     if (status != FL_UNSUPPORTED) return status;
     FL_TRY(fall_back(&self->picture));
-    self->origin.shape = self->picture.shape;
+    FL_TRY(fl_converted_shape(&self->picture, conversion_of(self), &self->origin.shape));
     self->origin.reducible = self->is_cacheable = false;
     return read_once(self, drawn, views, outputs);
 }

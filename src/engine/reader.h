@@ -22,6 +22,8 @@ typedef struct {
     fl_stamp stamp;
     bool is_stamped;
     fl_bytes contents; // of the file, once read
+    bool has_more;     // than that, which its codec reads as needed
+    char *warning;     // as in fl_picture
     struct fl_cached_facts *facts;
 } fl_reader;
 

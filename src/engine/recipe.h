@@ -12,7 +12,7 @@ typedef struct {
     fl_file file;
     fl_bytes bytes;
     fl_image pixels;
-    int orientation; // of `pixels`
+    fl_traits traits; // of `pixels`
 } fl_input;
 
 // A result goes to its `place` in the batch, if one of its shape is ready. Otherwise it is
@@ -33,7 +33,8 @@ typedef struct {
     bool exact_decode, channels_last, may_seek;
     fl_indexes *indexes; // may be NULL
     fl_limits limits;
-    fl_fallback fallback;
+    enum { FL_LOADS, FL_READS_HEADERS, FL_SURVEYS } task;
+    const fl_fallback *fallback;
     fl_store *cache; // may be NULL
     int identity;    // tells apart the recipes that share a cache
 } fl_recipe;

@@ -106,12 +106,14 @@ static fl_reader *new_readers(fl_sample *sample, fl_worker *worker) {
     const fl_recipe *recipe = sample->recipe;
     fl_reader *readers = FL_TAKE(&worker->scratch.sample, fl_reader, recipe->field_count);
     for (int i = 0; readers && i < recipe->field_count; i++)
-        readers[i] = (fl_reader){recipe,
-                                 i,
-                                 &sample->inputs[i],
-                                 sample->stage > 0,
-                                 worker,
-                                 .error = &sample->failure.error};
+        readers[i] = (fl_reader){
+            recipe,
+            i,
+            &sample->inputs[i],
+            sample->stage > 0,
+            worker,
+            .error = &sample->failure.error,
+            .warning = sample->outputs[i].survey ? sample->outputs[i].survey->warning : NULL};
     return readers;
 }
 

@@ -56,9 +56,10 @@ typedef struct {
     void (*blend_floats)(const float *const *from, const float *weights, int length, float *to,
                          size_t count);
 
-    // from * scale + bias, as float32, float16 or bfloat16. For `cold`, see fl_image.
-    void (*to_float)(const uint8_t *from, void *to, fl_dtype dtype, float scale, float bias,
-                     size_t count, bool cold);
+    // from * scale + bias: from uint8, uint16 or int16 to float32, float16 or bfloat16. For `cold`,
+    // see fl_image.
+    void (*to_float)(const uint8_t *from, fl_dtype stored, void *to, fl_dtype dtype, float scale,
+                     float bias, size_t count, bool cold);
     void (*to_int64)(const uint8_t *from, int64_t *to, size_t count, bool cold);
     void (*end_cold_writes)(void); // before another thread reads them
 
@@ -100,6 +101,13 @@ typedef struct {
 
     // The first three bytes of pixels that are `step` (3 or 4) bytes apart, into three rows.
     void (*split)(const uint8_t *from, int step, uint8_t *const to[3], size_t count);
+    // The top row of an image of interleaved 16-bit values, into planes. It reads 16 bytes of each
+    // pixel, whatever its size.
+    void (*split_words)(const fl_image *from, const fl_image *to);
+    // Elements of `size` (2 or 4) bytes, last first.
+    void (*reverse)(const uint8_t *from, int size, uint8_t *to, size_t count);
+    // Changes the byte order of elements of `size` (2, 4 or 8) bytes, in place.
+    void (*swap_bytes)(uint8_t *values, int size, size_t count);
     // Three rows of elements of `size` (1, 2 or 4) bytes, into one row of pixels.
     void (*merge)(const uint8_t *const from[3], int size, uint8_t *to, size_t count);
     // These take the first plane of 8-bit planar images.
@@ -124,7 +132,7 @@ typedef struct {
     bool (*read_bands)(const uint8_t *data, uint64_t end, const fl_band *band, fl_scan_place *place,
                        uint64_t *nonzero, int16_t *blocks, int count);
 
-    // Undoes a PNG filter in place, on pixels of `size` <= 4 bytes. Reads 8 bytes past the end.
+    // Undoes a PNG filter in place, on pixels of `size` <= 8 bytes. Reads 16 bytes past the end.
     void (*unfilter)(int filter, int size, const uint8_t *above, uint8_t *row, size_t count);
 } fl_kernel_table;
 

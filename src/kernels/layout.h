@@ -36,6 +36,68 @@ static void split(const uint8_t *from, int step, uint8_t *const to[3], size_t co
     }
 }
 
+// Eight channels of VEC / 2 pixels. Three perfect shuffles transpose each 8x8 square.
+INLINE void transpose_words(const uint8_t *from, ptrdiff_t step, vi16 rows[8]) {
+    vi16 next[8];
+#pragma GCC unroll 32
+    for (int x = 0; x < VEC / 2; x++)
+        memcpy((uint8_t *)&rows[x % 8] + x / 8 * 16, from + x * step, 16);
+#pragma GCC unroll 3
+    for (int round = 0; round < 3; round++) {
+#pragma GCC unroll 4
+        for (int y = 0; y < 4; y++) {
+            next[2 * y] = zip16_low(rows[y], rows[y + 4]);
+            next[2 * y + 1] = zip16_high(rows[y], rows[y + 4]);
+        }
+        memcpy(rows, next, sizeof next);
+    }
+}
+
+static void split_words(const fl_image *source, const fl_image *target) {
+    const fl_image from = *source, to = *target;
+    if (to.width < VEC / 2) {
+        for (int c = 0; c < to.channels; c++)
+            for (int x = 0; x < to.width; x++)
+                memcpy(fl_row(&to, c, 0) + 2 * x, from.data + x * from.pixel_stride + 2 * c, 2);
+        return;
+    }
+    for (int next = 0; next < to.channels; next += 8) {
+        int first = fl_clamp(to.channels - 8, 0, next); // the last eight overlap those before
+        FOR_VECTORS((size_t)to.width, VEC / 2, {
+            vi16 rows[8];
+            transpose_words(from.data + at * from.pixel_stride + 2 * first, from.pixel_stride,
+                            rows);
+            _Pragma("GCC unroll 8") for (int c = 0; c < 8;
+                                         c++) if (first + c >= next && first + c < to.channels)
+                store(fl_row(&to, first + c, 0) + 2 * at, (vu8)rows[c], 2 * some);
+        });
+    }
+}
+
+// The compiler vectorises these two.
+INLINE void reverse_sized(const uint8_t *restrict from, size_t size, uint8_t *restrict to,
+                          size_t count) {
+    for (size_t i = 0; i < count; i++) memcpy(to + i * size, from + (count - 1 - i) * size, size);
+}
+
+static void reverse(const uint8_t *from, int size, uint8_t *to, size_t count) {
+    size == 2 ? reverse_sized(from, 2, to, count) : reverse_sized(from, 4, to, count);
+}
+
+#define SWAP_AS(bits)                                                                              \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        uint##bits##_t value;                                                                      \
+        memcpy(&value, values + i * sizeof value, sizeof value);                                   \
+        value = __builtin_bswap##bits(value);                                                      \
+        memcpy(values + i * sizeof value, &value, sizeof value);                                   \
+    }
+
+static void swap_bytes(uint8_t *values, int size, size_t count) {
+    if (size == 2) SWAP_AS(16);
+    if (size == 4) SWAP_AS(32);
+    if (size == 8) SWAP_AS(64);
+}
+
 #define MERGE_AS(type)                                                                             \
     do {                                                                                           \
         const type *red = (const void *)from[0], *green = (const void *)from[1],                   \

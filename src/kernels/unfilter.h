@@ -74,6 +74,10 @@ static void unfilter(int filter, int size, const uint8_t *above, uint8_t *row, s
         unfilter_sized(filter, 2, above, row, count);
     else if (size == 3)
         unfilter_sized(filter, 3, above, row, count);
-    else
+    else if (size == 4)
         unfilter_sized(filter, 4, above, row, count);
+    else if (size == 6)
+        unfilter_sized(filter, 6, above, row, count);
+    else
+        unfilter_sized(filter, 8, above, row, count);
 }

@@ -22,7 +22,7 @@ typedef struct {
 } rgb_rows;
 
 static rgb_rows rgb_at(const fl_image *image, int y) {
-    int apart = image->channels == 3;
+    int apart = image->channels >= 3;
     return (rgb_rows){{fl_row(image, 0, y), fl_row(image, apart, y), fl_row(image, 2 * apart, y)}};
 }
 
@@ -120,7 +120,7 @@ static fl_status draw_adjust(const fl_op *op, fl_rng *rng, fl_draft *draft) {
 // output channels, or 0 for as many as the input has
 static fl_status fit_grey(fl_step *step, fl_error *error) {
     FL_TRY(fit_rgb(step, error));
-    if (step->given.args[0]) step->channels = (int)step->given.args[0];
+    if (step->given.args[0]) step->channels = (int)step->given.args[0], step->keeps_alpha = false;
     return FL_OK;
 }
 

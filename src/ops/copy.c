@@ -1,5 +1,6 @@
 #include "ops/copy.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "kernels/kernels.h"
@@ -26,6 +27,9 @@ static void copy_row(const fl_image *from, const fl_image *to, int y) {
     size_t size = (size_t)fl_dtype_size(to->dtype);
     if (fl_is_planar(from) && fl_is_planar(to))
         memcpy(out, in, size * to->width);
+    else if (fl_is_planar(to) && from->pixel_stride == -to->pixel_stride &&
+             (size == 2 || size == 4))
+        fl_kernels->reverse(in - size * (to->width - 1), (int)size, out, (size_t)to->width);
     else if (size == 1)
         copy_elements(in, from->pixel_stride, out, to->pixel_stride, 1, to->width);
     else if (size == 2)
@@ -75,6 +79,17 @@ static void split_row(const fl_image *from, const fl_image *to, int y) {
     fl_kernels->split(in, (int)step, rows, count);
 }
 
+static void split_words(const fl_image *from, const fl_image *to, int y) {
+    // The kernel reads 16 bytes of a pixel, which the last few of a view need not have.
+    int most = (int)fmin(to->width,
+                         floor((from->limit - fl_row(from, 0, y) - 16.0) / from->pixel_stride) + 1);
+    fl_rect quick = {0, y, fl_max(most, 0), 1}, rest = {quick.width, y, to->width - quick.width, 1};
+    fl_image in = fl_image_part(from, quick), out = fl_image_part(to, quick);
+    fl_kernels->split_words(&in, &out);
+    for (int c = 0; rest.width && c < to->channels; c++)
+        copy_plane(fl_plane(fl_image_part(from, rest), c), fl_plane(fl_image_part(to, rest), c));
+}
+
 void fl_copy_image(const fl_image *source, const fl_image *target) {
     fl_image from = *source, to = *target;
     fl_join_rows(&from, &to);
@@ -82,6 +97,8 @@ void fl_copy_image(const fl_image *source, const fl_image *target) {
     if (from.plane_stride < 0) from = channels_reversed(from), to = channels_reversed(to);
     if ((is_packed_rgb(&from, 3) || is_packed_rgb(&from, 4)) && fl_is_planar(&to) && size == 1) {
         for (int y = 0; y < to.height; y++) split_row(&from, &to, y);
+    } else if (size == 2 && from.plane_stride == 2 && from.pixel_stride > 2 && fl_is_planar(&to)) {
+        for (int y = 0; y < to.height; y++) split_words(&from, &to, y);
     } else if (fl_is_planar(&from) && is_packed_rgb(&to, 3) && size <= 4) {
         for (int y = 0; y < to.height; y++) {
             const uint8_t *rows[] = {fl_row(&from, 0, y), fl_row(&from, 1, y), fl_row(&from, 2, y)};

@@ -51,6 +51,12 @@ static fl_status label_of_colour(const double rgb[3], const fl_remap *remap, int
 
 static fl_status label_of(const double rgb[3], const fl_remap *remap, int64_t *label,
                           fl_error *error) {
+    if (remap->has_threshold) {
+        double above = fmax(fmax(rgb[0], rgb[1]), rgb[2]) > remap->threshold;
+        fl_remap rest = *remap;
+        rest.has_threshold = false;
+        return label_of((double[]){above, above, above}, &rest, label, error);
+    }
     if (remap->by_colour || (!isnan(rgb[0]) && (rgb[0] != rgb[1] || rgb[0] != rgb[2])))
         return label_of_colour(rgb, remap, label, error);
     FL_TRY(fl_check_label(rgb[0], FL_I64, "a value in the mask", error));
@@ -139,9 +145,6 @@ static bool is_flat(const fl_image *image, int channel) {
 }
 
 static fl_status drop_alpha(fl_image *image, fl_error *error) {
-    if (image->channels > 4)
-        return fl_fail(error, FL_INVALID, "a mask has 1 channel or 3, not %d", image->channels);
-    if (image->channels % 2) return FL_OK;
     bool only_alpha_varies = !is_flat(image, --image->channels);
     for (int c = 0; c < image->channels; c++)
         only_alpha_varies = only_alpha_varies && is_flat(image, c);
@@ -151,15 +154,8 @@ static fl_status drop_alpha(fl_image *image, fl_error *error) {
         "the mask is drawn in its alpha channel alone; save that channel as a grey image");
 }
 
-fl_status fl_read_labels(const fl_image *decoded, const fl_remap *remap, fl_arena *arena,
-                         fl_image *mask, fl_codebook *codebook, fl_error *error) {
-    fl_image from = *decoded;
-    if (!fl_is_planar(&from)) {
-        FL_TRY(fl_image_take(arena, fl_shape_of(decoded), &from));
-        fl_copy_image(decoded, &from);
-    }
-    FL_TRY(drop_alpha(&from, error));
-    if (!from.plane_stride) from.channels = 1;
+static fl_status label_plane(fl_image from, const fl_remap *remap, fl_arena *arena, fl_image *mask,
+                             fl_codebook *codebook, fl_error *error) {
     memset(codebook, 0, sizeof *codebook);
     if (from.channels == 1 && from.dtype == FL_U8)
         return *mask = from, label_bytes(mask, remap, codebook, error);
@@ -170,15 +166,34 @@ fl_status fl_read_labels(const fl_image *decoded, const fl_remap *remap, fl_aren
     return status == FL_UNSUPPORTED ? label_pixels(&from, &self, arena, mask) : status;
 }
 
+fl_status fl_read_labels(const fl_image *decoded, fl_meaning meaning, const fl_remap *remap,
+                         fl_arena *arena, fl_image *mask, fl_codebook *codebook, fl_error *error) {
+    fl_image from = *decoded;
+    int bands = meaning == FL_COLOURS ? 1 : from.channels;
+    if (!fl_is_planar(&from) || bands > 1) {
+        FL_TRY(fl_check_size(from.width, (double)from.height * bands, FL_INVALID, error));
+        FL_TRY(fl_image_take(arena, fl_shape_of(decoded), &from));
+        fl_copy_image(decoded, &from);
+    }
+    if (fl_has_alpha(meaning, from.channels)) FL_TRY(drop_alpha(&from, error));
+    if (!from.plane_stride || bands > 1) from.channels = 1;
+    from.height *= bands; // one below the other, so that they share the codebook
+    FL_TRY(label_plane(from, remap, arena, mask, codebook, error));
+    mask->height /= bands;
+    mask->channels = bands;
+    mask->plane_stride = mask->height * mask->row_stride;
+    return FL_OK;
+}
+
 #define DECODE_AS(type)                                                                            \
     for (int x = 0; x < to.width; x++) ((type *)out)[x] = ((const type *)step->labels)[in[x]]
 
 static fl_status run_decoding(const fl_step *step, const fl_pass *pass) {
     fl_image from = pass->from, to = pass->to;
     fl_join_rows(&from, &to);
-    for (int y = 0; y < to.height; y++) {
-        const uint8_t *restrict in = fl_row(&from, 0, y);
-        uint8_t *restrict out = fl_row(&to, 0, y);
+    for (int row = 0; row < to.channels * to.height; row++) {
+        const uint8_t *restrict in = fl_row(&from, row / to.height, row % to.height);
+        uint8_t *restrict out = fl_row(&to, row / to.height, row % to.height);
         switch (fl_dtype_size(to.dtype)) {
         case 1: DECODE_AS(uint8_t); break;
         case 2: DECODE_AS(uint16_t); break;
@@ -192,18 +207,19 @@ static fl_status run_decoding(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind decoding_step = {"labelling", FL_REVALUES, .rowwise = true,
                                            .run = run_decoding};
 
-fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, fl_dtype dtype) {
+fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, int channels,
+                          fl_dtype dtype) {
     double labels[256];
     bool codes_are_labels = true;
     for (int code = 0; code < 256; code++) {
         labels[code] = codebook->used[code] ? (double)codebook->label[code] : code;
         codes_are_labels &= labels[code] == code;
     }
-    fl_values bytes = fl_plain_values(FL_U8, 1, draft->arena);
+    fl_values bytes = fl_plain_values(FL_U8, channels, draft->arena);
     if (codes_are_labels) return fl_add_conversion(draft, &bytes, dtype);
     void *table = FL_TAKE(draft->arena, int64_t, 256);
     if (!table) return FL_NO_MEMORY;
     fl_write_doubles(labels, table, dtype, 256);
-    return fl_add_step(draft,
-                       (fl_step){&decoding_step, .channels = 1, .dtype = dtype, .labels = table});
+    return fl_add_step(
+        draft, (fl_step){&decoding_step, .channels = channels, .dtype = dtype, .labels = table});
 }

@@ -15,11 +15,13 @@ typedef struct {
     const int64_t *keys, *labels; // sorted by key
     bool by_colour;               // keys are 0xRRGGBB
     fl_dtype dtype;               // which every label must fit
+    bool has_threshold;           // above which a pixel's brightest colour makes it 1, and else 0
+    double threshold;
 } fl_remap;
 
-// From a decoded mask of grey or RGB, with or without alpha, to one plane.
-fl_status fl_read_labels(const fl_image *decoded, const fl_remap *remap, fl_arena *arena,
-                         fl_image *mask, fl_codebook *codebook, fl_error *error);
+// Colours become one plane of labels, and bands a plane each.
+fl_status fl_read_labels(const fl_image *decoded, fl_meaning meaning, const fl_remap *remap,
+                         fl_arena *arena, fl_image *mask, fl_codebook *codebook, fl_error *error);
 
 fl_status fl_check_label(double label, fl_dtype dtype, const char *what, fl_error *error);
 
@@ -27,4 +29,5 @@ fl_status fl_check_label(double label, fl_dtype dtype, const char *what, fl_erro
 int fl_code_for(fl_codebook *codebook, int64_t label);
 
 // Adds the step that turns bytes into labels.
-fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, fl_dtype dtype);
+fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, int channels,
+                          fl_dtype dtype);

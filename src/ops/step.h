@@ -78,7 +78,8 @@ struct fl_step {
     fl_fill fill;
     int channels; // of the output, like dtype; both are set for each field in turn
     fl_dtype dtype;
-    double level; // what one stored unit stands for
+    bool keeps_alpha; // the last channel is copied, and the step sees only the others
+    double level;     // what one stored unit stands for
     union {
         struct {
             int x, y; // of the output's corner in the input

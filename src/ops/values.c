@@ -23,8 +23,10 @@ static fl_status spell_out(fl_values *values) {
 
 static void convert_row(const uint8_t *from, fl_dtype from_type, uint8_t *to, fl_dtype to_type,
                         double scale, double bias, size_t count, bool cold) {
-    if (from_type == FL_U8 && to_type >= FL_F16 && to_type <= FL_F32)
-        return fl_kernels->to_float(from, to, to_type, (float)scale, (float)bias, count, cold);
+    bool is_short = from_type == FL_U8 || from_type == FL_U16 || from_type == FL_I16;
+    if (is_short && to_type >= FL_F16 && to_type <= FL_F32)
+        return fl_kernels->to_float(from, from_type, to, to_type, (float)scale, (float)bias, count,
+                                    cold);
     if (from_type == FL_U8 && to_type == FL_I64 && scale == 1 && bias == 0)
         return fl_kernels->to_int64(from, (int64_t *)to, count, cold);
     enum { CHUNK = 512 };
@@ -103,9 +105,10 @@ static fl_status to_dtype(const fl_step *step, fl_values *values, fl_error *erro
 
 static fl_status to_tensor(const fl_step *step, fl_values *values, fl_error *error) {
     if (fl_is_float(values->meant)) return FL_OK;
-    if (fl_dtypes[values->meant].lowest < 0)
+    if (!fl_is_unsigned(values->meant))
         return fl_fail(error, FL_INVALID,
-                       "%s cannot tell what white is in %s: pass uint8, or use ToDtype first",
+                       "%s cannot tell what white is in %s: put ToDtype('float32') before it, "
+                       "to work on the raw values",
                        step->kind->name, fl_dtypes[values->meant].name);
     change_dtype(values, FL_F32, true);
     return FL_OK;
@@ -120,14 +123,16 @@ static fl_status normalize(const fl_step *step, fl_values *values, fl_error *err
                        count, values->channels, values->channels == 1 ? "" : "s");
     FL_TRY(to_tensor(step, values, error));
     bool in_unit_range = !values->scale && values->level < 1;
+    double white = 1 / values->level;
     FL_TRY(spell_out(values));
     for (int c = 0; c < values->channels; c++) {
         int own = count == 1 ? 0 : c;
         if (in_unit_range && (mean[own] > 1 || deviation[own] > 1))
             return fl_fail(error, FL_INVALID,
-                           "Normalize got mean %g and std %g, which are on the 0..255 scale, but "
-                           "it scales pixels to 0..1 first: divide mean and std by 255",
-                           mean[own], deviation[own]);
+                           "Normalize got mean %g and std %g, which are on the 0..%.0f scale, but "
+                           "it scales pixels to 0..1 first: divide mean and std by %.0f, or put "
+                           "ToDtype('float32') before it",
+                           mean[own], deviation[own], white, white);
         values->scale[c] /= deviation[own];
         values->bias[c] = (values->bias[c] - mean[own]) / deviation[own];
     }

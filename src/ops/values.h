@@ -7,6 +7,7 @@
 struct fl_values {
     fl_dtype stored, meant;
     int channels;
+    fl_meaning meaning;
     double level;         // meant = stored * level, unless normalised
     double *scale, *bias; // once normalised: meant = stored * scale + bias, by channel
     double byte_level;    // one 8-bit level, in stored numbers that were 8-bit once; else 0

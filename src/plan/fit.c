@@ -1,6 +1,9 @@
 #include "plan/fit.h"
 
+#include "ops/alpha.h"
+#include "ops/geometry.h"
 #include "ops/values.h"
+#include "ops/warp.h"
 
 // Whether the step means the same on the stored numbers as on what they stand for.
 static bool can_run_on_stored(const fl_step *step, const fl_values *values) {
@@ -15,6 +18,11 @@ static bool can_run_on_stored(const fl_step *step, const fl_values *values) {
 
 static fl_status ready_for_colour(fl_draft *draft, const fl_step *step, fl_values *values) {
     fl_error *error = draft->error;
+    if (values->meaning == FL_INDICES)
+        return fl_fail(error, FL_INVALID,
+                       "%s needs colours, and this PIL image has the mode 'P' or '1': mark it "
+                       "with fl.Image",
+                       step->kind->name);
     if (values->was_normalised)
         return fl_fail(error, FL_INVALID, "%s must come before Normalize", step->kind->name);
     if (values->stored != FL_U8 && values->byte_level) return fl_add_return_to_bytes(draft, values);
@@ -33,12 +41,21 @@ static fl_status fit_fill(fl_step *step, const fl_values *values, fl_error *erro
 }
 
 static fl_status add_fitted(fl_draft *draft, fl_step step, fl_values *values) {
-    step.channels = values->channels;
+    step.keeps_alpha =
+        step.kind->effect == FL_RECOLOURS && fl_has_alpha(values->meaning, values->channels);
+    step.channels = values->channels - step.keeps_alpha;
     step.dtype = values->stored;
     step.level = values->level;
     if (step.kind->fit) FL_TRY(step.kind->fit(&step, draft->error));
-    values->channels = step.channels;
+    values->channels = step.channels += step.keeps_alpha;
     return fl_add_step(draft, step);
+}
+
+static bool needs_premultiplying(const fl_step *step, const fl_values *values) {
+    bool is_pillows =
+        step->kind == &fl_resize_step || (step->kind == &fl_warp_step && !step->warp.displacement);
+    return is_pillows && step->filter != FL_NEAREST && values->meant == FL_U8 &&
+           fl_has_alpha(values->meaning, values->channels);
 }
 
 static fl_status add_photo_step(fl_draft *draft, fl_step step, fl_values *values) {
@@ -53,7 +70,11 @@ static fl_status add_photo_step(fl_draft *draft, fl_step step, fl_values *values
         FL_TRY(fl_add_conversion(draft, values, is_half ? FL_F32 : values->meant));
     }
     FL_TRY(fit_fill(&step, values, draft->error));
-    return add_fitted(draft, step, values);
+    if (values->meaning == FL_INDICES && values->meant == FL_U8) step.filter = FL_NEAREST;
+    if (!needs_premultiplying(&step, values)) return add_fitted(draft, step, values);
+    FL_TRY(add_fitted(draft, (fl_step){.kind = &fl_premultiply_step}, values));
+    FL_TRY(add_fitted(draft, step, values));
+    return add_fitted(draft, (fl_step){.kind = &fl_unpremultiply_step}, values);
 }
 
 static fl_status find_fill(const fl_field *field, fl_step *step, fl_error *error) {
@@ -75,7 +96,7 @@ static fl_status encode_fill(fl_draft *draft, fl_step *step, fl_codebook **codeb
                              fl_values *values) {
     int code = fl_code_for(*codebook, (int64_t)step->fill.values[0]);
     if (code >= 0) return step->fill.values[0] = code, FL_OK;
-    FL_TRY(fl_add_decoding(draft, *codebook, FL_I64));
+    FL_TRY(fl_add_decoding(draft, *codebook, values->channels, FL_I64));
     values->stored = FL_I64;
     *codebook = NULL;
     return FL_OK;
@@ -97,7 +118,7 @@ static fl_status fit_annotation(const fl_draft *drawn, const fl_field *field,
         FL_TRY(add_fitted(draft, step, values));
     }
     draft->past_fixed = true;
-    return codebook ? fl_add_decoding(draft, codebook, values->meant)
+    return codebook ? fl_add_decoding(draft, codebook, values->channels, values->meant)
                     : fl_add_conversion(draft, values, values->meant);
 }
 
@@ -113,6 +134,7 @@ static fl_status fit_photo(const fl_draft *drawn, fl_draft *draft, fl_values *va
 fl_status fl_fit_steps(const fl_draft *drawn, const fl_field *field, const fl_origin *origin,
                        fl_draft *draft, fl_shape *result) {
     fl_values values = fl_plain_values(origin->shape.dtype, origin->shape.channels, draft->arena);
+    if (field->role == FL_PHOTO) values.meaning = origin->meaning;
     FL_TRY(field->role == FL_PHOTO ? fit_photo(drawn, draft, &values)
                                    : fit_annotation(drawn, field, origin, draft, &values));
     *result = (fl_shape){draft->size.width, draft->size.height, values.channels, values.meant};

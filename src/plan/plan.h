@@ -2,6 +2,7 @@
 // they need, and run them.
 #pragma once
 
+#include "codecs/photo.h"
 #include "ops/labels.h"
 #include "ops/op.h"
 
@@ -35,6 +36,9 @@ typedef enum {
 typedef struct {
     fl_role role;
     enum { FL_AUTO, FL_STORED, FL_UPRIGHT } orientation;
+    fl_conversion conversion; // for photos
+    fl_pillows_share pillows;
+    void *spec; // for the fallback
     // These are not for photos.
     bool has_fill, has_dtype;
     double fill;
@@ -44,7 +48,8 @@ typedef struct {
 
 // What is known of a field before its pixels are.
 typedef struct {
-    fl_shape shape; // as stored
+    fl_shape shape; // before any turn
+    fl_meaning meaning;
     int orientation;
     bool reducible;
     const fl_codebook *codebook; // of an 8-bit mask

@@ -28,6 +28,18 @@ static fl_shape shape_after(const fl_step *step, fl_rect rect) {
     return (fl_shape){rect.width, rect.height, step->channels, step->dtype};
 }
 
+static fl_status run_kind(const fl_step *step, const fl_pass *pass) {
+    if (!step->keeps_alpha) return step->kind->run(step, pass);
+    fl_pass colours = *pass;
+    fl_image from = fl_plane(pass->from, --colours.from.channels);
+    fl_image to = fl_plane(pass->to, --colours.to.channels);
+    fl_rect same = {pass->to_rect.x - pass->from_rect.x, pass->to_rect.y - pass->from_rect.y,
+                    to.width, to.height};
+    from = fl_image_part(&from, same);
+    fl_copy_image(&from, &to);
+    return step->kind->run(step, &colours);
+}
+
 // Starts a pass from the current image, to `result` or else to new scratch memory.
 static fl_status begin_pass(runner *self, fl_shape shape, const fl_image *result, fl_pass *pass) {
     self->held = !self->held;
@@ -53,7 +65,7 @@ static fl_status run_strip(const runner *self, const fl_pass *whole, uint8_t *co
         pass.to = i + 1 == self->waiting_count
                       ? fl_image_part(&whole->to, strip)
                       : fl_image_over(buffers[i % 2], shape_after(next->step, strip), false);
-        FL_TRY(next->step->kind->run(next->step, &pass));
+        FL_TRY(run_kind(next->step, &pass));
     }
     return FL_OK;
 }
@@ -86,7 +98,8 @@ static fl_status run_step(runner *self, fl_step *step, fl_rect from, fl_rect to,
     const fl_step_kind *kind = step->kind;
     if (kind->measure) {
         FL_TRY(run_waiting(self, NULL));
-        FL_TRY(kind->measure(step, &self->image, &self->scratch->sample));
+        fl_image colours = fl_planes(self->image, 0, self->image.channels - step->keeps_alpha);
+        FL_TRY(kind->measure(step, &colours, &self->scratch->sample));
         self->image = fl_image_part(&self->image, from = to);
     }
     if (kind->rowwise) {
@@ -100,7 +113,7 @@ static fl_status run_step(runner *self, fl_step *step, fl_rect from, fl_rect to,
     FL_TRY(begin_pass(self, shape_after(step, to), result, &pass));
     pass.from_rect = from;
     pass.to_rect = to;
-    return kind->run(step, &pass);
+    return run_kind(step, &pass);
 }
 
 fl_status fl_run_plan(const fl_plan *plan, fl_image source, const fl_image *result,

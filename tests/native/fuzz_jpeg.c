@@ -34,7 +34,7 @@ static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index, 
     fl_error error;
     fl_picture picture = {.bytes = file,
                           .may_seek = index,
-                          .fallback = refuse,
+                          .fallback = &(fl_fallback){.decode = refuse},
                           .limits = &LIMITS,
                           .arena = &arena,
                           .error = &error};
@@ -50,9 +50,10 @@ static uint64_t decode(fl_bytes file, uint64_t key, const fl_jpeg_index *index, 
         checksum =
             picture.codec->decode(&picture, from_whole ? whole : part, reduction, &arena, &image);
         if (from_whole && !checksum) image = fl_image_part(&image, part);
-        for (int row = 0, rows = checksum ? 0 : 3 * image.height; row < rows; row++)
+        for (int row = 0, rows = checksum ? 0 : image.channels * image.height; row < rows; row++)
             for (int x = 0; x < image.width; x++)
-                checksum = checksum * 1000003 + fl_row(&image, row % 3, row / 3)[x];
+                checksum = checksum * 1000003 +
+                           fl_row(&image, row % image.channels, row / image.channels)[x];
         spliced += picture.may_seek;
         abandoned += index && !picture.may_seek;
     }
@@ -105,8 +106,8 @@ int main(int count, char **arguments) {
         const char *path = arguments[2 + round % (count - 2)];
         if (!(fl_kernels = fl_usable_kernels((int)rank++)))
             fl_kernels = fl_usable_kernels((int)(rank = 0));
-        if (fl_read_file((fl_file){.path = path}, LIMITS.file_bytes, &arena, &file,
-                         &(fl_error){0}) ||
+        if (fl_read_encoded((fl_file){.path = path}, &LIMITS, true, &arena, &file, &(bool){0},
+                            &(fl_error){0}) ||
             !seeking_agrees(file, (uint64_t)round)) {
             fprintf(stderr, "round %ld failed, on %s\n", round, path);
             return 1;

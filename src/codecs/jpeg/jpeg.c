@@ -9,6 +9,7 @@
 #include <jerror.h>
 
 #include "codecs/exif.h"
+#include "codecs/jpeg/ending.h"
 #include "codecs/jpeg/markers.h"
 #include "codecs/jpeg/splice.h"
 #include "kernels/kernels.h"
@@ -22,7 +23,10 @@ typedef struct {
     fl_status status;
     bool splices; // any failure while this is set leaves the file to libjpeg alone
     fl_error *error;
+    char *warning;
 } decoder;
+
+_Static_assert(FL_WARNING_BYTES >= JMSG_LENGTH_MAX, "libjpeg writes the warning");
 
 static void give_up(j_common_ptr info) {
     decoder *self = (decoder *)info;
@@ -39,46 +43,85 @@ static void give_up(j_common_ptr info) {
 // Warnings are tolerated, as Pillow tolerates them, except that the data ran out.
 static void take_note(j_common_ptr info, int level) {
     decoder *self = (decoder *)info;
-    if (level >= 0 || info->err->msg_code != JWRN_JPEG_EOF) return;
+    if (level >= 0) return;
+    if (self->warning && !self->warning[0]) info->err->format_message(info, self->warning);
+    if (info->err->msg_code != JWRN_JPEG_EOF) return;
     self->status = fl_jpeg_truncated(self->error);
     longjmp(self->escape, 1);
 }
 
-static int orientation_of(const struct jpeg_decompress_struct *info) {
-    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next)
-        if (marker->data_length >= 6 && !memcmp(marker->data, "Exif\0", 6))
-            return fl_exif_orientation((fl_bytes){marker->data, marker->data_length});
-    return 1;
+// A block that is too long for one segment goes on in the next.
+static fl_status join_exif(const struct jpeg_decompress_struct *info, fl_picture *picture,
+                           fl_bytes *exif) {
+    uint8_t *joined = NULL;
+    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next) {
+        fl_bytes body = {marker->data, marker->data_length};
+        if (!FL_STARTS_WITH(body, "Exif\0\0")) continue;
+        if (!exif->data) {
+            *exif = body;
+            continue;
+        }
+        if (!joined && !(joined = fl_arena_take(picture->arena, picture->bytes.size)))
+            return FL_NO_MEMORY;
+        if (exif->data != joined) exif->data = memcpy(joined, exif->data, exif->size);
+        memcpy(joined + exif->size, body.data + 6, body.size - 6);
+        exif->size += body.size - 6;
+    }
+    return FL_OK;
 }
 
-static fl_status read_header(decoder *self, fl_picture *picture) {
+static fl_status read_metadata(const struct jpeg_decompress_struct *info, fl_picture *picture) {
+    fl_bytes exif = {0}, xmp = {0};
+    FL_TRY(join_exif(info, picture, &exif));
+    for (jpeg_saved_marker_ptr marker = info->marker_list; marker; marker = marker->next) {
+        fl_bytes body = {marker->data, marker->data_length};
+        if (FL_STARTS_WITH(body, "http://ns.adobe.com/xap/1.0/\0")) xmp = body;
+    }
+    picture->traits.orientation = fl_orientation(exif, xmp);
+    return FL_OK;
+}
+
+static fl_status read_header(decoder *self, fl_picture *picture, bool is_mended) {
     struct jpeg_decompress_struct *info = &self->info;
     jpeg_create_decompress(info);
     jpeg_mem_src(info, picture->bytes.data, picture->bytes.size);
     jpeg_save_markers(info, JPEG_APP0 + 1, 0xffff);
     jpeg_read_header(info, TRUE);
     FL_TRY(fl_check_pixels(info->image_width, info->image_height, picture->limits, picture->error));
-    int channels = picture->reading != FL_AS_PHOTO && info->num_components == 1 ? 1 : 3;
+    int channels = info->num_components == 1 ? 1 : 3;
     picture->shape = (fl_shape){(int)info->image_width, (int)info->image_height, channels, FL_U8};
-    picture->orientation = orientation_of(info);
+    FL_TRY(read_metadata(info, picture));
+    picture->traits.is_lossy = true;
     picture->reducible = true;
-    self->splices = picture->may_seek && info->src->bytes_in_buffer >= fl_least_bytes_to_seek &&
-                    fl_can_splice(info);
+    self->splices = picture->may_seek && !self->warning &&
+                    info->src->bytes_in_buffer >= fl_least_bytes_to_seek && fl_can_splice(info);
     picture->is_seekable = self->splices && !info->progressive_mode;
-    return fl_check_jpeg_end((fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer},
-                             picture->limits->progressive_scans, picture->error);
+    int64_t scans;
+    fl_status ending = fl_check_jpeg_end(
+        (fl_bytes){info->src->next_input_byte, info->src->bytes_in_buffer}, &scans, picture->error);
+    FL_TRY(fl_check_limit(scans, picture->limits->progressive_scans, "progressive_scans",
+                          picture->error));
+    if (ending == FL_OK)
+        return info->num_components > 3 && picture->reading != FL_AS_COLOURS ? FL_UNSUPPORTED
+                                                                             : FL_OK;
+    fl_status mended = is_mended ? FL_UNSUPPORTED : fl_end_jpeg(&picture->bytes, picture->arena);
+    if (mended != FL_OK) return mended == FL_UNSUPPORTED ? ending : mended;
+    if (self->warning) strcpy(self->warning, "no end marker follows its last block");
+    picture->error->message[0] = 0;
+    jpeg_destroy_decompress(info);
+    return read_header(self, picture, true);
 }
 
 static fl_status open_jpeg(fl_picture *picture) {
     // A new decoder each time: libjpeg would carry one file's tables over to the next.
     decoder *self = picture->state = FL_TAKE(picture->arena, decoder, 1);
     if (!self) return FL_NO_MEMORY;
-    *self = (decoder){.error = picture->error};
+    *self = (decoder){.error = picture->error, .warning = picture->warning};
     self->info.err = jpeg_std_error(&self->errors);
     self->errors.error_exit = give_up;
     self->errors.emit_message = take_note;
     if (setjmp(self->escape)) return self->status;
-    return read_header(self, picture);
+    return read_header(self, picture, false);
 }
 
 // Adobe's files store ink inverted, and Pillow takes every CMYK JPEG for one of those.
@@ -175,6 +218,13 @@ static fl_status read_part(decoder *self, fl_picture *picture, fl_rect part, int
     return FL_OK;
 }
 
+// Data that is left over shows damage that the blocks did not.
+static void read_to_the_end(decoder *self) {
+    if (self->info.output_scanline < self->info.output_height) return;
+    if (setjmp(self->escape)) return;
+    jpeg_finish_decompress(&self->info);
+}
+
 static void close_jpeg(fl_picture *picture) {
     decoder *self = picture->state;
     if (self) jpeg_destroy_decompress(&self->info);
@@ -185,7 +235,7 @@ static fl_status decode_jpeg(fl_picture *picture, fl_rect part, int reduction, f
     decoder *self = picture->state;
     if (!setjmp(self->escape)) {
         FL_TRY(read_part(self, picture, part, reduction, arena, image));
-        fl_spread_grey(picture, image);
+        if (self->warning) read_to_the_end(self);
         return FL_OK;
     }
     if (!self->splices) return self->status;

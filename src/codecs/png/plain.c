@@ -1,54 +1,11 @@
 #include "codecs/png/plain.h"
 
+#include "codecs/inflate.h"
 #include "codecs/png/chunks.h"
 #include "kernels/kernels.h"
+#include "ops/copy.h"
 
 enum { ZLIB_HEADER_BYTES = 2, LAST_FILTER = 4 };
-
-// The stream's own checksum is skipped: the chunks' checksums cover the same bytes.
-#ifdef FL_HAS_LIBDEFLATE
-// Most systems have this library, and few its header.
-struct libdeflate_decompressor *libdeflate_alloc_decompressor(void);
-void libdeflate_free_decompressor(struct libdeflate_decompressor *inflater);
-int libdeflate_deflate_decompress(struct libdeflate_decompressor *inflater, const void *from,
-                                  size_t size, void *to, size_t room, size_t *written);
-uint32_t libdeflate_crc32(uint32_t start, const void *data, size_t size);
-
-static uint32_t checksum(const uint8_t *data, size_t size) {
-    return libdeflate_crc32(0, data, size);
-}
-
-static bool inflate_exactly(fl_bytes stream, uint8_t *to, size_t size) {
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool done = inflater &&
-                !libdeflate_deflate_decompress(inflater, stream.data, stream.size, to, size, NULL);
-    libdeflate_free_decompressor(inflater);
-    return done;
-}
-
-const bool fl_has_libdeflate = true;
-#else
-#define ZLIB_CONST
-#include <zlib.h>
-
-static uint32_t checksum(const uint8_t *data, size_t size) {
-    return (uint32_t)crc32(0, data, (uInt)size);
-}
-
-// Within the limits on files and pixels, both sizes fit 32 bits.
-static bool inflate_exactly(fl_bytes stream, uint8_t *to, size_t size) {
-    z_stream state = {.next_in = stream.data,
-                      .avail_in = (uInt)stream.size,
-                      .next_out = to,
-                      .avail_out = (uInt)size};
-    if (inflateInit2(&state, -MAX_WBITS) != Z_OK) return false;
-    bool done = inflate(&state, Z_FINISH) == Z_STREAM_END && !state.avail_out;
-    inflateEnd(&state);
-    return done;
-}
-
-const bool fl_has_libdeflate = false;
-#endif
 
 static fl_status join_pixel_chunks(fl_bytes file, fl_arena *arena, fl_bytes *stream) {
     uint8_t *joined = fl_arena_take(arena, file.size);
@@ -60,7 +17,7 @@ static fl_status join_pixel_chunks(fl_bytes file, fl_arena *arena, fl_bytes *str
             if (stream->size) break;
             continue;
         }
-        if (checksum(body.data - 4, body.size + 4) != fl_big_endian(body.data + body.size, 4))
+        if (fl_crc32(body.data - 4, body.size + 4) != fl_big_endian(body.data + body.size, 4))
             return FL_UNSUPPORTED;
         memcpy(joined + stream->size, body.data, body.size);
         stream->size += body.size;
@@ -73,22 +30,33 @@ fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, fl_are
     fl_bytes stream;
     FL_TRY(join_pixel_chunks(file, arena, &stream));
     // Each row starts with its filter's number. A row of zeros stands above the first.
-    size_t stride = 1 + (size_t)stored.width * stored.channels;
-    uint8_t *rows = fl_arena_take(arena, stride * (stored.height + 1));
+    int value_bytes = fl_dtype_size(stored.dtype), pixel_bytes = stored.channels * value_bytes;
+    size_t stride = 1 + (size_t)stored.width * pixel_bytes, size = stride * stored.height, written;
+    uint8_t *rows = fl_arena_take(arena, stride + size);
     if (!rows) return FL_NO_MEMORY;
     rows = (uint8_t *)memset(rows, 0, stride) + stride;
-    if (!inflate_exactly(fl_skip(stream, ZLIB_HEADER_BYTES), rows, stride * stored.height))
+    // The stream's own checksum is skipped: the chunks' checksums cover the same bytes.
+    if (!fl_inflate(fl_skip(stream, ZLIB_HEADER_BYTES), false, rows, size, &written) ||
+        written < size)
         return FL_UNSUPPORTED;
 
-    size_t needed = (size_t)(part.x + part.width) * stored.channels;
+    size_t needed = (size_t)(part.x + part.width) * pixel_bytes;
     for (int y = 0; y < stored.height; y++) {
         uint8_t *row = rows + y * stride;
         if (row[0] > LAST_FILTER) return FL_UNSUPPORTED;
         if (y < part.y + part.height)
-            fl_kernels->unfilter(row[0], stored.channels, row + 1 - stride, row + 1, needed);
+            fl_kernels->unfilter(row[0], pixel_bytes, row + 1 - stride, row + 1, needed);
     }
     *values = fl_image_over(rows + 1, stored, true);
     values->row_stride = (ptrdiff_t)stride;
     values->limit += stored.height - 1 + FL_SLACK;
+    *values = fl_image_part(values, part);
+    if (value_bytes == 1) return FL_OK;
+
+    // Wider values are big-endian, and at odd addresses.
+    fl_image from = *values;
+    FL_TRY(fl_image_take(arena, fl_shape_of(&from), values));
+    fl_copy_image(&from, values);
+    fl_kernels->swap_bytes(values->data, 2, fl_shape_bytes(fl_shape_of(values)) / 2);
     return FL_OK;
 }

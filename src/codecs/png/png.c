@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "codecs/png/chunks.h"
+#include "codecs/png/metadata.h"
 #include "codecs/png/plain.h"
 #include "ops/copy.h"
 
@@ -14,7 +14,8 @@ typedef struct {
     png_infop info;
     fl_bytes unread;
     int passes;
-    int plain_channels; // as stored, if the values are what is wanted as they are; else 0
+    bool is_plain; // the values are wanted as they are stored
+    bool has_read_rows;
     fl_status status;
     fl_error *error;
 } decoder;
@@ -39,50 +40,22 @@ static void feed(png_structp png, png_bytep to, size_t count) {
     *unread = fl_skip(*unread, count);
 }
 
-// The tag may come after the pixels, where libpng would see it too late for the plan.
-static int orientation_of(fl_bytes file) {
-    for (fl_bytes rest = fl_skip(file, FL_PNG_SIGNATURE_BYTES), body; fl_next_chunk(&rest, &body);)
-        if (fl_chunk_is(body, "eXIf")) return fl_exif_orientation(body);
-    return 1;
-}
-
-static fl_status check_text(const fl_picture *picture) {
-    int64_t bytes = 0;
-    for (fl_bytes rest = fl_skip(picture->bytes, FL_PNG_SIGNATURE_BYTES), body;
-         fl_next_chunk(&rest, &body);)
-        if (fl_chunk_is(body, "tEXt") || fl_chunk_is(body, "zTXt") || fl_chunk_is(body, "iTXt"))
-            bytes += (int64_t)body.size;
-    return fl_check_limit(bytes, picture->limits->png_text_bytes, "png_text_bytes", picture->error);
-}
-
-// As Pillow's convert("RGB"): no gamma, and alpha is dropped, not blended.
-static void ask_for_photo(decoder *self) {
-    int type = png_get_color_type(self->png, self->info);
-    png_set_expand(self->png);
-    png_set_strip_alpha(self->png);
-    if (type == PNG_COLOR_TYPE_GRAY)
-        png_set_scale_16(self->png);
-    else
-        png_set_strip_16(self->png);
-}
-
-// The numbers that NumPy gets from Pillow, except that 16-bit colour keeps its depth.
-static void ask_for_values(decoder *self, fl_reading reading) {
-    bool has_palette = png_get_color_type(self->png, self->info) == PNG_COLOR_TYPE_PALETTE;
-    if (reading == FL_AS_COLOURS &&
-        (has_palette || png_get_bit_depth(self->png, self->info) == 1)) {
-        png_set_expand(self->png);
-        png_set_strip_alpha(self->png);
-    } else if (has_palette || png_get_bit_depth(self->png, self->info) == 1) {
+// As in Pillow, there is no gamma, and grey of 2 or 4 bits is spread over 8.
+static void ask_for(decoder *self, fl_reading reading) {
+    bool is_indexed = png_get_color_type(self->png, self->info) == PNG_COLOR_TYPE_PALETTE;
+    if (reading == FL_AS_VALUES && (is_indexed || png_get_bit_depth(self->png, self->info) == 1))
         png_set_packing(self->png);
-    } else {
+    else if (reading == FL_AS_COLOURS || is_indexed)
+        png_set_expand(self->png);
+    else
         png_set_expand_gray_1_2_4_to_8(self->png);
-    }
     png_set_swap(self->png);
 }
 
 static fl_status read_header(decoder *self, fl_picture *picture) {
-    FL_TRY(check_text(picture));
+    FL_TRY(fl_read_png_metadata(picture));
+    if (picture->traits.pages > 1 && picture->keeps_pages && picture->reading != FL_AS_BANDS)
+        return FL_UNSUPPORTED;
     png_set_read_fn(self->png, &self->unread, feed);
     png_set_user_limits(self->png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);         // ours is on the area
     png_set_keep_unknown_chunks(self->png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); // text, profiles
@@ -92,20 +65,16 @@ static fl_status read_header(decoder *self, fl_picture *picture) {
     png_uint_32 width = png_get_image_width(self->png, self->info);
     png_uint_32 height = png_get_image_height(self->png, self->info);
     FL_TRY(fl_check_pixels(width, height, picture->limits, picture->error));
-    picture->orientation = orientation_of(picture->bytes);
 
-    bool is_photo = picture->reading == FL_AS_PHOTO;
-    bool needs_palette = png_get_color_type(self->png, self->info) == PNG_COLOR_TYPE_PALETTE &&
-                         picture->reading != FL_AS_VALUES;
-    if (png_get_bit_depth(self->png, self->info) == 8 && !needs_palette &&
-        !png_get_interlace_type(self->png, self->info))
-        self->plain_channels = png_get_channels(self->png, self->info);
-    is_photo ? ask_for_photo(self) : ask_for_values(self, picture->reading);
+    int stored_channels = png_get_channels(self->png, self->info);
+    int stored_bits = png_get_bit_depth(self->png, self->info);
+    ask_for(self, picture->reading);
     self->passes = png_set_interlace_handling(self->png);
     png_read_update_info(self->png, self->info);
+    int channels = png_get_channels(self->png, self->info);
+    self->is_plain = stored_bits >= 8 && channels == stored_channels && self->passes == 1;
     picture->shape =
-        (fl_shape){(int)width, (int)height, is_photo ? 3 : png_get_channels(self->png, self->info),
-                   png_get_bit_depth(self->png, self->info) == 16 ? FL_U16 : FL_U8};
+        (fl_shape){(int)width, (int)height, channels, stored_bits == 16 ? FL_U16 : FL_U8};
     return FL_OK;
 }
 
@@ -130,9 +99,9 @@ static void keep_row(uint8_t *row, int left, const fl_image *image, int y) {
 static fl_status read_part(decoder *self, const fl_picture *picture, fl_rect part, fl_arena *arena,
                            fl_image *image) {
     int passes = self->passes, height = picture->shape.height;
-    int channels = png_get_channels(self->png, self->info);
-    FL_TRY(fl_image_take(arena, (fl_shape){part.width, part.height, channels, picture->shape.dtype},
-                         image));
+    FL_TRY(fl_image_take(
+        arena, (fl_shape){part.width, part.height, picture->shape.channels, picture->shape.dtype},
+        image));
 
     // An interlaced row is built up over the passes, so each kept row needs its own buffer.
     size_t row_bytes = png_get_rowbytes(self->png, self->info), stride = passes > 1 ? row_bytes : 0;
@@ -145,35 +114,34 @@ static fl_status read_part(decoder *self, const fl_picture *picture, fl_rect par
             if (row && pass == passes) keep_row(row, part.x, image, y);
         }
     }
-    fl_spread_grey(picture, image);
     return FL_OK;
-}
-
-static fl_status read_plain_part(const decoder *self, const fl_picture *picture, fl_rect part,
-                                 fl_arena *arena, fl_image *image) {
-    fl_shape stored = picture->shape;
-    stored.channels = self->plain_channels;
-    FL_TRY(fl_read_plain_png(picture->bytes, stored, part, arena, image));
-    *image = fl_image_part(image, part);
-    image->channels = png_get_channels(self->png, self->info); // without alpha, for a photo
-    fl_spread_grey(picture, image);
-    return FL_OK;
-}
-
-static fl_status decode_png(fl_picture *picture, fl_rect part, int reduction, fl_arena *arena,
-                            fl_image *image) {
-    (void)reduction;
-    decoder *self = picture->state;
-    fl_status plain =
-        self->plain_channels ? read_plain_part(self, picture, part, arena, image) : FL_UNSUPPORTED;
-    if (plain != FL_UNSUPPORTED) return plain;
-    if (setjmp(png_jmpbuf(self->png))) return self->status;
-    return read_part(self, picture, part, arena, image);
 }
 
 static void close_png(fl_picture *picture) {
     decoder *self = picture->state;
     if (self) png_destroy_read_struct(&self->png, &self->info, NULL);
+}
+
+static fl_status read_rows(fl_picture *picture, fl_rect part, fl_arena *arena, fl_image *image) {
+    decoder *self = picture->state;
+    self->has_read_rows = true;
+    if (setjmp(png_jmpbuf(self->png))) return self->status;
+    return read_part(self, picture, part, arena, image);
+}
+
+static fl_status decode_png(fl_picture *picture, fl_rect part, int reduction, fl_arena *arena,
+                            fl_image *image) {
+    (void)reduction;
+    const decoder *self = picture->state;
+    fl_status plain = self->is_plain
+                          ? fl_read_plain_png(picture->bytes, picture->shape, part, arena, image)
+                          : FL_UNSUPPORTED;
+    if (plain != FL_UNSUPPORTED) return plain;
+    if (self->has_read_rows) { // libpng cannot go back
+        close_png(picture);
+        FL_TRY(open_png(picture));
+    }
+    return read_rows(picture, part, arena, image);
 }
 
 const fl_codec fl_png_codec = {open_png, decode_png, close_png};

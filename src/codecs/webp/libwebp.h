@@ -8,8 +8,8 @@
 enum { FL_WEBP_ABI = 0x0208, FL_WEBP_RGBA = 1 };
 
 typedef struct {
-    int width, height;
-    uint32_t others[8];
+    int width, height, has_alpha;
+    uint32_t others[7];
 } fl_webp_features;
 
 typedef struct {

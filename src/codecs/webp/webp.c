@@ -1,4 +1,4 @@
-// Still WebP photos through libwebp, which colours only the columns that are wanted.
+// Still WebP images through libwebp, which colours only the columns that are wanted.
 #include "codecs/webp/webp.h"
 
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "codecs/exif.h"
 
 enum { HEADER_BYTES = 12, CHUNK_HEADER_BYTES = 8, EXTENSION_BYTES = 10 };
-enum { HAS_EXIF = 0x08, HAS_ALPHA = 0x10, FLAGS_OF_A_STILL = 0x3c };
+enum { HAS_XMP = 0x04, HAS_EXIF = 0x08, HAS_ALPHA = 0x10, FLAGS_OF_A_STILL = 0x3c };
 enum { CHROMA_REACH = 2 }; // chroma is smoothed across neighbours, but not across the crop's edge
 
 fl_webp_library fl_libwebp;
@@ -19,7 +19,8 @@ static bool is_named(const uint8_t *header, const char *name) { return !memcmp(h
 
 typedef struct {
     fl_bytes pixels; // with the chunks' headers, and the alpha before them
-    fl_bytes exif;
+    fl_bytes exif, xmp;
+    bool is_lossy;
 } parts;
 
 // False unless it is one still image, in chunks that fill the container.
@@ -35,6 +36,7 @@ static bool find_parts(fl_bytes file, parts *found) {
             if (found->pixels.data) return false;
             const uint8_t *start = alpha ? alpha : chunk;
             found->pixels = (fl_bytes){start, (size_t)(chunk + size - start)};
+            found->is_lossy = is_named(chunk, "VP8 ");
             alpha = NULL;
         } else if (is_named(chunk, "VP8X") && at == HEADER_BYTES && body.size == EXTENSION_BYTES) {
             if ((flags = body.data[0]) & ~FLAGS_OF_A_STILL) return false;
@@ -45,6 +47,8 @@ static bool find_parts(fl_bytes file, parts *found) {
             alpha = chunk;
         } else if (is_named(chunk, "EXIF") && flags & HAS_EXIF && !found->exif.data) {
             found->exif = body;
+        } else if (is_named(chunk, "XMP ") && flags & HAS_XMP && !found->xmp.data) {
+            found->xmp = body;
         }
     }
     return at == end && found->pixels.data && !alpha;
@@ -53,16 +57,16 @@ static bool find_parts(fl_bytes file, parts *found) {
 static fl_status open_webp(fl_picture *picture) {
     fl_bytes file = picture->bytes;
     fl_webp_features features;
-    if (!fl_libwebp.decode || picture->reading != FL_AS_PHOTO ||
-        fl_libwebp.get_features(file.data, file.size, &features, FL_WEBP_ABI))
+    if (!fl_libwebp.decode || fl_libwebp.get_features(file.data, file.size, &features, FL_WEBP_ABI))
         return FL_UNSUPPORTED;
     FL_TRY(fl_check_pixels(features.width, features.height, picture->limits, picture->error));
     parts *found = picture->state = FL_TAKE(picture->arena, parts, 1);
     if (!found) return FL_NO_MEMORY;
     *found = (parts){0};
     if (!find_parts(file, found)) return FL_UNSUPPORTED;
-    picture->shape = (fl_shape){features.width, features.height, 3, FL_U8};
-    picture->orientation = fl_exif_orientation(found->exif);
+    picture->shape = (fl_shape){features.width, features.height, features.has_alpha ? 4 : 3, FL_U8};
+    picture->traits.orientation = fl_orientation(found->exif, found->xmp);
+    picture->traits.is_lossy = found->is_lossy;
     return FL_OK;
 }
 
@@ -85,7 +89,7 @@ static fl_status decode_webp(fl_picture *picture, fl_rect part, int reduction, f
     fl_bytes coded = ((const parts *)picture->state)->pixels;
     if (fl_libwebp.decode(coded.data, coded.size, &job)) return FL_UNSUPPORTED;
     fl_image decoded = fl_image_over(pixels, shape, true);
-    decoded.channels = 3;
+    decoded.channels = picture->shape.channels;
     part.x -= crop.x, part.y -= crop.y;
     *image = fl_image_part(&decoded, part);
     return FL_OK;

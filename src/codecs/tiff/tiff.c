@@ -1,0 +1,189 @@
+// TIFF, with all its bits, bands and pages. The usual compressions are undone here, and the others
+// by tifffile. Pillow takes the files whose values have to be interpreted, such as a palette's.
+#include "codecs/tiff/tiff.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "codecs/exif.h"
+#include "codecs/tiff/compression.h"
+#include "codecs/tiff/page.h"
+
+enum { WHITE_IS_ZERO, BLACK_IS_ZERO, RGB };
+enum { NOT_ALPHA, PREMULTIPLIED_ALPHA, ALPHA };
+enum { IS_REDUCED = 1, IS_TRANSPARENCY_MASK = 4 };
+enum { MOST_PAGES = 65535, MOST_BANDS_LAST = 16 };
+
+typedef struct {
+    fl_tiff_file file;
+    fl_stream stream;
+    fl_page *pages; // that are kept
+    int count, room;
+    bool has_bands_last; // each page is one row, and each of its columns a band
+} decoder;
+
+#define FIRST(name, otherwise)                                                                     \
+    fl_tag_value(&self->file, directory->tags[FL_TAG_##name], 0, otherwise)
+
+static fl_status keep_page(decoder *self, fl_picture *picture, const fl_directory *directory,
+                           int number) {
+    if (self->count == self->room) {
+        fl_page *pages = FL_TAKE(picture->arena, fl_page, self->room = 4 * self->room + 1);
+        if (!pages) return FL_NO_MEMORY;
+        self->pages = self->count ? memcpy(pages, self->pages, sizeof *pages * self->count) : pages;
+    }
+    fl_page *page = &self->pages[self->count++];
+    page->number = number;
+    FL_TRY(fl_describe_page(&self->file, directory, picture->limits, page));
+    if ((int64_t)self->count * page->shape.channels > MOST_PAGES)
+        return fl_fail(picture->error, FL_BAD_FILE,
+                       "the TIFF is past the limit of %d bands and pages", MOST_PAGES);
+    if (fl_same_shape(page->shape, self->pages->shape)) return FL_OK;
+    return fl_fail(picture->error, FL_INVALID,
+                   "the TIFF's pages differ in size, bands or dtype, so they cannot be the "
+                   "channels of one image");
+}
+
+// A pyramid's smaller levels and a thumbnail are not pages.
+static fl_status read_later_pages(decoder *self, fl_picture *picture, bool keeps) {
+    fl_directory later, *directory = &later;
+    for (int number = 1; self->file.next; number++) {
+        FL_TRY(fl_read_directory(&self->file, directory));
+        if (!directory->tags[FL_TAG_WIDTH].count ||
+            FIRST(SUBFILE_TYPE, 0) & (IS_REDUCED | IS_TRANSPARENCY_MASK))
+            continue;
+        picture->traits.pages++;
+        if (keeps) FL_TRY(keep_page(self, picture, directory, number));
+    }
+    return FL_OK;
+}
+
+// Unless told otherwise, tifffile saves an array of (height, width, bands) with a page for each
+// row, and notes its shape. No stack of real pages is that narrow.
+static bool has_bands_last(decoder *self, const fl_directory *directory) {
+    char text[48] = {0};
+    fl_tag description = directory->tags[FL_TAG_DESCRIPTION];
+    fl_shape page = self->pages->shape;
+    if (page.width > MOST_BANDS_LAST || page.height <= page.width || page.channels > 1)
+        return false;
+    for (size_t i = 0; i + 1 < sizeof text; i++)
+        text[i] = (char)fl_tag_value(&self->file, description, i, 0);
+    int pages, height, width;
+    char end;
+    return sscanf(text, "{\"shape\": [%9d, %9d, %9d%c", &pages, &height, &width, &end) == 4 &&
+           end == ']' && pages > width && height == page.height && width == page.width;
+}
+
+static fl_status find_orientation(decoder *self, fl_picture *picture,
+                                  const fl_directory *directory) {
+    if ((picture->traits.orientation = fl_tiff_orientation(&self->file, directory))) return FL_OK;
+    fl_tag tag = directory->tags[FL_TAG_XMP];
+    fl_bytes xmp = {0};
+    if (tag.count && tag.at <= self->file.size && tag.count <= self->file.size - tag.at) {
+        uint8_t *room = fl_arena_take(picture->arena, tag.count);
+        if (!room) return FL_NO_MEMORY;
+        FL_TRY(fl_tiff_range(&self->file, tag.at, tag.count, room, &xmp));
+    }
+    picture->traits.orientation = fl_orientation((fl_bytes){0}, xmp);
+    return FL_OK;
+}
+
+// FL_UNSUPPORTED where Pillow has the last word on what the values mean.
+static fl_status interpret(decoder *self, fl_picture *picture, const fl_directory *directory) {
+    const fl_page *page = self->pages;
+    uint64_t photometric = FIRST(PHOTOMETRIC, page->bits > 8 ? BLACK_IS_ZERO : WHITE_IS_ZERO);
+    int extras = page->shape.channels - (photometric == RGB ? 3 : 1);
+    uint64_t extra =
+        extras == 1 ? FIRST(EXTRA_SAMPLES, photometric == RGB ? ALPHA : NOT_ALPHA) : NOT_ALPHA;
+    bool is_colour = photometric <= RGB && (!extras || extra != NOT_ALPHA);
+    bool is_jpeg = page->compression == FL_JPEG || page->compression == FL_OLD_JPEG;
+    bool needs_converting = photometric > RGB || extra == PREMULTIPLIED_ALPHA;
+    bool is_pillows = photometric > RGB ? page->shape.channels <= 4
+                                        : is_colour && (is_jpeg || page->bits < 8 ||
+                                                        photometric == WHITE_IS_ZERO);
+    if ((is_pillows && page->bits <= 8) || (needs_converting && picture->reading == FL_AS_COLOURS))
+        return FL_UNSUPPORTED;
+    picture->traits.meaning = is_colour ? FL_COLOURS : FL_BANDS;
+    picture->traits.is_lossy = is_jpeg;
+    picture->traits.is_inverted = photometric == WHITE_IS_ZERO && fl_is_unsigned(page->shape.dtype);
+    if (page->bits != 8 * fl_dtype_size(page->shape.dtype))
+        picture->traits.white = ldexp(1, page->bits) - 1;
+    return FL_OK;
+}
+
+static fl_status open_tiff(fl_picture *picture) {
+    decoder *self = picture->state = FL_TAKE(picture->arena, decoder, 1);
+    if (!self) return FL_NO_MEMORY;
+    *self = (decoder){
+        .file = {.held = picture->bytes, .size = picture->bytes.size, .error = picture->error}};
+    if (picture->rest) {
+        FL_TRY(fl_open_stream(*picture->rest, picture->limits->file_bytes, &self->stream,
+                              picture->error));
+        self->file.stream = &self->stream;
+        self->file.size = self->stream.size;
+    }
+    fl_directory first;
+    FL_TRY(fl_read_tiff_header(&self->file));
+    FL_TRY(fl_read_directory(&self->file, &first));
+    FL_TRY(keep_page(self, picture, &first, 0));
+    FL_TRY(interpret(self, picture, &first));
+    FL_TRY(find_orientation(self, picture, &first));
+    self->has_bands_last = has_bands_last(self, &first);
+    FL_TRY(self->file.status);
+    if (picture->keeps_pages || self->has_bands_last)
+        FL_TRY(read_later_pages(self, picture, true));
+    else if (picture->warning && read_later_pages(self, picture, false) != FL_OK)
+        self->file.status = FL_OK; // they were only being counted
+
+    fl_shape page = picture->shape = self->pages->shape;
+    picture->shape.channels *= self->count;
+    if (self->count > 1) picture->traits.meaning = FL_BANDS;
+    if (!self->has_bands_last) return FL_OK;
+    picture->shape = (fl_shape){page.height, self->count, page.width, page.dtype};
+    picture->traits.pages = 1;
+    if (page.width == 1) picture->traits.meaning = FL_COLOURS;
+    return fl_check_pixels(page.height, self->count, picture->limits, picture->error);
+}
+
+// `image` has the channels of `count` pages.
+static fl_status read_pages(decoder *self, fl_picture *picture, const fl_page *pages, int count,
+                            int x, int y, const fl_image *image, fl_arena *arena) {
+    fl_page_buffers buffers = {.arena = arena};
+    fl_status status = FL_OK;
+    for (int i = 0, channels = pages->shape.channels; i < count && status == FL_OK; i++) {
+        fl_image own = fl_planes(*image, i * channels, channels);
+        status = pages[i].is_plain ? fl_read_page(&self->file, &pages[i], x, y, &own, &buffers)
+                                   : FL_UNSUPPORTED;
+    }
+    if (status != FL_UNSUPPORTED) return status;
+    int *numbers = FL_TAKE(arena, int, count);
+    if (!numbers) return FL_NO_MEMORY;
+    for (int i = 0; i < count; i++) numbers[i] = pages[i].number;
+    return picture->fallback->decode_tiff(picture, numbers, count, x, y, image);
+}
+
+static fl_status decode_tiff(fl_picture *picture, fl_rect part, int reduction, fl_arena *arena,
+                             fl_image *image) {
+    (void)reduction;
+    decoder *self = picture->state;
+    fl_shape shape = {part.width, part.height, picture->shape.channels, picture->shape.dtype};
+    FL_TRY(fl_check_values((fl_size){part.width, part.height}, shape.channels, picture->limits,
+                           picture->error));
+    FL_TRY(fl_image_take(arena, shape, image));
+    if (!self->has_bands_last)
+        return read_pages(self, picture, self->pages, self->count, part.x, part.y, image, arena);
+    fl_image as_pages = fl_image_over(
+        image->data, (fl_shape){shape.channels, shape.width, shape.height, shape.dtype}, false);
+    const uint8_t *limit = image->limit;
+    *image = fl_image_over(image->data, shape, true);
+    image->limit = limit;
+    return read_pages(self, picture, self->pages + part.y, part.height, 0, part.x, &as_pages,
+                      arena);
+}
+
+static void close_tiff(fl_picture *picture) {
+    decoder *self = picture->state;
+    if (self && self->file.stream) fl_close_stream(self->stream);
+}
+
+const fl_codec fl_tiff_codec = {open_tiff, decode_tiff, close_tiff};
