@@ -1,13 +1,16 @@
-"""Memory beyond imports: over 50 epochs, and for sources of 1.3 million paths."""
+"""Memory beyond imports: over 50 epochs, for 1.3 million paths, and for a million annotations."""
 
 import argparse
 import json
 import os
+import resource
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 from harness import DATA, pipeline, run_again
 
@@ -15,6 +18,7 @@ import fastload as fl
 from fastload.sources.listing import all_images
 
 CLASSES, FILES_A_CLASS = 1000, 1300
+PHOTOS, ANNOTATIONS = 137_000, 1_000_000  # as many objects a photo as COCO has
 TRAIN = pipeline(fl.transforms)
 
 
@@ -61,14 +65,65 @@ def plant(tree: str, photo: str) -> None:
             os.link(original, path)
 
 
+def write_coco(path: str) -> None:
+    """Like COCO's own: polygons of 28 points on average, to two decimals, in no order."""
+    rng = np.random.default_rng(0)
+    images = [
+        {"id": id, "file_name": f"{id:012}.jpg", "width": 640, "height": 480}
+        for id in range(PHOTOS)
+    ]
+    categories = [{"id": id, "name": f"class {id}"} for id in range(1, 81)]
+    with open(path, "w") as file:
+        file.write(json.dumps({"images": images, "categories": categories})[:-1])
+        for id in range(ANNOTATIONS):
+            angles = np.linspace(0, 2 * np.pi, rng.integers(6, 51), endpoint=False)
+            centre, radii = rng.uniform(100, 380, 2), rng.uniform(5, 100, 2)
+            polygon = centre + radii * np.stack([np.cos(angles), np.sin(angles)], 1)
+            record = {
+                "segmentation": [polygon.round(2).ravel().tolist()],
+                "area": np.pi * radii.prod(),
+                "iscrowd": 0,
+                "image_id": int(rng.integers(PHOTOS)),
+                "bbox": np.append(centre - radii, 2 * radii).round(2).tolist(),
+                "category_id": int(rng.integers(1, 81)),
+                "id": id,
+            }
+            file.write((", " if id else ', "annotations": [') + json.dumps(record))
+        file.write("]}")
+
+
+def load_coco(path: str, masks: bool) -> str:
+    """The peak is the whole process's, imports too."""
+    before, start = megabytes(), time.perf_counter()
+    source = fl.Coco(os.path.dirname(path), path, masks=masks)
+    seconds, held = time.perf_counter() - start, megabytes() - before
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    count, start = 1000 if masks else 20_000, time.perf_counter()
+    for index in range(count):
+        source[index]
+    each = (time.perf_counter() - start) / count
+    return (
+        f"{os.path.getsize(path) / 1e6:.0f} MB of JSON in {seconds:.1f} s, {peak / 1e6:.0f} MB at "
+        f"the peak, {held:.0f} MB held, {each * 1e6:.0f} µs a sample"
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", default=str(DATA / "photos"))
     parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--coco", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.one:
+    if options.coco:
+        print(json.dumps(load_coco(options.coco[0], options.coco[1] == "True")))
+    elif options.one:
         print(json.dumps(first_batch(*options.one)))
     else:
+        with tempfile.NamedTemporaryFile() as annotations:  # first: a child inherits our peak
+            write_coco(annotations.name)
+            for masks in ("False", "True"):
+                print(f"Coco, masks={masks}:", run_again("--coco", annotations.name, masks))
         print("Epochs:", over_epochs(options.folder))
         with tempfile.TemporaryDirectory() as planted:
             plant(planted, all_images(options.folder)[0])

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from fastload.items import Item
 # Rows as in src/ops/marks.h: a header, then one for each mark.
 Rows = NDArray[np.float64]
 _WIDTH, _HEIGHT, _IS_NORMALISED, _IS_MIRRORED, _IS_KEPT = range(5)
+
+Pairs = Sequence[Sequence[int]]
 
 _TO_XYXY = {
     "xyxy": np.eye(4),
@@ -157,7 +160,7 @@ class Keypoints(_Objects):
     def __init__(
         self,
         points: Any,
-        flip_pairs: Sequence[Sequence[int]] = (),
+        flip_pairs: Pairs = (),
         *,
         normalized: bool = False,
         canvas_size: Sequence[int] | None = None,
@@ -170,11 +173,8 @@ class Keypoints(_Objects):
             raise ValueError(
                 f"keypoints must be (points, 2 or 3), or several such, not {array.shape}"
             )
-        self._mirrored = list(range(self.array.shape[-2]))
-        for a, b in flip_pairs if self.array.size and flip_pairs is not None else ():
-            if not 0 <= min(a, b) <= max(a, b) < len(self._mirrored):
-                raise ValueError(f"flip_pairs has ({a}, {b}), of {len(self._mirrored)} points")
-            self._mirrored[a], self._mirrored[b] = b, a
+        pairs = flip_pairs if self.array.size and flip_pairs is not None else ()
+        self._mirror_order = mirror_order(pairs, self.array.shape[-2])
         self._normalized, self._canvas_size = normalized, canvas_size
 
     def as_item(self) -> Item:
@@ -187,8 +187,52 @@ class Keypoints(_Objects):
             points[(self.array == 0).all(-1)] = 0  # COCO's way to say that there is no such point
             points[..., 2] *= marks[..., _IS_KEPT]
         if moved[0, _IS_MIRRORED]:
-            points = np.ascontiguousarray(points[..., self._mirrored, :])
+            points = self._with_sides_swapped(points)
         return delivery.adopt(_kept(points, boxes) if points.ndim == 3 else points)
+
+    def _with_sides_swapped(self, points: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.ascontiguousarray(points[..., self._mirror_order, :])
+
+
+class KeypointsByCategory(Keypoints):
+    """`orders` has each label's `mirror_order`, or the message for a flip that must be refused.
+
+    It is refused at hand-over. Any route to a mirror image ends there, and no on_error skips it.
+    """
+
+    def __init__(
+        self,
+        points: Any,
+        labels: NDArray[np.int64],
+        orders: Mapping[int, list[int] | str],
+        canvas_size: Sequence[int],
+    ) -> None:
+        super().__init__(points, canvas_size=canvas_size)
+        self._labels, self._orders = labels, orders
+
+    def _with_sides_swapped(self, points: NDArray[np.float32]) -> NDArray[np.float32]:
+        for at in np.flatnonzero(self.array.any((1, 2))):
+            order = self._orders[self._labels[at]]
+            if isinstance(order, str):
+                raise ValueError(order)
+            points[at, : len(order)] = points[at, order]
+        return points
+
+
+def mirror_order(flip_pairs: Pairs, count: int) -> list[int]:
+    """For each of `count` points, the one that takes its place in a mirror image."""
+    try:
+        pairs = [(operator.index(a), operator.index(b)) for a, b in flip_pairs]
+    except (TypeError, ValueError):
+        raise ValueError(f"flip_pairs must be pairs of indices, not {flip_pairs!r:.80}") from None
+    order = list(range(count))
+    for a, b in pairs:
+        if not 0 <= min(a, b) <= max(a, b) < count:
+            raise ValueError(f"flip_pairs has ({a}, {b}), of {count} points")
+        if order[a] not in (a, b) or order[b] not in (a, b):
+            raise ValueError(f"flip_pairs has ({a}, {b}), and another pair with one of those")
+        order[a], order[b] = b, a
+    return order
 
 
 class PerObject(_Objects):
