@@ -1,4 +1,4 @@
-"""Memory beyond imports: over 50 epochs, for 1.3 million paths, and for a million annotations."""
+"""Memory: over 50 epochs, for 1.3 million paths, and for a million annotations."""
 
 import argparse
 import json
@@ -27,6 +27,7 @@ def megabytes() -> float:
 
 
 def over_epochs(folder: str) -> str:
+    """Beyond imports."""
     before = megabytes()
     loader = fl.Loader(fl.Files(all_images(folder)), 64, True, transform=TRAIN)
     peaks = [max(megabytes() for _ in loader) - before for _ in range(50)]
@@ -38,7 +39,7 @@ def over_epochs(folder: str) -> str:
 
 
 def first_batch(kind: str, tree: str) -> str:
-    """The memory includes the paths themselves, and leaves out the batches."""
+    """The memory includes the paths themselves, and leaves out imports and the batches."""
     before = megabytes()
     paths = paths_in(tree) if kind == "Files" else []
     start = time.perf_counter()

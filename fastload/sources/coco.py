@@ -26,7 +26,7 @@ from fastload.sources.coco_annotations import Kind
 from fastload.sources.coco_categories import classes_of
 from fastload.sources.coco_file import CocoFile, Rows, remark
 from fastload.sources.coco_flips import FlipPairs, mirror_orders
-from fastload.sources.coco_outlines import Rle, Size, draw, mask_tools
+from fastload.sources.coco_outlines import Size, mask_tools
 from fastload.sources.coco_photos import OVERSHOOT, Paths, Photo, frame_of
 from fastload.sources.coco_values import cause_of
 from fastload.sources.files import positions_of
@@ -133,8 +133,8 @@ class Coco:
         """Of the frame that its objects are in, which their RLEs must share."""
         annotations = self._file.annotations
         size = self._frame(photo, rows) if 0 in photo.size else photo.size
-        for row in rows.tolist() if annotations.outlines else ():
-            if isinstance(rle := annotations.outlines.get(row), Rle) and rle.size != size:
+        for row in rows.tolist() if annotations.outlines.rles else ():
+            if (rle := annotations.outlines.rles.get(row)) and rle.size != size:
                 raise ValueError(
                     f"{annotations.name(row)}: the 'size' of its 'segmentation' is "
                     f"{list(rle.size)}, but {photo.name} has the height and width {list(size)}"
@@ -153,7 +153,7 @@ class Coco:
         masks = np.empty((len(rows), *size[::-1]), np.uint8).swapaxes(1, 2)  # in RLE's order
         for mask, row in zip(masks, rows.tolist(), strict=True):
             try:
-                mask[:] = draw(annotations.outlines[row], size)
+                mask[:] = annotations.outlines.draw(row, size)
             except ValueError as error:
                 raise ValueError(f"{annotations.name(row)}: {error}") from None
         return masks

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fastload.sources.coco_outlines import (
     Corners,
-    Outline,
+    Outlines,
     Rle,
     corners_of,
     corners_round,
@@ -54,7 +54,7 @@ class Annotations:
         self.kinds, self.labels = array("b"), array("q")
         self.corners, self.areas = array("d"), array("f")
         self._points, self.point_starts = array("f"), array("q", [0])  # x, y and visibility
-        self.outlines: dict[int, Outline] = {}  # by row
+        self.outlines = Outlines()
         self.without_category = array("q")  # rows
         self.tolerated: dict[str, array[int]] = collections.defaultdict(_no_rows)
 
@@ -94,7 +94,7 @@ class Annotations:
         if self._masks:
             if not (outline := read_outline(record.get("segmentation"))):
                 raise ValueError("its 'segmentation' has no outline, which masks=True needs")
-            self.outlines[row] = outline
+            self.outlines.add(row, outline)
         if points:
             self._points.fromlist(points.tolist())
         kind = Kind.CROWD if is_crowd else Kind.OBJECT
@@ -154,7 +154,7 @@ class Annotations:
         if outline and (corners := corners_of(outline)) and _has_area(corners):
             self.tolerated["The box round the outline stands in for an empty 'bbox'"].append(row)
             if isinstance(outline, Rle):  # its size has yet to be checked against the photo's
-                self.outlines[row] = outline
+                self.outlines.add(row, outline)
             return corners
         corners = _corners_of_points(points) if points else None
         if corners and (not is_line or math.dist(corners, flat) <= 1):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -108,11 +110,30 @@ def mask_tools() -> Any:
     return mask
 
 
-def draw(outline: Outline, size: Size) -> NDArray[np.uint8]:
-    if isinstance(outline, Rle):
-        return outline.mask()
-    polygons, tools = [polygon.tolist() for polygon in outline], mask_tools()
-    if (reach := max(max(map(abs, polygon)) for polygon in polygons)) > _FARTHEST:
-        raise ValueError(f"its {_KEY!r} reaches {reach:g}, far outside the photo")
-    mask: NDArray[np.uint8] = tools.decode(tools.merge(tools.frPyObjects(polygons, *size)))
-    return mask
+class Outlines:
+    """By row. Polygons share one array, since an object for each would take half as much again."""
+
+    def __init__(self) -> None:
+        self.rles: dict[int, Rle] = {}
+        self._values, self._starts, self._rows = array("d"), array("q", [0]), array("q")
+
+    def add(self, row: int, outline: Outline) -> None:
+        """Rows come in order."""
+        if isinstance(outline, Rle):
+            self.rles[row] = outline
+            return
+        for polygon in outline:
+            self._values += polygon
+            self._starts.append(len(self._values))
+            self._rows.append(row)
+
+    def draw(self, row: int, size: Size) -> NDArray[np.uint8]:
+        if row in self.rles:
+            return self.rles[row].mask()
+        starts = self._starts[bisect_left(self._rows, row) : bisect_right(self._rows, row) + 1]
+        polygons = [self._values[start:end].tolist() for start, end in pairwise(starts)]
+        if (reach := max(max(map(abs, polygon)) for polygon in polygons)) > _FARTHEST:
+            raise ValueError(f"its {_KEY!r} reaches {reach:g}, far outside the photo")
+        tools = mask_tools()
+        mask: NDArray[np.uint8] = tools.decode(tools.merge(tools.frPyObjects(polygons, *size)))
+        return mask
