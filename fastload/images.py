@@ -69,7 +69,7 @@ def op_for(op: Op, specs: Sequence[FieldSpec]) -> Op:
     if any(spec.role in ("boxes", "keypoints") for spec in specs):
         raise ValueError(
             f"on a PIL image of mode {mode!r}, torchvision's transforms run as Python, which "
-            "cannot move boxes or keypoints: use fl.Image(image, mode='RGB'), or fastload's transforms"
+            "cannot move boxes or keypoints: use fl.Image(image, mode='RGB'), or fastload's own"
         )
     return op.untranslated()
 

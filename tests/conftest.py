@@ -5,7 +5,7 @@ import pytest
 import support
 from hypothesis import HealthCheck, settings
 
-from fastload import _core
+from fastload import _core, _pillow, _tifffile
 
 settings.register_profile(
     "seeded",
@@ -42,3 +42,12 @@ def each_build(request):
     _core.use_kernels(request.param)
     yield request.param
     _core.use_kernels(before)
+
+
+@pytest.fixture
+def natively(monkeypatch):
+    def refuse(*arguments):
+        raise AssertionError("the file went to Python")
+
+    monkeypatch.setattr(_pillow, "decode", refuse)
+    monkeypatch.setattr(_tifffile, "decode_part", refuse)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image, ImageOps, features
 from torchvision.transforms import v2
@@ -51,6 +52,34 @@ def chunk(kind, body):
     return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
 
+def tiff(array, **options):
+    tifffile.imwrite(buffer := io.BytesIO(), array, **options)
+    return buffer.getvalue()
+
+
+def png(values, colour_type, depth, interlaced=False, before=b"", after=b""):
+    """Pillow cannot write most of the colour types and depths."""
+    passes = [
+        (0, 0, 8, 8),
+        (4, 0, 8, 8),
+        (0, 4, 4, 8),
+        (2, 0, 4, 4),
+        (0, 2, 2, 4),
+        (1, 0, 2, 2),
+        (0, 1, 1, 2),
+    ]
+    rows = [
+        row
+        for x, y, across, down in (passes if interlaced else [(0, 0, 1, 1)])
+        for row in values[y::down, x::across]
+    ]
+    bits = [row.reshape(-1, 1) >> np.arange(depth)[::-1] & 1 for row in rows]
+    pixels = b"".join(b"\0" + np.packbits(row).tobytes() for row in bits)
+    header = struct.pack(">IIBBBBB", *values.shape[1::-1], depth, colour_type, 0, 0, interlaced)
+    chunks = [chunk(b"IHDR", header), before, chunk(b"IDAT", zlib.compress(pixels)), after]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunks) + chunk(b"IEND", b"")
+
+
 def png_that_claims(width, height):
     small = encode(Image.new("RGB", (2, 2)), "PNG")
     return small[:8] + chunk(b"IHDR", struct.pack(">II", width, height) + small[24:29]) + small[33:]
@@ -87,6 +116,14 @@ def same(ours, theirs):
 
 def psnr(ours, theirs):
     return 10 * np.log10(255**2 / max(np.mean(difference(ours, theirs) ** 2), 1e-9))
+
+
+def first(dataset, size=1, **options):
+    return next(iter(fl.Loader(dataset, size, **options)))
+
+
+def loaded(field, transform=None):
+    return T.Compose([transform] if transform else [])(field, output="numpy")
 
 
 def as_bytes(loader):

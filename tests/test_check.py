@@ -165,3 +165,61 @@ def test_check_and_preview_take_every_dataset_that_a_loader_takes(tmp_path):
         report = fl.check(dataset)
         assert (report.ok, report.sizes) == (True, {"40x30": count})
         assert fl.Loader(dataset).preview(1).size == (48, 38)
+
+
+def test_what_loads_at_a_loss_is_listed(tmp_path):
+    good = encode(Image.fromarray(noise(20, 20)).resize((400, 300)))
+    at, deep = len(good) // 4, np.linspace(0, 65535, 900).astype(np.uint16).reshape(30, 30)
+    frames = {"save_all": True, "append_images": [photo(9, 9, 1), photo(9, 9, 2)]}
+    files = {
+        "good.jpg": good,
+        "opaque.png": encode(photo(9, 9).convert("RGBA"), "PNG"),
+        "zeroed.jpg": good[:at] + bytes(4000) + good[at + 4000 :],
+        "gap.jpg": good[:at] + good[at + 900 :],
+        "cut.jpg": good[:at] + b"\xff\xd9",
+        "endless.jpg": good[:-2],
+        "deep.png": encode(Image.fromarray(deep), "PNG"),
+        "clear.png": encode(Image.fromarray(noise(9, 9, 4)), "PNG"),
+        **{f"pages.{one}": encode(photo(9, 9), one, **frames) for one in ("tiff", "gif", "png")},
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+
+    def names(paths):
+        return sorted(os.path.basename(path) for path in paths)
+
+    report = fl.check(fl.Files(list(files), root=tmp_path))
+    assert report.ok
+    assert names(report.corrupt) == ["cut.jpg", "endless.jpg", "gap.jpg", "zeroed.jpg"]
+    assert report.deep == {str(tmp_path / "deep.png"): "16-bit uint16"}
+    assert names(report.transparent) == ["clear.png"]
+    assert names(report.many_pages) == ["pages.gif", "pages.png", "pages.tiff"]
+    assert "Tolerated: 9" in str(report)
+    assert all(name in str(report) for name in list(files)[2:])
+    kept = fl.check(fl.Files(list(files), root=tmp_path, mode="unchanged"))
+    assert not (kept.deep or kept.transparent)
+    assert names(kept.many_pages) == ["pages.gif", "pages.png"]
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("uint16", 65535), ("float32", 1)])
+def test_each_band_has_a_mean_and_a_std(dtype, white):
+    array = (np.random.default_rng(0).random((13, 20, 30)) * 5000).astype(dtype)
+    file = tiff(array, photometric="minisblack", planarconfig="separate")
+    report = fl.check(fl.Files([file], mode="unchanged"))
+    assert np.allclose(report.mean, array.mean((1, 2)) / white)
+    assert np.allclose(report.std, array.std((1, 2)) / white)
+    assert "13 bands" in str(fl.check(fl.Files([file], mode="RGB")))
+
+
+def test_what_a_source_leaves_out_is_listed(tmp_path):
+    source = fl.Coco(*write_coco(tmp_path))
+    for dataset in (source, torch.utils.data.Subset(source, [0, 1, 2])):
+        report = fl.check(dataset)
+        assert {name: len(some) for name, some in report.left_out.items()} == {"Crowds": 1, "Empty boxes": 1}
+        assert "Left out: crowds (1)" in str(report)
+    annotations = json.loads((tmp_path / "coco.json").read_text())
+    annotations["categories"][0]["id"] = 0
+    for one in annotations["annotations"]:
+        one["category_id"] = {3: 0}.get(one["category_id"], 4)
+    (tmp_path / "coco.json").write_text(json.dumps(annotations))
+    assert "background" in str(fl.check(fl.Coco(tmp_path / "coco", tmp_path / "coco.json")))

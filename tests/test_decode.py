@@ -18,6 +18,7 @@ from support import (
     photo,
     pillow,
     planes,
+    png,
     png_that_claims,
     psnr,
     reference,
@@ -30,14 +31,6 @@ from fastload import _core, _pillow
 from fastload import transforms as T
 
 decode = T.Compose([])
-
-
-@pytest.fixture
-def natively(monkeypatch):
-    def refuse(*arguments):
-        raise AssertionError("the file went to Pillow")
-
-    monkeypatch.setattr(_pillow, "decode", refuse)
 
 
 @pytest.fixture(scope="module")
@@ -108,29 +101,6 @@ def test_a_webp_whose_rows_run_out_is_refused_whatever_the_crop():
     struct.pack_into("<I8sI", file, 4, len(file) - 8, b"WEBPVP8 ", len(file) - 20)
     with pytest.raises(fl.DecodeError):
         crop_to((200, 200), 0, 0, 8, 8)(bytes(file))
-
-
-def png(values, colour_type, depth, interlaced=False, before=b"", after=b""):
-    """Pillow cannot write most of the colour types and depths."""
-    passes = [
-        (0, 0, 8, 8),
-        (4, 0, 8, 8),
-        (0, 4, 4, 8),
-        (2, 0, 4, 4),
-        (0, 2, 2, 4),
-        (1, 0, 2, 2),
-        (0, 1, 1, 2),
-    ]
-    rows = [
-        row
-        for x, y, across, down in (passes if interlaced else [(0, 0, 1, 1)])
-        for row in values[y::down, x::across]
-    ]
-    bits = [row.reshape(-1, 1) >> np.arange(depth)[::-1] & 1 for row in rows]
-    pixels = b"".join(b"\0" + np.packbits(row).tobytes() for row in bits)
-    header = struct.pack(">IIBBBBB", *values.shape[1::-1], depth, colour_type, 0, 0, interlaced)
-    chunks = [chunk(b"IHDR", header), before, chunk(b"IDAT", zlib.compress(pixels)), after]
-    return b"\x89PNG\r\n\x1a\n" + b"".join(chunks) + chunk(b"IEND", b"")
 
 
 @pytest.mark.parametrize("interlaced", [False, True])
@@ -371,3 +341,24 @@ def test_real_files_of_every_format_are_pillows(data):
             raise AssertionError(path) from error
         compared += 1
     assert compared > 400
+
+
+ENDLESS = [{}, {"progressive": True}, {"restart_marker_blocks": 5}, {"optimize": True}]
+
+
+@pytest.mark.parametrize("options", ENDLESS)
+def test_a_jpeg_with_all_its_blocks_needs_no_end_marker(natively, options):
+    whole, rng = encode(photo(200, 120), **options), np.random.default_rng(0)
+    crop = crop_to((200, 120), 30, 50, 200, 120)
+    for trailer in (b"", b"\xff", bytes(900), b"Image_UTC_Data", *(rng.bytes(9000) for _ in range(20))):
+        file = whole[:-2] + trailer
+        assert same(decode(file), pillow(whole))
+        assert same(crop(file), crop(whole))
+
+
+@pytest.mark.parametrize("options", ENDLESS)
+def test_a_jpeg_that_lacks_a_block_is_refused_wherever_it_is_cut(options):
+    whole = encode(photo(64, 48), **options)
+    for end in range(whole.index(b"\xff\xda"), len(whole) - 3):
+        with pytest.raises(fl.DecodeError):
+            decode(whole[:end])

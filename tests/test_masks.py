@@ -274,3 +274,57 @@ def test_real_data_sets_load_as_they_are(data, name):
         assert difference(images[0], resized).max() <= SIMD_LEVEL
         theirs = np.atleast_3d(Image.open(data / name / mask).resize((130, 99), Image.NEAREST))
         assert np.array_equal(masks[0], theirs[..., 0])
+
+
+def square():
+    mask = np.zeros((40, 60), np.uint8)
+    mask[11:30, 13:41] = 1
+    return mask
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [({}, "JPEG"), ({"format": "WEBP"}, "WebP"), ({"format": "TIFF", "compression": "jpeg"}, "JPEG")],
+)
+def test_a_lossy_mask_needs_a_threshold(mode, options, name):
+    file = encode(Image.fromarray(square() * 255).convert(mode), **options)
+    for remap in (None, {255: 1}):
+        with pytest.raises(ValueError, match=f"{name}.*threshold="):
+            loaded(fl.Mask(file, remap=remap))
+    assert not fl.check(fl.Files([noise(60, 40)], masks=[file])).ok
+    assert np.array_equal(loaded(fl.Mask(file, threshold=127)), square())
+    source = fl.Files([noise(60, 40)], masks=[file], mask_threshold=127, remap={1: 7})
+    assert np.array_equal(first(source)[1][0], square() * 7)
+
+
+def test_so_does_one_that_pillow_has_opened():
+    image = Image.open(io.BytesIO(encode(Image.fromarray(square() * 255))))
+    with pytest.raises(ValueError, match=r"JPEG.*threshold="):
+        loaded(fl.Mask(image))
+    assert np.array_equal(loaded(fl.Mask(image, threshold=127)), square())
+
+
+def test_a_threshold_goes_by_the_brightest_colour():
+    for source in (
+        encode(Image.fromarray(square() > 0), "PNG"),
+        square()[..., None] * np.uint8([0, 0, 200]),
+        square() * np.float32(0.5) + 127,
+    ):
+        assert np.array_equal(loaded(fl.Mask(source, threshold=127)), square())
+
+
+@pytest.mark.parametrize("labels", [5, 1000])
+@pytest.mark.parametrize("bands", [2, 3, 6])
+def test_a_mask_keeps_its_bands(bands, labels):
+    array = np.random.default_rng(0).integers(0, labels, (bands, 40, 60)).astype(np.uint16) * 7
+    file = tiff(array, photometric="minisblack", planarconfig="separate")
+    wanted = np.pad(np.where(array == 7, 1, array), [(0, 0), (2, 2), (2, 2)], constant_values=9)
+    for steps in ([T.Pad(2)], [T.Lambda(lambda image: image), T.Pad(2)]):
+        sample = fl.Image(noise(60, 40)), fl.Mask(file, fill=9, remap={7: 1})
+        assert np.array_equal(first([sample] * 2, 2, transform=T.Compose(steps))[1][1], wanted)
+
+
+def test_a_16_bit_colour_tiff_of_equal_channels_keeps_its_labels():
+    file = tiff(np.dstack([square().astype(np.uint16) * 7] * 3), photometric="rgb")
+    assert np.array_equal(loaded(fl.Mask(file)), square() * 7)

@@ -127,7 +127,7 @@ def _decoded_size(source: Any) -> tuple[int, ...] | None:
     if _pillow.is_image(source):
         return source.height, source.width
     if isinstance(source, np.ndarray):
-        return source.shape[:2]
+        return tuple(source.shape[:2])
     planes = source if _torch.is_tensor(source) else getattr(source, "planes", None)
     return None if planes is None else tuple(planes.shape[-2:])
 

@@ -27,7 +27,7 @@ from fastload.sources.coco_categories import classes_of
 from fastload.sources.coco_file import CocoFile, Rows, remark
 from fastload.sources.coco_flips import FlipPairs, mirror_orders
 from fastload.sources.coco_outlines import Size, mask_tools
-from fastload.sources.coco_photos import OVERSHOOT, Paths, Photo, frame_of
+from fastload.sources.coco_photos import Paths, Photo, frame_of
 from fastload.sources.coco_values import cause_of
 from fastload.sources.files import positions_of
 
@@ -205,7 +205,7 @@ class Coco:
         for fact, rows in file.annotations.tolerated.items():
             yield remark(fact, rows, "annotation", file.annotations.name)
         clipped, is_inside = _clipped(file.boxes, self._frames())
-        if len(cut := np.flatnonzero(is_inside & (abs(clipped - file.boxes) > OVERSHOOT).any(1))):
+        if len(cut := np.flatnonzero(is_inside & (abs(clipped - file.boxes) > 1).any(1))):
             fact = "A box that reaches past its photo is cut to it"
             yield remark(fact, cut, "annotation", file.annotations.name)
         if file.is_kept.any() and file.boxes.max() <= 1:

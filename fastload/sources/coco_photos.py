@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from numpy.typing import NDArray
 
+from fastload import _core
 from fastload.fields import Orientation
 from fastload.headers import read_header
 from fastload.sources.coco_outlines import Size
@@ -18,7 +19,6 @@ from fastload.sources.coco_values import bad_value, cause_of, identifier, is_bla
 
 _URL = re.compile(r"\w\w+://")
 _FROM_ELSEWHERE = re.compile(r"\w+:[/\\]|[/\\]|\.\.[/\\]")  # a URL, a drive, or out of the root
-OVERSHOOT = 1  # pixels, as the core allows
 
 
 class Photo(NamedTuple):
@@ -53,7 +53,7 @@ def _side(record: dict[str, Any], key: str) -> int:
 
 def frame_of(path: str, known: Size, boxes: NDArray[Any], orientation: Orientation) -> Size:
     """The photo's size as it was annotated. Clipping and drawing need it before the core."""
-    height, width, tag = read_header(path)
+    height, width, tag, _ = read_header(path)
     stored, upright = (height, width), (width, height) if tag > 4 else (height, width)
     frames = {"stored": {stored}, "upright": {upright}}.get(orientation, {stored, upright})
     frames = {one for one in frames if known[0] in (0, one[0]) and known[1] in (0, one[1])}
@@ -63,8 +63,8 @@ def frame_of(path: str, known: Size, boxes: NDArray[Any], orientation: Orientati
     if len(frames) > 1:
         if not len(boxes):
             return upright
-        x, y = boxes[:, 2:].max(0) - OVERSHOOT
-        frames = {one for one in frames if x <= one[1] and y <= one[0]}
+        x, y = boxes[:, 2:].max(0)
+        frames = {one for one in frames if x <= _core.most_reach(one[1]) and y <= _core.most_reach(one[0])}
     if len(frames) != 1:
         raise ValueError(
             f"the photo has the EXIF orientation tag {tag}, and with no 'width' and 'height' its "

@@ -66,6 +66,10 @@ def hash_bytes(bytes data):
     return fl_hash_bytes(fl_bytes(<const uint8_t *><const char *>data, len(data)))
 
 
+def most_reach(int side):
+    return fl_most_reach(side)
+
+
 def sample_keys(uint64_t key, int64_t first, int64_t step, Py_ssize_t count):
     keys = np.empty(count, np.uint64)
     cdef uint64_t[::1] view = keys

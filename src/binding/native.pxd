@@ -225,6 +225,9 @@ cdef extern from "engine/sample.h" nogil:
     fl_status fl_load_sample_here(fl_sample *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, int view, fl_shape *, fl_failure *)
 
+cdef extern from "engine/align.h" nogil:
+    double fl_most_reach(int side)
+
 cdef extern from "engine/mix.h" nogil:
     ctypedef struct fl_mix:
         fl_image first

@@ -4,9 +4,11 @@
 
 #include "ops/geometry.h"
 
-fl_status fl_unequal_sizes(fl_size a, fl_size b, fl_error *error) {
-    return fl_fail(error, FL_INVALID, "their sizes differ: %dx%d and %dx%d (width x height)",
-                   a.width, a.height, b.width, b.height);
+fl_status fl_unequal_sizes(fl_lead lead, fl_size a, fl_size b, fl_error *error) {
+    bool is_turned = lead.origin->tag > 4 && a.width == b.height && a.height == b.width;
+    return fl_fail(error, FL_INVALID, "their sizes differ: %dx%d and %dx%d (width x height)%s",
+                   a.width, a.height, b.width, b.height,
+                   is_turned ? ". The photo's EXIF tag gives it a quarter turn, and orientation= names the other frame" : "");
 }
 
 static fl_size stored_size(const fl_origin *origin) {
@@ -40,8 +42,7 @@ fl_status fl_align_image(fl_lead lead, const fl_field *field, fl_origin *origin,
 static bool marks_fit(const fl_marks *marks, fl_size size) {
     if (marks->header->width)
         return marks->header->width == size.width && marks->header->height == size.height;
-    // Labels overshoot their photo a little, which says nothing about their frame.
-    double right = 1.1 * size.width + 2, bottom = 1.1 * size.height + 2;
+    double right = fl_most_reach(size.width), bottom = fl_most_reach(size.height);
     for (const fl_mark *mark = marks->each; mark < marks->each + marks->count; mark++)
         if (fmax(mark->x, mark->right) > right || fmax(mark->y, mark->bottom) > bottom)
             return false;
@@ -60,7 +61,7 @@ fl_status fl_align_marks(fl_lead lead, const fl_field *field, fl_marks *marks, f
     fl_size size = orientation == 1 ? upright : stored;
     fl_marks_header *header = marks->header;
     if (header->width && !marks_fit(marks, size))
-        return fl_unequal_sizes(size, (fl_size){(int)header->width, (int)header->height}, error);
+        return fl_unequal_sizes(lead, size, (fl_size){(int)header->width, (int)header->height}, error);
     if (header->is_normalised) fl_scale_marks(marks, size.width, size.height);
     header->is_normalised = false;
     fl_draft turn = {

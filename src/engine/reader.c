@@ -123,6 +123,7 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
     *origin = (fl_origin){
         .meaning = conversion.mode != FL_UNCHANGED ? FL_COLOURS : self->input->traits.meaning,
         .orientation = field->orientation == FL_STORED ? 1 : picture->traits.orientation,
+        .tag = picture->traits.orientation,
         .reducible = picture->reducible && field->role == FL_PHOTO && !self->recipe->exact_decode,
     };
     FL_TRY(fl_converted_shape(picture, conversion, &origin->shape));

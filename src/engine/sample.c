@@ -66,7 +66,7 @@ static fl_status load_field(const loading *self, const fl_sample *sample, int in
     if (!fl_same_size(size, lead_size)) {
         // Photos of unequal sizes may go through a transform that draws nothing, each by itself.
         if (field->role != FL_PHOTO || drawn->past_fixed)
-            return fl_unequal_sizes(lead_size, size, reader->error);
+            return fl_unequal_sizes(self->lead, lead_size, size, reader->error);
         FL_TRY(fl_draw(self->recipe->transform, &own));
         drawn = &own;
     }

@@ -51,6 +51,7 @@ typedef struct {
     fl_shape shape; // before any turn
     fl_meaning meaning;
     int orientation;
+    int tag; // the file's own orientation, even if that is to be ignored
     bool reducible;
     const fl_codebook *codebook; // of an 8-bit mask
 } fl_origin;
