@@ -15,7 +15,11 @@ from fastload.sources.coco import Coco
 
 def check_dataset(dataset: object) -> None:
     if isinstance(dataset, str | bytes | os.PathLike):
-        raise TypeError(f"dataset must not be a path: use ImageFolder({dataset!r})")
+        path = os.fsdecode(dataset)
+        raise TypeError(
+            f"dataset must not be a path: use fl.Files({path!r}) for a flat folder of images, "
+            f"fl.ImageFolder({path!r}) for class folders, or fl.Tars({path!r}) for shards"
+        )
     if not any(hasattr(dataset, name) for name in ("__getitem__", "__getitems__", "__iter__")):
         raise TypeError(f"dataset must have __getitem__ or __iter__, which {dataset!r:.80} lacks")
 

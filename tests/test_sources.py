@@ -144,8 +144,8 @@ def test_subsets(photos):
 def test_bad_sequences_are_refused(photos):
     with pytest.raises(ValueError, match="24 images but 2 labels"):
         fl.Files(photos, [0, 1])
-    with pytest.raises(TypeError, match="ImageFolder"):
-        fl.Files("train/")
+    with pytest.raises(TypeError, match="one entry a sample"):
+        fl.Files(photos, masks="masks/")
     with pytest.raises(TypeError, match="order"):
         fl.Files(set(photos))
     with pytest.raises(ValueError, match="orientation"):

@@ -1,4 +1,4 @@
-"""Images and their labels, given as sequences."""
+"""Images and their labels, given as sequences or as a folder."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from fastload import _torch
 from fastload.fields import Background, Field, Mode, Orientation, Remap, mask_spec, photo_spec
 from fastload.items import path_of
+from fastload.sources.left_out import LeftOut
+from fastload.sources.listing import Listing
 from fastload.sources.source import LazyColumn, Source, Table
 
 if TYPE_CHECKING:
@@ -21,12 +23,13 @@ if TYPE_CHECKING:
 
 
 class Files(Source):
-    """Images from any sequence: a list, an array, a pandas column (taken by position).
+    """Images from a folder or any sequence: a list, an array, a pandas column (by position).
 
     A batch is a tuple of those given, in the order images, masks, labels, paths.
 
     Args:
         images: Paths, or in place of any path encoded bytes, an array or a PIL image.
+            Or a folder, for the images at any depth of it, with no labels or masks.
         labels: One for each image. Numbers, and rows of numbers, come as one tensor a batch;
             anything else comes as a list.
         masks: One for each image, given in the same ways. They come as (batch, height, width).
@@ -43,7 +46,7 @@ class Files(Source):
 
     def __init__(
         self,
-        images: Iterable[Any],
+        images: Iterable[Any] | str | os.PathLike[str],
         labels: Iterable[Any] | None = None,
         masks: Iterable[Any] | None = None,
         mask_fill: int | None = None,
@@ -57,6 +60,11 @@ class Files(Source):
         with_paths: bool = False,
         orientation: Orientation = "auto",
     ) -> None:
+        self._listing: Listing | None = None
+        if isinstance(images, str | os.PathLike):
+            root = _folder(images, root, is_paired=labels is not None or masks is not None)
+            self._listing = Listing(root)
+            images = self._listing.all_images()
         self.images: Any = _by_position("images", images)
         self.targets = None if labels is None else _by_position("labels", labels)
         self.root = None if root is None else os.path.abspath(os.path.expanduser(root))
@@ -72,8 +80,10 @@ class Files(Source):
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         """A sample of undecoded fields, so that `Subset` and `ConcatDataset` can hold a source."""
-        columns = self._columns()
-        sources = [column[index] for column in columns]
+        sources = [
+            column.read(index) if isinstance(column, LazyColumn) else column[index]
+            for column in self._columns()
+        ]
         sources = [
             os.path.join(self.root or "", one) if isinstance(one, str | os.PathLike) else one
             for one in sources
@@ -107,18 +117,30 @@ class Files(Source):
         columns = tuple(map(_frozen, self._columns()))
         return Table(self.fields, columns, labels, self.root, self._with_paths)
 
+    def _find_left_out(self) -> LeftOut:
+        return self._listing.left_out() if self._listing else {}
+
     def _check_lengths(self) -> None:
         for name, column in (("labels", self.targets), ("masks", self.masks)):
             if column is not None and len(column) != len(self):
                 raise ValueError(f"there are {len(self)} images but {len(column)} {name}")
 
 
+def _folder(path: Any, root: str | os.PathLike[str] | None, is_paired: bool) -> str:
+    folder = os.path.abspath(os.path.join(os.path.expanduser(root or ""), os.path.expanduser(path)))
+    if is_paired:
+        raise TypeError(
+            "labels and masks go with a list of images, since nothing pairs them with the files "
+            f"in {folder}; ImageFolder and SegmentationFolder read them from folders"
+        )
+    if os.path.isfile(folder):
+        raise TypeError(f"images must be a folder or a sequence, not the one file {folder}")
+    return folder
+
+
 def _by_position(name: str, values: Any) -> Any:
     if isinstance(values, str | bytes | os.PathLike):
-        raise TypeError(
-            f"{name} must be a sequence with one entry a sample, not {values!r:.80}; "
-            "for a folder, use ImageFolder"
-        )
+        raise TypeError(f"{name} must be a sequence with one entry a sample, not {values!r:.80}")
     if isinstance(values, Set | Mapping):
         raise TypeError(f"{name} must have an order, which a {type(values).__name__} lacks")
     if hasattr(values, "iloc"):  # pandas indexes by label
@@ -140,7 +162,9 @@ def positions_of(indices: Iterable[Any], count: int) -> list[int]:
 
 
 def _pick(values: Any, positions: list[int]) -> Any:
-    if isinstance(values, np.ndarray | LazyColumn) or _torch.is_tensor(values):
+    if isinstance(values, LazyColumn):
+        return values.pick(positions)
+    if isinstance(values, np.ndarray) or _torch.is_tensor(values):
         return values[positions]
     return [values[position] for position in positions]
 
@@ -155,6 +179,13 @@ def _label_column(labels: Any) -> NDArray[Any] | list[Any]:
         labels = _torch.to_array(labels)
     if len(labels) and not isinstance(labels[0], str | bytes):
         with contextlib.suppress(ValueError):  # rows of unequal length
-            if (array := np.asarray(labels)).dtype.kind in "biuf":
+            if (array := np.asarray(labels)).dtype.kind in "biuf" and not _rounds(array, labels):
                 return array.astype(array.dtype.newbyteorder("="), copy=False)
     return list(labels)
+
+
+def _rounds(array: NDArray[Any], labels: Any) -> bool:
+    """NumPy makes floats of whole numbers that fit no one integer type, such as 64-bit hashes."""
+    if array.dtype != np.float64 or not (large := abs(array) >= 2**53).any():
+        return False
+    return bool((np.array(labels, object)[large] != array[large].astype(object)).any())

@@ -4,39 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from fastload.sources.arrow_columns import column_of
 from fastload.sources.files import Files
-from fastload.sources.source import LazyColumn
-
-
-class _Encoded(LazyColumn):
-    """Each row's bytes, or its path, straight from the Arrow table."""
-
-    def __init__(self, dataset: Any, name: str) -> None:
-        self._dataset, self._name = dataset, name
-        self._chunks = dataset.data.column(name).chunks
-        self._ends: NDArray[Any] = np.cumsum([len(chunk) for chunk in self._chunks])
-        # After shuffle, select or filter, the table is as it was and this says which rows count.
-        chosen = dataset._indices
-        self._rows = np.arange(len(dataset)) if chosen is None else chosen.column(0).to_numpy()
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, list):
-            return _Encoded(self._dataset.select(index), self._name)
-        row = int(self._rows[index])
-        chunk = int(self._ends.searchsorted(row, "right"))
-        value = self._chunks[chunk][row - int(self._ends[chunk])].as_py()
-        if isinstance(value, dict):
-            value = value["bytes"] or value["path"]
-        return value or b""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Encoded, (self._dataset, self._name)
 
 
 class HuggingFace(Files):
@@ -44,10 +13,11 @@ class HuggingFace(Files):
 
     Args:
         dataset: One split, not streamed.
-        image: The photos' column. By default the only `Image` column.
+        image: The photos' column. By default the only `Image` column, or else the only
+            `Array2D` or `Array3D` one. It may also hold paths, bytes or nested lists.
         label: The labels' column. By default "label" or "labels", or the only `ClassLabel` one.
         mask: A column of masks.
-        **options: As for `Files`, such as `mask_fill`.
+        **options: As for `Files`, such as `mask_fill`. `mode` overrides the photo column's own.
     """
 
     def __init__(
@@ -68,22 +38,35 @@ class HuggingFace(Files):
         features = dataset.features
         if unknown := [name for name in (image, label, mask) if name and name not in features]:
             raise ValueError(f"there is no column {unknown[0]!r}, only {', '.join(features)}")
-        images = [name for name in features if isinstance(features[name], datasets.Image)]
-        image = image or _only("image", [name for name in images if name != mask])
+
+        def columns_of(*kinds: type) -> list[str]:
+            free = (name for name in features if name not in (image, mask))
+            return [name for name in free if isinstance(features[name], kinds)]
+
+        images, arrays = columns_of(datasets.Image), columns_of(datasets.Array2D, datasets.Array3D)
+        if label in images:
+            raise ValueError(f"the column {label!r} holds images: pass it as mask=, not label=")
+        image = image or _only("image", images or [name for name in arrays if name != label])
         if image is None:
             raise ValueError(f"none of {', '.join(features)} is an Image column: pass image=")
-        named = [name for name in ("label", "labels") if name in features and name not in images]
-        classed = [name for name in features if isinstance(features[name], datasets.ClassLabel)]
+        named = [name for name in ("label", "labels") if name in features]
+        named = [name for name in named if name not in (image, mask, *images)]
+        classed = columns_of(datasets.ClassLabel)
         label = label or _only("label", named or classed)
         if label in classed:
             self.classes = list(features[label].names)
             self.class_to_idx = {name: index for index, name in enumerate(self.classes)}
         labels = dataset.with_format("arrow").select_columns(label)[:][label] if label else None
         super().__init__(
-            _Encoded(dataset, image),
+            column_of(dataset, image),
             None if labels is None else labels.to_pylist(),
-            _Encoded(dataset, mask) if mask else None,
+            column_of(dataset, mask) if mask else None,
             **options,
+        )
+        modes = [getattr(features[name], "mode", None) for name in (image, mask) if name]
+        self.fields = tuple(
+            spec if spec.mode else spec._replace(pillow_converts_to=mode)
+            for spec, mode in zip(self.fields, modes, strict=True)
         )
 
 

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import collections
+import itertools
 import os
 from collections.abc import Iterable
 
-from fastload.fields import Orientation
-from fastload.sources import listing
+from fastload.fields import Background, Mode, Orientation
 from fastload.sources.files import Files
+from fastload.sources.left_out import LeftOut
+from fastload.sources.listing import Listing
 
 
 class ImageFolder(Files):
     """The images under `root/<class>/`, at any depth. Batches are `(images, labels)`.
 
-    Hidden entries and files that are not images are left out, and links are followed.
+    Links are followed. Hidden entries, files that are not images and images that lie beside the
+    class folders are not samples, and `.left_out` lists them.
 
     Args:
         root: The folder of class folders.
         classes: The class names, in the order of their indices. Folders that are not named are
             left out, and a name needs no folder. By default every folder, empty or not, sorted.
+        mode, background: As for `Image`.
         with_paths: Whether a batch ends with the list of its files' paths.
         orientation: "auto" turns photos upright by their EXIF tag; "stored" ignores the tag.
     """
@@ -28,25 +33,64 @@ class ImageFolder(Files):
         root: str | os.PathLike[str],
         classes: Iterable[str] | None = None,
         *,
+        mode: Mode | None = None,
+        background: Background | None = None,
         with_paths: bool = False,
         orientation: Orientation = "auto",
     ) -> None:
         root = os.path.abspath(os.path.expanduser(root))
-        folders = listing.subfolders(root)
-        self.classes = folders if classes is None else _class_names(classes)
+        listing = Listing(root)
+        self.classes = list(listing.subfolders) if classes is None else _class_names(classes)
         self.class_to_idx = {name: index for index, name in enumerate(self.classes)}
-        images: list[str] = []
+        present, absent, unnamed = listing.subfolders, [], []
+        if classes is not None:
+            folders = set(listing.subfolders)
+            present = [name for name in self.classes if name in folders]
+            absent = [name for name in self.classes if name not in folders]
+            unnamed = sorted(folders.difference(present))
+        found = listing.images_under(present)
+        images = list(itertools.chain.from_iterable(found))
         labels: list[int] = []
-        present = sorted(set(folders) & set(self.classes), key=self.class_to_idx.__getitem__)
-        for name, own in zip(present, listing.images_under_each(root, present), strict=True):
-            images += own
+        for name, own in zip(present, found, strict=True):
             labels += [self.class_to_idx[name]] * len(own)
+        empty = [name for name, own in zip(present, found, strict=True) if not own]
         if not images:
             raise FileNotFoundError(
-                f"no images in the class folders of {root}: expected {root}/<class>/<image>. "
-                "For images without class folders, use Files"
+                f"no images in the class folders of {root}"
+                + (listing.unreadable() or _expected_layout(root))
             )
-        super().__init__(images, labels, root=root, with_paths=with_paths, orientation=orientation)
+        if unreadable := listing.unreadable(set(empty)):
+            raise FileNotFoundError(
+                f"a class folder has no images{unreadable}. To go without it, pass classes="
+            )
+        super().__init__(
+            images,
+            labels,
+            root=root,
+            mode=mode,
+            background=background,
+            with_paths=with_paths,
+            orientation=orientation,
+        )
+        self._listing = listing
+        self._unused_names = {
+            "Images beside the class folders": listing.own_images,
+            "Folders not in classes=": unnamed,
+            "Empty classes": empty,
+            "Classes with no folder": absent,
+        }
+
+    def _find_left_out(self) -> LeftOut:
+        unused = {
+            heading: [os.path.join(self.root or "", name) for name in names]
+            for heading, names in self._unused_names.items()
+            if names
+        }
+        return unused | super()._find_left_out()
+
+
+def _expected_layout(root: str) -> str:
+    return f": expected {root}/<class>/<image>. For a flat folder of images, use fl.Files({root!r})"
 
 
 def _class_names(classes: Iterable[str]) -> list[str]:
@@ -57,5 +101,6 @@ def _class_names(classes: Iterable[str]) -> list[str]:
         )
     names = [str(name) for name in classes]
     if len(set(names)) < len(names):
-        raise ValueError(f"classes names {max(names, key=names.count)!r} more than once")
+        ((repeated, _),) = collections.Counter(names).most_common(1)
+        raise ValueError(f"classes names {repeated!r} more than once")
     return names

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import glob
+import itertools
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from fastload.fields import Orientation, Remap
-from fastload.sources import listing
+from fastload.fields import Background, Mode, Orientation, Remap
+from fastload.sources.file_names import image_suffixes, is_hidden, suffix_of
 from fastload.sources.files import Files
+from fastload.sources.left_out import LeftOut, grouped, heading_for, unreadable_among
 
 _WILDCARDS = {"{id}": "(?P<id>[^/]+)", "*": "[^/]*"}
 
@@ -34,6 +37,9 @@ class SegmentationFolder(Files):
         *,
         remap: Remap | None = None,
         mask_dtype: Any = None,
+        mask_threshold: float | None = None,
+        mode: Mode | None = None,
+        background: Background | None = None,
         with_paths: bool = False,
         orientation: Orientation = "auto",
     ) -> None:
@@ -41,8 +47,7 @@ class SegmentationFolder(Files):
         photos, labels = pair_up(root, images, masks)
         _check_partners(root, photos, labels, "mask", masks)
         _check_partners(root, labels, photos, "photo", images)
-        if not photos:
-            raise FileNotFoundError(f"nothing in {root} matches {images!r}")
+        self._layout = root, images, masks
         self.ids = sorted(photos)
         super().__init__(
             [photos[name] for name in self.ids],
@@ -51,9 +56,15 @@ class SegmentationFolder(Files):
             root=root,
             remap=remap,
             mask_dtype=mask_dtype,
+            mask_threshold=mask_threshold,
+            mode=mode,
+            background=background,
             with_paths=with_paths,
             orientation=orientation,
         )
+
+    def _find_left_out(self) -> LeftOut:
+        return unmatched(*self._layout)
 
     def _keep(self, positions: list[int]) -> None:
         super()._keep(positions)
@@ -70,7 +81,44 @@ def pair_up(root: str, images: str, masks: str) -> tuple[dict[str, str], dict[st
         loose, exact = exact, loose
     for path in exact:
         loose.pop(path, None)
+    for pattern, matches in ((images, image_matches), (masks, mask_matches)):
+        near = () if matches else sorted(glob.glob("/".join(_globs(pattern)), root_dir=root))
+        unreadable = unreadable_among(os.path.join(root, path) for path in near)
+        if unreadable or not (image_matches or mask_matches):
+            raise FileNotFoundError(f"nothing in {root} matches {pattern!r}{unreadable}")
     return _by_id(root, images, image_matches), _by_id(root, masks, mask_matches)
+
+
+def unmatched(root: str, images: str, masks: str) -> LeftOut:
+    """What else is in the folders where the patterns look."""
+    used = {path for found in pair_up(root, images, masks) for path in found.values()}
+    used |= {folder for path in used for folder in _folders_above(path)}
+    near: set[str] = set()
+    for pattern in (images, masks):
+        # A wildcard matches no leading dot.
+        choices = [(part, "." + part) if part[:1] == "*" else (part,) for part in _globs(pattern)]
+        for parts in itertools.product(*choices):
+            near.update(glob.glob("/".join(parts), root_dir=root))
+    suffixes = image_suffixes()
+
+    def heading(path: str) -> str | None:
+        could_match = suffix_of(path) in suffixes or os.path.isdir(path)
+        if could_match and not is_hidden(os.path.basename(path)):
+            return "Entries that match neither pattern"
+        return heading_for(path, suffixes)
+
+    paths = (os.path.join(root, path) for path in sorted(near - used))
+    return grouped((heading(path), path) for path in paths)
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    return itertools.accumulate(path.split("/")[:-1], "{}/{}".format)
+
+
+def _globs(pattern: str) -> list[str]:
+    """The parts of a glob for every entry of the folders that the pattern looks in."""
+    folders = os.path.normpath(pattern).split("/")[:-1]
+    return [*(re.sub(r"\{id\}|\[\*\]", "*", glob.escape(part)) for part in folders), "*"]
 
 
 def _matches(root: str, name: str, pattern: str) -> dict[str, str]:
@@ -83,14 +131,13 @@ def _matches(root: str, name: str, pattern: str) -> dict[str, str]:
     parts = (_WILDCARDS.get(part, re.escape(part)) for part in re.split(r"(\{id\}|\*)", pattern))
     before, first, after = "".join(parts).partition(_WILDCARDS["{id}"])
     expression = re.compile(before + first + after.replace(first, "(?P=id)"), re.IGNORECASE)
-    folders = [re.sub(r"\{id\}|\[\*\]", "*", glob.escape(part)) for part in pattern.split("/")[:-1]]
-    paths = glob.glob("/".join([*folders, "*"]), root_dir=root)
+    paths, suffixes = glob.glob("/".join(_globs(pattern)), root_dir=root), image_suffixes()
     return {
         path: match["id"]
         for path in paths
         if (match := expression.fullmatch(path))
-        and not listing.is_hidden(match["id"])
-        and (not pattern.endswith("*") or listing.has_image_suffix(path))
+        and not is_hidden(match["id"])
+        and (not pattern.endswith("*") or suffix_of(path) in suffixes)
     }
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import abc
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
+from fastload.errors import blame
 from fastload.fields import FieldSpec
+from fastload.sources.left_out import LeftOut
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,21 @@ class Table:
 
 
 class LazyColumn(Iterable[Any]):
-    """Reads a value only when asked. A list of positions gives another such column."""
+    """Reads a value only when asked."""
 
     @abc.abstractmethod
-    def __getitem__(self, index: Any) -> Any: ...
+    def read(self, index: int) -> Any: ...
+
+    @abc.abstractmethod
+    def pick(self, positions: list[int]) -> LazyColumn: ...
+
+    def __getitem__(self, index: int) -> Any:
+        """As `read`, but a bad row is named as the loader's sample, so that it can be skipped."""
+        try:
+            return self.read(index)
+        except OSError as error:
+            blame(error, index)
+            raise
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -44,3 +58,11 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def table(self) -> Table: ...
+
+    @functools.cached_property
+    def left_out(self) -> LeftOut:
+        """The paths that the listing passed over, under headings that say why."""
+        return self._find_left_out()
+
+    def _find_left_out(self) -> LeftOut:
+        return {}
