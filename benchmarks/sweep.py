@@ -252,12 +252,12 @@ def importing(beside: str) -> Race:
     return Race(command("-c", f"import fastload, {beside}"), {"torchvision": theirs})
 
 
-def million_files() -> Race:
+def listing(classes: int, files_each: int) -> Race:
     root = tempfile.mkdtemp(dir=SCRATCH.name)
-    for folder in range(1000):
+    for folder in range(classes):
         Path(root, str(folder)).mkdir()
         Path(root, f"{folder}/0.jpg").touch()
-        for number in range(1, 1000):
+        for number in range(1, files_each):
             os.link(f"{root}/{folder}/0.jpg", f"{root}/{folder}/{number}.jpg")
     return Race(
         partial(fl.ImageFolder, root),
@@ -293,7 +293,9 @@ CASES: dict[str, Callable[[], Race]] = {
     ),
     "import_with_torch": partial(importing, "torch"),
     "import_alone": partial(importing, "numpy"),
-    "million_files": million_files,
+    "million_files": partial(listing, 1000, 1000),
+    "100k_classes_of_1": partial(listing, 100_000, 1),
+    "100k_classes_of_5": partial(listing, 100_000, 5),
 }
 
 
