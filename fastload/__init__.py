@@ -5,7 +5,7 @@ from fastload.adapters.accelerate import prepare
 from fastload.adapters.trainer import TrainerMixin
 from fastload.checking.scan import check
 from fastload.current import rng
-from fastload.errors import DecodeError, LoaderTimeout, PythonBottleneck, TooManyErrors
+from fastload.errors import DecodeError, LoaderTimeout, ModeError, PythonBottleneck, TooManyErrors
 from fastload.fields import Image, Keep, Map, Mask
 from fastload.limits import Limits
 from fastload.loader import Loader
@@ -32,6 +32,7 @@ __all__ = [
     "LoaderTimeout",
     "Map",
     "Mask",
+    "ModeError",
     "PerObject",
     "PythonBottleneck",
     "SegmentationFolder",

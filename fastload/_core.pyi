@@ -113,8 +113,8 @@ def seek_from(least_bytes: int) -> int:
 
 def library_versions() -> dict[str, str]: ...
 def first_too_deep(samples: list[Any], levels: int) -> int | None: ...
-def read_folder(path: str) -> list[list[str]]:
-    """Its other entries and its folders, through links and without dot files.
+def read_folders(paths: list[str]) -> list[list[str]]:
+    """The files, the folders and the folders that may be links: for each path, names joined by "/".
 
-    Unlike `os.scandir`, it gives up the GIL once, so threads can list several folders at a time.
+    Unlike `os.scandir`, it gives up the GIL once, so threads can list many folders at a time.
     """

@@ -10,6 +10,10 @@ class DecodeError(OSError):
     """A file is truncated, damaged, past a limit or not an image."""
 
 
+class ModeError(DecodeError, ValueError):
+    """A file is good, but 8-bit RGB would destroy its picture, so it needs a `mode`."""
+
+
 class LoaderTimeout(TimeoutError, RuntimeError):
     """No batch came within the loader's `timeout`."""
 

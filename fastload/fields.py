@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -23,10 +24,22 @@ Remap: TypeAlias = Mapping[Any, int]
 Shape: TypeAlias = tuple[int, int, int, str]
 
 
-class Member:
-    """A file inside an uncompressed archive."""
+class Listed(NamedTuple):
+    """An archive as it was when its members were found. If it changes, reading one is an error."""
 
-    __slots__ = ("archive", "header", "listed", "name", "offset", "size")
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, archive: BinaryIO) -> Listed:
+        facts = os.fstat(archive.fileno())
+        return cls(facts.st_size, facts.st_mtime_ns % 2**64)
+
+
+class Member:
+    """A file inside an archive. The optional arguments are as in fl_file."""
+
+    __slots__ = ("archive", "header", "inflated", "listed", "name", "offset", "size")
 
     def __init__(
         self,
@@ -34,11 +47,13 @@ class Member:
         name: str,
         offset: int,
         size: int,
-        listed: tuple[int, int] | None = None,
+        listed: Listed | None = None,
         header: int = 0,
+        inflated: tuple[int, int] | None = None,
     ) -> None:
         self.archive, self.name, self.offset, self.size = archive, name, offset, size
-        self.listed, self.header = listed, header  # as in fl_listing: a size and a time, and a hash
+        self.listed, self.header = listed, header
+        self.inflated = inflated  # its size and CRC, if it is deflated
 
     def __repr__(self) -> str:
         return f"{self.archive}/{self.name}"

@@ -60,7 +60,7 @@ class Pass:
 
     def check_labels(self, table: Table) -> None:
         """Masks that were given as labels would stay behind."""
-        if table.labels is not None and len(table.labels):
+        if table.labels is not None and len(table.labels) and not table.are_labels_kept:
             image, label = table.columns[0][0], table.labels[0]
             if getattr(label, "ndim", 0) > 1:
                 photo = Field(

@@ -1,6 +1,7 @@
 """`check` and `preview`, from Python and from the command line."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import torch
 import torchvision
 from PIL import Image
-from support import MEAN, STD, as_bytes, exif, photo, pillow, write_coco
+from support import MEAN, STD, as_bytes, encode, exif, noise, photo, pillow, tiff, write_coco
 from torch.utils.data import ConcatDataset, Subset
 
 import fastload as fl
@@ -215,7 +216,10 @@ def test_what_a_source_leaves_out_is_listed(tmp_path):
     source = fl.Coco(*write_coco(tmp_path))
     for dataset in (source, torch.utils.data.Subset(source, [0, 1, 2])):
         report = fl.check(dataset)
-        assert {name: len(some) for name, some in report.left_out.items()} == {"Crowds": 1, "Empty boxes": 1}
+        assert {name: len(some) for name, some in report.left_out.items()} == {
+            "Crowds": 1,
+            "Empty boxes": 1,
+        }
         assert "Left out: crowds (1)" in str(report)
     annotations = json.loads((tmp_path / "coco.json").read_text())
     annotations["categories"][0]["id"] = 0

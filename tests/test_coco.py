@@ -254,7 +254,7 @@ def test_a_turned_photo_of_unknown_size(coco, tmp_path):
     assert load(2, 45) == ([2, 45, 12, 55], [60, 40])
     assert load(55, 2, orientation="stored") == ([55, 2, 60, 12], [40, 60])
     assert load(35, 2, orientation="upright") == ([35, 2, 40, 12], [60, 40])
-    for x in (2, 55):  # it fits both frames, or neither
+    for x in (2, 33, 65):  # it fits both frames, if with an overshoot, or neither
         with pytest.raises(ValueError, match=r"image 77.*orientation="):
             load(x, 2)
 

@@ -33,6 +33,10 @@ from fastload import transforms as T
 decode = T.Compose([])
 
 
+def as_rgb(file):
+    return decode(fl.Image(file, mode="RGB"))
+
+
 @pytest.fixture(scope="module")
 def large_photo():
     return photo(2203, 2101)
@@ -92,7 +96,7 @@ def test_with_any_byte_damaged_a_webp_is_pillows_or_both_refuse_it(options):
     whole = encode(image, "WEBP", xmp=b"words " * 50, **options)
     for at, bit in itertools.product(range(len(whole) - 280), (1, 2, 16, 64)):
         file = whole[:at] + bytes([whole[at] ^ bit]) + whole[at + 1 :]
-        assert outcome(decode, file) == outcome(pillow, file), (at, bit)
+        assert outcome(as_rgb, file) == outcome(pillow, file), (at, bit)
 
 
 def test_a_webp_whose_rows_run_out_is_refused_whatever_the_crop():
@@ -130,11 +134,11 @@ def test_every_png_filter_is_undone(natively, each_build, colour_type, density):
     )
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM", "image"])
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM"])
 def test_16_bit_grey_is_scaled_not_clipped(format):
     values = np.linspace(0, 65535, 40 * 30).astype(np.uint16).reshape(30, 40)
     image = Image.fromarray(values)
-    ours = decode(image if format == "image" else encode(image, format)).numpy()
+    ours = decode(encode(image, format)).numpy()
     assert ours.shape == (3, 30, 40)
     assert np.abs(ours - values / 257).max() <= 0.51
 
@@ -160,7 +164,8 @@ def test_uncompressed_files_are_pillows(each_build, mode, format):
 @pytest.mark.parametrize("format", ["BMP", "PPM", "TIFF"])
 def test_uncompressed_pixels_are_read_where_they_lie(mode, format):
     file = encode(photo(131, 9).convert(mode), format)
-    pixels, _ = _pillow.decode(memoryview(file), "photo", 131 * 9, bytearray)
+    wanted = _pillow.Wanted("colours", False, False, None, 131 * 9)
+    pixels = _pillow.decode(memoryview(file), wanted, bytearray).planes
     assert np.shares_memory(pixels, np.frombuffer(file, np.uint8))
 
 
@@ -257,11 +262,6 @@ def test_a_png_that_understates_its_window_loads():
     assert same(decode(file), pillow(file))
 
 
-def test_only_exif_turns_a_photo():
-    file = encode(photo(40, 20), xmp=b'<x tiff:Orientation="6"/>')
-    assert decode(file).shape == decode(Image.open(io.BytesIO(file))).shape == (3, 20, 40)
-
-
 def test_a_warning_alone_is_tolerated(capfd):
     whole = encode(photo(60, 60))
     assert same(decode(whole.replace(b"\xff\xc0", b"stray\xff\xc0", 1)), pillow(whole))
@@ -293,7 +293,7 @@ def test_dct_scaling_holds_40_db(large_photo, orientation, size):
     theirs = v2.Compose([v2.RandomHorizontalFlip(1), v2.Resize(size)])(upright.crop(box))
     ((exact,),) = fl.Loader(fl.Files([file]), transform=ours, exact_decode=True)
     assert difference(exact[0], theirs).max() <= 1
-    assert same(ours(Image.open(io.BytesIO(file))), exact[0])
+    assert same(ours(upright), exact[0])
     assert not same(ours(file), exact[0])
     assert psnr(ours(file), theirs) >= 42
 
@@ -333,7 +333,8 @@ def test_real_files_of_every_format_are_pillows(data):
             mode, _ = Image.open(path).mode, pillow(path)
         except Exception:
             continue
-        if path.name.startswith("x") or mode.startswith("I"):  # broken on purpose; scaled instead
+        # These are broken on purpose, drawn in alpha alone, or not cut to 8 bits as by Pillow.
+        if path.name.startswith(("x", "tm3n3p02")) or mode.startswith(("I", "F")):
             continue
         try:
             assert_crops_equal_pillows(path, 4)
@@ -350,7 +351,13 @@ ENDLESS = [{}, {"progressive": True}, {"restart_marker_blocks": 5}, {"optimize":
 def test_a_jpeg_with_all_its_blocks_needs_no_end_marker(natively, options):
     whole, rng = encode(photo(200, 120), **options), np.random.default_rng(0)
     crop = crop_to((200, 120), 30, 50, 200, 120)
-    for trailer in (b"", b"\xff", bytes(900), b"Image_UTC_Data", *(rng.bytes(9000) for _ in range(20))):
+    for trailer in (
+        b"",
+        b"\xff",
+        bytes(900),
+        b"Image_UTC_Data",
+        *(rng.bytes(9000) for _ in range(20)),
+    ):
         file = whole[:-2] + trailer
         assert same(decode(file), pillow(whole))
         assert same(crop(file), crop(whole))

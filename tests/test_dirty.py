@@ -219,6 +219,8 @@ def test_every_format_file_loads_or_is_refused_for_a_reason(data):
     for path in paths:
         try:
             T.ToImage()(path)
+        except fl.ModeError:
+            assert T.ToImage()(fl.Image(path, mode="unchanged")).numel()
         except fl.DecodeError as error:
             assert str(path) in str(error)
             try:

@@ -115,12 +115,12 @@ def varied_files():
 def test_photos_in_a_columns_mode(mode):
     dataset = column(varied_files(), datasets.Image(mode=mode))
     for ours, row in zip(rows(fl.HuggingFace(dataset)), dataset, strict=True):
-        assert same(ours, row["x"])
+        assert same(ours, row["x"].convert("L") if mode == "1" else row["x"])
 
 
 @pytest.mark.parametrize("mode", ["L", "P", "1", "I"])
 def test_masks_in_a_columns_mode(mode):
-    features = Features(x=datasets.Image(), y=datasets.Image(mode=mode))
+    features = Features(x=datasets.Image(mode="RGB"), y=datasets.Image(mode=mode))
     dataset = Dataset.from_dict({"x": varied_files(), "y": varied_files()}, features)
     for ours, row in zip(rows(fl.HuggingFace(dataset, mask="y"), 1), dataset, strict=True):
         assert np.array_equal(ours, row["y"])

@@ -1,10 +1,25 @@
+import io
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import MEAN, SIMD_LEVEL, STD, difference, encode, exif, noise, photo, pillow
+from support import (
+    MEAN,
+    SIMD_LEVEL,
+    STD,
+    difference,
+    encode,
+    exif,
+    first,
+    loaded,
+    noise,
+    photo,
+    pillow,
+    tiff,
+)
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -285,7 +300,11 @@ def square():
 @pytest.mark.parametrize("mode", ["L", "RGB"])
 @pytest.mark.parametrize(
     ("options", "name"),
-    [({}, "JPEG"), ({"format": "WEBP"}, "WebP"), ({"format": "TIFF", "compression": "jpeg"}, "JPEG")],
+    [
+        ({}, "JPEG"),
+        ({"format": "WEBP"}, "WebP"),
+        ({"format": "TIFF", "compression": "jpeg"}, "JPEG"),
+    ],
 )
 def test_a_lossy_mask_needs_a_threshold(mode, options, name):
     file = encode(Image.fromarray(square() * 255).convert(mode), **options)

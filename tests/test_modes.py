@@ -58,7 +58,10 @@ DEEP_FILES = {
         for interlaced in (False, True)
     },
     **{
-        f"filtered PNG of {bands}": (imagecodecs.png_encode(DEEP[..., :bands].copy()), DEEP[..., :bands])
+        f"filtered PNG of {bands}": (
+            imagecodecs.png_encode(DEEP[..., :bands].copy()),
+            DEEP[..., :bands],
+        )
         for bands in (2, 3, 4)
     },
     "TIFF": (tiff(DEEP[..., :3]), DEEP[..., :3]),
@@ -108,8 +111,15 @@ def test_bands_go_through_geometry_normalize_and_the_cache(dtype, channels_last,
     array = np.random.default_rng(0).integers(0, 2000, (13, 40, 50)).astype(dtype)
     mean, std = np.arange(13) + 900.0, np.arange(13) + 500.0
     source = fl.Files([tiff(array, planarconfig="separate", photometric=1)] * 4, mode="unchanged")
-    steps = [T.CenterCrop(30), T.RandomVerticalFlip(1), T.ToDtype("float32"), T.Normalize(mean, std)]
-    loader = fl.Loader(source, 2, transform=T.Compose(steps), cache=cache, channels_last=channels_last)
+    steps = [
+        T.CenterCrop(30),
+        T.RandomVerticalFlip(1),
+        T.ToDtype("float32"),
+        T.Normalize(mean, std),
+    ]
+    loader = fl.Loader(
+        source, 2, transform=T.Compose(steps), cache=cache, channels_last=channels_last
+    )
     wanted = (array[:, 34:4:-1, 10:40] - mean[:, None, None]) / std[:, None, None]
     for (images,) in [*loader, *loader]:
         assert images.dtype == torch.float32
@@ -118,7 +128,7 @@ def test_bands_go_through_geometry_normalize_and_the_cache(dtype, channels_last,
 
 def test_normalize_scales_unsigned_integers_and_says_what_to_do_with_others(each_build):
     field = fl.Image(grey_png(RAMP * 65535), mode="unchanged")
-    assert np.allclose(loaded(field, T.Normalize(0.5, 2))[0], (RAMP - 0.5) / 2, atol=1e-4)
+    assert np.allclose(loaded(field, T.Normalize(0.5, 0.5))[0], 2 * RAMP - 1, atol=1e-4)
     with pytest.raises(ValueError, match=r"0\.\.65535 scale.*ToDtype"):
         loaded(field, T.Normalize(1000, 500))
     signed = fl.Image(tiff((RAMP * 2000 - 1000).astype(np.int16)), mode="unchanged")
@@ -142,10 +152,22 @@ def test_a_mode_converts_as_pillow_does(format, stored):
         assert np.array_equal(loaded(fl.Image(Image.open(io.BytesIO(file)), mode=mode)), wanted)
 
 
-@pytest.mark.parametrize(("stored", "format"), [("L", "JPEG"), ("CMYK", "JPEG"), ("LA", "PNG"), ("RGBA", "WEBP"), ("CMYK", "TIFF"), ("L", "BMP")])
+@pytest.mark.parametrize(
+    ("stored", "format"),
+    [
+        ("L", "JPEG"),
+        ("CMYK", "JPEG"),
+        ("LA", "PNG"),
+        ("RGBA", "WEBP"),
+        ("CMYK", "TIFF"),
+        ("L", "BMP"),
+    ],
+)
 def test_unchanged_keeps_the_channels_of_8_bit_files(stored, format):
     file = encode(Image.fromarray(noise(37, 21, 4)).convert(stored), format)
-    assert np.array_equal(loaded(fl.Image(file, mode="unchanged")), planes(Image.open(io.BytesIO(file))))
+    assert np.array_equal(
+        loaded(fl.Image(file, mode="unchanged")), planes(Image.open(io.BytesIO(file)))
+    )
 
 
 def test_unchanged_gives_a_palettes_colours():
@@ -170,12 +192,20 @@ DESTROYED = {
     "infrared": (tiff(noise(64, 64, 4), photometric="rgb", extrasamples=[0]), "4 bands"),
     "grey bands": (tiff(noise(64, 64), photometric=1, planarconfig="contig"), "3 bands"),
     **{
-        f"drawing in {format}": (encode(drawing((9, 80, 200)), format, exact=True), "alpha.*background=")
+        f"drawing in {format}": (
+            encode(drawing((9, 80, 200)), format, exact=True),
+            "alpha.*background=",
+        )
         for format in ("PNG", "TIFF", "WEBP", "TGA")
     },
     "grey drawing": (encode(drawing().convert("LA"), "PNG"), "alpha.*background="),
     "palette drawing": (
-        png(RAMP[..., None].round().astype(int), 3, 8, before=chunk(b"PLTE", bytes(6)) + chunk(b"tRNS", b"\0")),
+        png(
+            RAMP[..., None].round().astype(int),
+            3,
+            8,
+            before=chunk(b"PLTE", bytes(6)) + chunk(b"tRNS", b"\0"),
+        ),
         "alpha.*background=",
     ),
 }
@@ -204,7 +234,9 @@ def test_a_flat_crop_of_an_ordinary_photo_loads(interlaced):
     assert not loaded(png(cutout, 6, 8, interlaced), CORNER).any()
 
 
-@pytest.mark.parametrize("values", [RAMP * 0, RAMP.round() * 65535, RAMP * 20, RAMP * 255 + 900, RAMP * 8191])
+@pytest.mark.parametrize(
+    "values", [RAMP * 0, RAMP.round() * 65535, RAMP * 20, RAMP * 255 + 900, RAMP * 8191]
+)
 def test_deep_files_with_little_to_lose_load(values):
     assert (loaded(grey_png(values)) == np.rint(values.astype(int) / 257)).all()
 
@@ -243,7 +275,9 @@ def test_torchvisions_folder_gives_what_its_own_loader_does(tmp_path):
     assert torch.equal(first(folder, 3)[0], torch.stack([image for image, _ in folder]))
 
 
-@pytest.mark.parametrize("steps", [[], [T.Normalize(0.01, 0.1)], [T.ToDtype("float32"), T.Normalize(900, 50)]])
+@pytest.mark.parametrize(
+    "steps", [[], [T.Normalize(0.01, 0.1)], [T.ToDtype("float32"), T.Normalize(900, 50)]]
+)
 def test_a_preview_shows_a_narrow_range(steps):
     source = fl.Files([DESTROYED["thermal"][0]], mode="unchanged")
     tile = np.asarray(fl.Loader(source, transform=T.Compose(steps)).preview(1))[4:-4, 4:-4, 0]

@@ -19,7 +19,11 @@ def xmp(tag, form='<d tiff:Orientation="{}"/>'):
 
 def profile(tag):
     data = exif(tag).tobytes()
-    return b"\nexif\n%8d\n%s\n%s\n" % (len(data), data[:9].hex().encode(), data[9:].hex().upper().encode())
+    return b"\nexif\n%8d\n%s\n%s\n" % (
+        len(data),
+        data[:9].hex().encode(),
+        data[9:].hex().upper().encode(),
+    )
 
 
 def in_png(*chunks, is_late=False):
@@ -49,7 +53,7 @@ TURNED = {
     "XMP beside EXIF with no tag": in_jpeg(with_tags(), XMP_SEGMENT + xmp(6)),
     "the last XMP": in_jpeg(XMP_SEGMENT + xmp(1), XMP_SEGMENT + xmp(6)),
     "EXIF in two segments": in_jpeg(exif(6).tobytes()[:12], b"Exif\0\0" + exif(6).tobytes()[12:]),
-    "the last tag": in_jpeg(with_tags((3, 1, b"\1"), (3, 1, b"\6"))),
+    "the first tag": in_jpeg(with_tags((3, 1, b"\6"), (3, 1, b"\1"))),
     "a signed tag": in_jpeg(with_tags((8, 1, b"\6"))),
     "a ratio": in_jpeg(with_tags((5, 1, b"<"))),
     "a float": in_jpeg(with_tags((11, 1, struct.pack("<f", 6)))),
@@ -121,7 +125,9 @@ def test_a_box_that_fits_one_frame_but_for_an_overshoot_is_in_that_frame():
     assert boxes_on_a_turned_photo([200, 50, 403, 150]) == [150, 200, 250, 403]
 
 
-@pytest.mark.parametrize(("canvas", "orientation"), [((400, 300), "stored"), ((300, 400), "upright")])
+@pytest.mark.parametrize(
+    ("canvas", "orientation"), [((400, 300), "stored"), ((300, 400), "upright")]
+)
 def test_a_canvas_in_the_other_frame_names_the_tag(canvas, orientation):
     with pytest.raises(ValueError, match=r"sizes differ.*EXIF tag"):
         boxes_on_a_turned_photo([1, 1, 5, 5], orientation, canvas_size=canvas)

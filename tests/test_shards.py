@@ -202,3 +202,26 @@ def test_files_that_are_cached_are_not_read_ahead(photos, slow_storage):
         print(loader._running.pool.threads > 8, bytes_read() - before < 1000)
     """
     assert run_python(script, *photos, **slow_storage) == "True True"
+
+
+@pytest.mark.parametrize("keeps_its_time", [False, True])
+@pytest.mark.parametrize("order", [[0, 1, 3], [1, 0, 3, 2]])
+@pytest.mark.parametrize("cache", [None, "1MB"])
+def test_a_shard_that_changes_is_an_error_and_not_other_labels(
+    tmp_path, order, keeps_its_time, cache
+):
+    def pack(numbers):
+        members = {}
+        for number in numbers:
+            members[f"{number}.bmp"] = encode(Image.new("L", (4, 4), number), "BMP")
+            members[f"{number}.cls"] = b"%d" % number
+        (tmp_path / "new").write_bytes(tar(members))
+        return (tmp_path / "new").replace(tmp_path / "a.tar")
+
+    before = pack(range(4)).stat()
+    loader = fl.Loader(fl.Tars(tmp_path / "a.tar"), 4, cache=cache)
+    assert next(iter(loader))[0][:, 0, 0, 0].tolist() == [0, 1, 2, 3]
+    path = pack(order)
+    os.utime(path, ns=(0, before.st_mtime_ns + (0 if keeps_its_time else 10**9)))
+    with pytest.raises(fl.DecodeError, match=r"a\.tar.*changed"):
+        list(loader)

@@ -93,7 +93,9 @@ def test_lzw_as_libtiff_writes_it(natively, levels):
 
 @pytest.mark.parametrize("layout", ["contig", "separate", "pages"])
 @pytest.mark.parametrize("segments", [{"rowsperstrip": 7}, {"tile": (16, 32)}])
-@pytest.mark.parametrize("options", [{"compression": "zstd"}, {"compression": "lzma", "predictor": True}])
+@pytest.mark.parametrize(
+    "options", [{"compression": "zstd"}, {"compression": "lzma", "predictor": True}]
+)
 def test_other_compressions_go_to_tifffile(layout, segments, options):
     planes = values((5, 50, 70))
     assert_crops_are(saved(planes, layout, **segments, **options), planes)
@@ -219,7 +221,7 @@ def test_pages_that_go_round_in_a_circle_are_refused():
 
 def test_many_bands_count_against_the_limit_on_pixels():
     source = fl.Files([saved(values((40, 20, 20)), "separate")], mode="unchanged")
-    with pytest.raises(fl.DecodeError, match="40 bands of 20x20.*pixels=1000"):
+    with pytest.raises(fl.DecodeError, match=r"40 bands of 20x20.*pixels=1000"):
         first(source, limits=fl.Limits(pixels=1000))
 
 

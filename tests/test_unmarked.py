@@ -61,7 +61,7 @@ def test_under_any_transform_that_moves_pixels(transform):
 
 def test_also_in_a_later_sample_of_unequal_sizes_and_on_a_turned_photo():
     turned = fl.Image(encode(PHOTO, exif=exif(6)))
-    with pytest.raises(ValueError, match="sample 1.*height and width"):
+    with pytest.raises(ValueError, match=r"sample 1.*height and width"):
         first([(turned, np.zeros((6, 6))), (turned, LABELS.T)], 2, transform=FLIP)
 
 

@@ -43,7 +43,7 @@ def decode(encoded: memoryview, wanted: Wanted, scratch: Scratch) -> Pixels:
         _refuse_truncation(image)
         is_lossy = _is_lossy(image, encoded)
         if wanted.converted_to:
-            pixels = _converted(image, wanted.converted_to, encoded, scratch)
+            pixels = _converted(image, encoded, wanted, scratch)
             return pixels._replace(is_lossy=is_lossy, orientation=_orientation_of(image))
         if deep := depth.exact_pixels(image, encoded, wanted.reading):
             return deep._replace(orientation=_orientation_of(image))
@@ -77,11 +77,13 @@ def _is_lossy(image: Any, encoded: memoryview) -> bool:
     return image.format in ("JPEG", "MPO")
 
 
-def _converted(image: Image.Image, mode: str, encoded: memoryview, scratch: Scratch) -> Pixels:
+def _converted(image: Image.Image, encoded: memoryview, wanted: Wanted, scratch: Scratch) -> Pixels:
+    mode = wanted.converted_to
+    reading = wanted.reading if mode == "1" else "values"  # as a photo, its white is 255
     if image.mode == mode and (stored := _in_place(image, encoded)) is not None:
         return Pixels(stored, "colours")
     image.load()
-    return pixels_of(image if image.mode == mode else image.convert(mode), "values", scratch)
+    return pixels_of(image if image.mode == mode else image.convert(mode), reading, scratch)
 
 
 def _page(image: Any, encoded: memoryview, reading: Reading, scratch: Scratch) -> Pixels:

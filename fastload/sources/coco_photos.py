@@ -64,7 +64,9 @@ def frame_of(path: str, known: Size, boxes: NDArray[Any], orientation: Orientati
         if not len(boxes):
             return upright
         x, y = boxes[:, 2:].max(0)
-        frames = {one for one in frames if x <= _core.most_reach(one[1]) and y <= _core.most_reach(one[0])}
+        frames = {
+            one for one in frames if x <= _core.most_reach(one[1]) and y <= _core.most_reach(one[0])
+        }
     if len(frames) != 1:
         raise ValueError(
             f"the photo has the EXIF orientation tag {tag}, and with no 'width' and 'height' its "

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _torch
-from fastload.fields import Background, Field, Mode, Orientation, Remap, mask_spec, photo_spec
+from fastload.fields import Background, Field, Keep, Mode, Orientation, Remap, mask_spec, photo_spec
 from fastload.items import path_of
 from fastload.sources.left_out import LeftOut
 from fastload.sources.listing import Listing
@@ -113,9 +113,13 @@ class Files(Source):
 
     def table(self) -> Table:
         self._check_lengths()
-        labels = None if self.targets is None else _label_column(self.targets)
+        targets = self.targets
+        are_kept = isinstance(targets, list | tuple) and bool(targets) and type(targets[0]) is Keep
+        if are_kept:
+            targets = [one.value if type(one) is Keep else one for one in self.targets or ()]
+        labels = None if targets is None else _label_column(targets)
         columns = tuple(map(_frozen, self._columns()))
-        return Table(self.fields, columns, labels, self.root, self._with_paths)
+        return Table(self.fields, columns, labels, self.root, self._with_paths, are_kept)
 
     def _find_left_out(self) -> LeftOut:
         return self._listing.left_out() if self._listing else {}

@@ -17,7 +17,8 @@ class HuggingFace(Files):
             `Array2D` or `Array3D` one. It may also hold paths, bytes or nested lists.
         label: The labels' column. By default "label" or "labels", or the only `ClassLabel` one.
         mask: A column of masks.
-        **options: As for `Files`, such as `mask_fill`. `mode` overrides the photo column's own.
+        **options: As for `Files`, such as `mask_fill`. `mode` or `background` overrides the photo
+            column's own mode.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class HuggingFace(Files):
         )
         modes = [getattr(features[name], "mode", None) for name in (image, mask) if name]
         self.fields = tuple(
-            spec if spec.mode else spec._replace(pillow_converts_to=mode)
+            spec if spec.mode or spec.background else spec._replace(pillow_converts_to=mode)
             for spec, mode in zip(self.fields, modes, strict=True)
         )
 

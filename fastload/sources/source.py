@@ -24,6 +24,7 @@ class Table:
     labels: NDArray[Any] | list[Any] | None
     root: str | None  # of relative paths
     with_paths: bool
+    are_labels_kept: bool  # by fl.Keep
 
 
 class LazyColumn(Iterable[Any]):

@@ -8,24 +8,23 @@ from typing import BinaryIO
 
 from fastload import _core
 from fastload.errors import DecodeError
-from fastload.fields import Member
+from fastload.fields import Listed, Member
 
 _BLOCK = 512
 _LONGEST_EXTENSION = 1 << 20  # bytes of a long name or of pax records
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
 
 
-def members(file: BinaryIO, path: str) -> Iterator[Member]:
+def members(file: BinaryIO, path: str, listed: Listed | None = None) -> Iterator[Member]:
     """The regular files and hard links, in order. The caller may move the file's position."""
     try:
-        yield from _walk(file, path)
+        yield from _walk(file, path, listed)
     except ValueError as error:
         raise DecodeError(f"{path}: {error}") from None
 
 
-def _walk(file: BinaryIO, path: str) -> Iterator[Member]:
-    facts = os.fstat(file.fileno())
-    at, length, listed = 0, facts.st_size, (facts.st_size, facts.st_mtime_ns % 2**64)
+def _walk(file: BinaryIO, path: str, listed: Listed | None) -> Iterator[Member]:
+    at, length = 0, file.seek(0, os.SEEK_END)
     extended: dict[bytes, bytes] = {}
     seen: dict[bytes, Member] = {}
     while header := _header(file, at):
@@ -49,7 +48,7 @@ def _walk(file: BinaryIO, path: str) -> Iterator[Member]:
             if kind == b"1" and target in seen:
                 start, size, hashed = seen[target].offset, seen[target].size, seen[target].header
             else:  # which is an error only if it is used
-                size = 0
+                start, size = 0, 0
         if kind in b"0\x00127":
             seen[name] = Member(
                 path, os.fsdecode(name).removeprefix("./"), start, size, listed, hashed

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Set
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
-from fastload.fields import Member
+from fastload.fields import Listed, Member
 from fastload.sources import tar_index
 from fastload.sources.file_names import LITTER_FOLDERS, is_litter, suffix_of
 from fastload.sources.left_out import heading_for_file, unreadable_among
@@ -46,7 +46,7 @@ class Shard:
         self._unread_keys: set[str] = set()
         self.left_out: list[tuple[str | None, str]] = []
         with open(path, "rb", buffering=0) as file:
-            groups = _joined(self._runs(tar_index.members(file, path)))
+            groups = _joined(self._runs(tar_index.members(file, path, Listed.of(file))))
             self.samples = [one for group in groups if (one := self._sample(group, file))]
         if not self.samples:
             members = (member for heading, member in self.left_out if heading)

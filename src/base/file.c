@@ -100,12 +100,13 @@ static fl_status check_listing(fl_file file, const struct stat *facts, fl_stream
     uint8_t header[512];
     if ((uint64_t)facts->st_size == file.listed.size &&
         nanoseconds(facts->st_mtim) == file.listed.modified) {
+        if (!file.listed.header || !file.size) return FL_OK;
         stream.offset -= sizeof header;
         FL_TRY(fl_read_range(stream, 0, sizeof header, header, error));
         if (fl_hash_bytes((fl_bytes){header, sizeof header}) == file.listed.header) return FL_OK;
     }
     return fl_fail(error, FL_BAD_FILE,
-                   "the shard changed after it was listed, so its files may no longer go with "
+                   "the archive changed after it was listed, so its files may no longer go with "
                    "their labels: make the source again");
 }
 

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     uint64_t size;
     uint64_t modified; // in nanoseconds
-    uint64_t header;   // fl_hash_bytes of the tar block before the member
+    uint64_t header;   // fl_hash_bytes of the tar block before the member, or 0
 } fl_listing;
 
 // A whole file, or with `is_part` a member of an archive.
@@ -42,6 +42,8 @@ typedef struct {
     bool is_part;
     uint64_t offset, size;
     fl_listing listed; // a size of 0 checks nothing
+    bool is_deflated;  // as in a zip, which gives the size and the CRC-32 of what comes out
+    uint64_t inflated_size, inflated_crc;
 } fl_file;
 
 fl_status fl_stamp_file(fl_file file, fl_stamp *stamp, fl_error *error);

@@ -8,6 +8,7 @@ typedef enum {
     FL_BAD_FILE,    // damaged, or past a limit
     FL_UNSUPPORTED, // the native decoder gave up, but the fallback may not
     FL_INVALID,     // the sample and the transform do not fit together
+    FL_NEEDS_MODE,  // the file is good, but 8-bit RGB would destroy its picture
 } fl_status;
 
 typedef struct {

@@ -15,7 +15,7 @@ import os
 import numpy as np
 
 from fastload import _pillow, _tifffile
-from fastload.errors import DecodeError
+from fastload.errors import DecodeError, ModeError
 from fastload.fields import Member
 from fastload.limits import DEFAULT_LIMITS
 from fastload.pixels import Pixels

@@ -67,6 +67,9 @@ cdef object fill_input(item, fl_input *input):
         if item.listed is not None:
             input.file.listed.size, input.file.listed.modified = item.listed
             input.file.listed.header = item.header
+        if item.inflated is not None:
+            input.file.is_deflated = True
+            input.file.inflated_size, input.file.inflated_crc = item.inflated
         item = item.archive
     path = PyUnicode_EncodeFSDefault(item)
     input.file.path = path
@@ -98,4 +101,6 @@ cdef object exception_for(const fl_failure *failure):
     if failure.status == FL_OS_ERROR:
         return OSError(failure.error.os_error, os.strerror(failure.error.os_error))
     message = (<const char *>failure.error.message).decode(errors="replace")
+    if failure.status == FL_NEEDS_MODE:
+        return ModeError(message)
     return ValueError(message) if failure.status == FL_INVALID else DecodeError(message)

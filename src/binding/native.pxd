@@ -6,7 +6,7 @@ cdef extern from "<stdbool.h>":
 
 cdef extern from "base/status.h" nogil:
     ctypedef enum fl_status:
-        FL_OK, FL_NO_MEMORY, FL_OS_ERROR, FL_BAD_FILE, FL_UNSUPPORTED, FL_INVALID
+        FL_OK, FL_NO_MEMORY, FL_OS_ERROR, FL_BAD_FILE, FL_UNSUPPORTED, FL_INVALID, FL_NEEDS_MODE
     ctypedef struct fl_error:
         int os_error
         char message[500]
@@ -90,6 +90,8 @@ cdef extern from "codecs/codec.h" nogil:
         bool is_part
         uint64_t offset, size
         fl_listing listed
+        bool is_deflated
+        uint64_t inflated_size, inflated_crc
     ctypedef struct fl_traits:
         fl_meaning meaning
         int orientation, pages

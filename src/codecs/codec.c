@@ -1,5 +1,6 @@
 #include "codecs/codec.h"
 
+#include "codecs/inflate.h"
 #include "codecs/jpeg/jpeg.h"
 #include "codecs/png/png.h"
 #include "codecs/tiff/tiff.h"
@@ -29,16 +30,30 @@ static const fl_codec *sniff(fl_bytes bytes) {
     return fl_is_tiff(bytes) ? &fl_tiff_codec : NULL;
 }
 
+static fl_status inflate_member(fl_file file, const fl_limits *limits, fl_arena *arena,
+                                fl_bytes *bytes, fl_error *error) {
+    size_t size = file.inflated_size > INT64_MAX ? INT64_MAX : file.inflated_size;
+    FL_TRY(fl_check_limit((int64_t)size, limits->file_bytes, "file_bytes", error));
+    uint8_t *data = fl_arena_take(arena, size);
+    if (!data) return FL_NO_MEMORY;
+    if (!fl_inflate(*bytes, false, data, size, &size) || fl_crc32(data, size) != file.inflated_crc)
+        return fl_fail(error, FL_BAD_FILE, "its data in the archive is damaged");
+    *bytes = (fl_bytes){data, size};
+    return FL_OK;
+}
+
 fl_status fl_read_encoded(fl_file file, const fl_limits *limits, bool wants_all, fl_arena *arena,
                           fl_bytes *bytes, bool *has_more, fl_error *error) {
     enum { START_BYTES = 4096, WORTH_TWO_READS = 1 << 20 };
     fl_stream stream;
     FL_TRY(fl_open_stream(file, limits->file_bytes, &stream, error));
-    *has_more = !wants_all && stream.size > WORTH_TWO_READS &&
+    *has_more = !wants_all && !file.is_deflated && stream.size > WORTH_TWO_READS &&
                 fl_read_start(stream, START_BYTES, arena, bytes, error) == FL_OK &&
                 fl_is_tiff(*bytes);
     fl_status status = *has_more ? FL_OK : fl_read_start(stream, stream.size, arena, bytes, error);
     fl_close_stream(stream);
+    if (status == FL_OK && file.is_deflated)
+        status = inflate_member(file, limits, arena, bytes, error);
     if (status != FL_OK) *bytes = (fl_bytes){0};
     return status;
 }

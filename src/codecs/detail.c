@@ -54,7 +54,7 @@ fl_status fl_check_range(const fl_image *stored, const fl_image *bytes, fl_error
     // An 8-bit picture in a deeper file has no more than 256 values, and comes out black.
     bool goes_black = range.highest <= 255 && range.count >= ENOUGH_LEVELS && levels <= 2;
     if (range.count <= MANY_VALUES && !goes_black) return FL_OK;
-    return fl_fail(error, FL_INVALID,
+    return fl_fail(error, FL_NEEDS_MODE,
                    "its values lie in the narrow range %.0f..%.0f of %s, and would keep only %d "
                    "level%s as 8-bit RGB: pass mode='unchanged' to keep them, or mode='RGB' to "
                    "scale them all the same",
@@ -93,7 +93,7 @@ fl_status fl_check_alpha(const fl_image *bytes, fl_error *error) {
     if (colour >= CODEC_NOISE ||
         spread_of(bytes, bytes->channels - 1, 1, CODEC_NOISE * 4) <= 4 * colour)
         return FL_OK;
-    return fl_fail(error, FL_INVALID,
+    return fl_fail(error, FL_NEEDS_MODE,
                    "its drawing lies in the alpha channel alone, and would be one flat colour as "
                    "RGB: pass a background= such as 'white' to draw it on, or mode='RGBA'");
 }

@@ -18,13 +18,13 @@ fl_status fl_converted_shape(const fl_picture *picture, fl_conversion conversion
     *shape = picture->shape;
     if (conversion.mode == FL_UNCHANGED) return FL_OK;
     if (conversion.mode == FL_NO_MODE && !fl_is_unsigned(shape->dtype))
-        return fl_fail(picture->error, FL_INVALID,
+        return fl_fail(picture->error, FL_NEEDS_MODE,
                        "it has %s values (%s), which 8-bit RGB cannot show: pass "
                        "mode='unchanged' to keep them, or mode='RGB' to clip them to 0..255",
                        fl_is_float(shape->dtype) ? "float" : "signed",
                        fl_dtypes[shape->dtype].name);
     if (conversion.mode == FL_NO_MODE && picture->traits.meaning != FL_COLOURS)
-        return fl_fail(picture->error, FL_INVALID,
+        return fl_fail(picture->error, FL_NEEDS_MODE,
                        "it has %d bands, which are not just colours and alpha: pass "
                        "mode='unchanged' to keep them all, or mode='RGB' for the first %s",
                        shape->channels, shape->channels < 3 ? "one" : "three");

@@ -8,7 +8,9 @@ fl_status fl_unequal_sizes(fl_lead lead, fl_size a, fl_size b, fl_error *error) 
     bool is_turned = lead.origin->tag > 4 && a.width == b.height && a.height == b.width;
     return fl_fail(error, FL_INVALID, "their sizes differ: %dx%d and %dx%d (width x height)%s",
                    a.width, a.height, b.width, b.height,
-                   is_turned ? ". The photo's EXIF tag gives it a quarter turn, and orientation= names the other frame" : "");
+                   is_turned ? ". The photo's EXIF tag gives it a quarter turn, and orientation= "
+                               "names the other frame"
+                             : "");
 }
 
 static fl_size stored_size(const fl_origin *origin) {
@@ -61,7 +63,8 @@ fl_status fl_align_marks(fl_lead lead, const fl_field *field, fl_marks *marks, f
     fl_size size = orientation == 1 ? upright : stored;
     fl_marks_header *header = marks->header;
     if (header->width && !marks_fit(marks, size))
-        return fl_unequal_sizes(lead, size, (fl_size){(int)header->width, (int)header->height}, error);
+        return fl_unequal_sizes(lead, size, (fl_size){(int)header->width, (int)header->height},
+                                error);
     if (header->is_normalised) fl_scale_marks(marks, size.width, size.height);
     header->is_normalised = false;
     fl_draft turn = {

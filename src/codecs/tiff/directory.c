@@ -75,7 +75,7 @@ fl_status fl_read_directory(fl_tiff_file *file, fl_directory *directory) {
         return fl_fail(file->error, FL_BAD_FILE, "the TIFF's pages go round in a circle");
     for (; count && !file->status; count--, at += tag_bytes, file->tags_read++) {
         fl_tag_name name = name_of(number_at(file, at, 2));
-        if (name == FL_TAGS) continue;
+        if (name == FL_TAGS || directory->tags[name].count) continue; // the first counts
         fl_tag tag = {at + 4 + word, number_at(file, at + 4, word),
                       (int)number_at(file, at + 2, 2)};
         uint64_t size = tag.type < (int)sizeof type_sizes ? type_sizes[tag.type] : 0;
