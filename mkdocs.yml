@@ -29,6 +29,7 @@ nav:
   - Reference:
       - loader.md
       - sources.md
+      - formats.md
       - transforms.md
       - api.md
       - performance.md

@@ -15,7 +15,7 @@ class Limits:
         pixels: In an image file. It can be raised to 268,435,455.
         file_bytes: In a file.
         progressive_scans: In a JPEG. Each is a pass over the whole image, and ten are usual.
-        png_text_bytes: In a PNG's text chunks, as stored. They are never inflated.
+        png_text_bytes: In a PNG's text chunks, as stored.
         nesting: Levels of dicts, lists and tuples in a sample.
     """
 

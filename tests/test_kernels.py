@@ -45,6 +45,12 @@ CHAINS = [
         for mode in ("nearest", "bilinear", "bicubic")
     ),
 ]
+DEEP_CHAINS = [
+    [T.RandomHorizontalFlip(), T.CenterCrop(150)],
+    [T.Normalize(0.4, 0.2), T.RandomHorizontalFlip()],
+    [T.ToDtype("int16"), T.ToDtype("float16")],
+    [T.RandomResizedCrop(40), T.ToDtype("bfloat16", scale=True)],
+]
 
 
 def checksums(folder, emulator=(), **options):
@@ -58,6 +64,7 @@ def checksums(folder, emulator=(), **options):
         )
 
     script = "".join(spell(T.Compose(chain).op) + "\n" for chain in CHAINS)
+    script += "".join("+" + spell(T.Compose(chain).op) + "\n" for chain in DEEP_CHAINS)
     builds, *sums = subprocess.check_output([*emulator, program], input=script, text=True).split(
         "\n"
     )
@@ -72,7 +79,7 @@ def here(tmp_path_factory):
 def test_every_build_gives_the_same_bytes_and_stays_in_bounds(here):
     builds, sums = here
     assert builds == _core.usable_kernels()
-    assert len(set(sums)) == len(CHAINS)
+    assert len(set(sums)) == len(CHAINS) + len(DEEP_CHAINS)
 
 
 def test_neon_gives_those_bytes_too(here, tmp_path):

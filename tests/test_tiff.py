@@ -234,3 +234,8 @@ def test_real_tiffs_are_tifffiles(data):
             assert_crops_are(path, planes.reshape(-1, *planes.shape[2:]), 2)
             compared += 1
     assert compared > 15
+
+
+def test_one_row_of_bands_last_is_not_taken_for_colours():
+    file = tiff(values((40, 1, 50, 13))[0, 0], description='{"shape": [40, 50, 13]}', metadata=None)
+    assert loaded(fl.Mask(file)).shape == (13, 1, 50)

@@ -22,6 +22,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from chains import random_chain
 from PIL import Image, features
 
@@ -103,6 +104,46 @@ def sniffing(rng, folder):
     outcomes(load(source, transform=CROP, cache=rng.choice([None, "1MB"])))
 
 
+@functools.cache
+def deep_seeds():
+    values, files = np.random.default_rng(0).integers(0, 900, (5, 40, 37)), []
+    layouts = [{"planarconfig": "separate"}, {"planarconfig": "contig"}, {}]
+    for at, (compression, layout, dtype) in enumerate(
+        itertools.product([None, "lzw", "zlib", "packbits"], layouts, ["u1", ">u2", "<u2", "f4"])
+    ):
+        array = values.transpose(1, 2, 0) if at % 8 < 4 and layout != layouts[0] else values
+        tifffile.imwrite(
+            buffer := io.BytesIO(),
+            (array // (1 + at % 3 * 200)).astype(dtype),
+            photometric="minisblack",
+            compression=compression,
+            predictor=compression in ("lzw", "zlib") and at % 2 == 1,
+            bigtiff=at % 5 == 0,
+            **layout,
+            **({"tile": (16, 16)} if at % 7 < 3 else {"rowsperstrip": 9}),
+        )
+        files.append(buffer.getvalue())
+    files += [encoded(mode, "TIFF", compression="tiff_lzw") for mode in ("RGBA", "LA", "I;16")]
+    return files + [encoded(mode, "PNG") for mode in ("RGBA", "LA", "P", "I;16")] * 3
+
+
+def deep(rng, folder):
+    """Every mode and field. A file of over a megabyte is read in ranges."""
+    files = [
+        with_right_checksums(damaged(rng.choice(deep_seeds()), rng)) for _ in range(FILES_A_ROUND)
+    ]
+    (folder / "large").write_bytes(files[0].ljust(1_100_000, b"\0"))
+    files[0] = folder / "large"
+    mode = rng.choice([None, "L", "RGB", "RGBA", "unchanged", "unchanged", "unchanged"])
+    background = None if mode in ("RGBA", "unchanged") else rng.choice([None, 9])
+    masks = files if rng.random() < 0.2 else None
+    source = fl.Files(files, masks=masks, mode=mode, background=background)
+    chain = T.Compose([CROP, T.RandomHorizontalFlip(), T.ToDtype("float32")])
+    outcomes(load(source, transform=chain, cache=rng.choice([None, "1MB"])))
+    if rng.random() < 0.2:
+        fl.check(source, limits=LIMITS, num_threads=2)
+
+
 def exif(rng, folder):
     """Whatever the block holds, the photo loads, in one of its eight orientations."""
     files = []
@@ -111,6 +152,18 @@ def exif(rng, folder):
         jpeg, png = seeds()[0], seeds()[15]
         files.append(jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(block) + 2) + block + jpeg[2:])
         chunk = struct.pack(">I", len(block) - 6) + b"eXIf" + block[6:] + bytes(4)
+        files.append(with_right_checksums(png[:33] + chunk + png[33:]))
+        key, text = rng.choice(
+            [
+                (b"XML:com.adobe.xmp", b'tiff:Orientation="6"'),
+                (b"Raw profile type exif", b"\nexif\n9\n" + block.hex().encode()),
+            ]
+        )
+        kind, body = rng.choice(
+            [(b"tEXt", text), (b"zTXt", b"\0" + zlib.compress(text)), (b"iTXt", bytes(4) + text)]
+        )
+        body = key + b"\0" + damaged(body, rng)
+        chunk = struct.pack(">I", len(body)) + kind + body + bytes(4)
         files.append(with_right_checksums(png[:33] + chunk + png[33:]))
     for (image,) in load(fl.Files(files), None):
         assert sorted(image.shape) == [3, 47, 61]
@@ -236,7 +289,7 @@ def threads(rng, folder):
 
 TARGETS = {
     target.__name__: target
-    for target in (sniffing, exif, jpeg_index, index_file, tar, chains, threads)
+    for target in (sniffing, deep, exif, jpeg_index, index_file, tar, chains, threads)
 }
 
 

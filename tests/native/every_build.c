@@ -2,6 +2,7 @@
 // all give the same bytes. It needs no Python and no codec, so it also runs under an emulator.
 //
 // Standard input has a transform a line: an op's name, its counts of args and children, those.
+// A line that starts with "+" runs on 16-bit images of many bands.
 // Standard output gets the builds' names, then a checksum for each line.
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,17 +34,18 @@ static fl_op parse(const char *name, fl_arena *arena, int *numbered) {
 }
 
 // Images are allocated to the byte, so that a sanitizer sees any kernel that strays.
-static fl_image random_image(fl_rng *rng) {
+static fl_image random_image(fl_rng *rng, bool is_deep) {
     int most = fl_below(rng, 3) ? 300 : 20;
     fl_shape shape = {1 + (int)fl_below(rng, most), 1 + (int)fl_below(rng, most), 3, FL_U8};
+    if (is_deep) shape.channels = 1 + (int)fl_below(rng, 14), shape.dtype = FL_U16;
     fl_image image = fl_image_over(malloc(fl_shape_bytes(shape)), shape, fl_below(rng, 2));
     for (size_t i = 0; i < fl_shape_bytes(shape); i++) image.data[i] = (uint8_t)fl_rng_next(rng);
     return image;
 }
 
-static uint64_t checksum_of(const fl_op *transform, uint64_t key) {
+static uint64_t checksum_of(const fl_op *transform, uint64_t key, bool is_deep) {
     fl_rng rng = {key};
-    fl_image image = random_image(&rng);
+    fl_image image = random_image(&rng, is_deep);
     fl_scratch scratch = {0};
     fl_error error = {0};
     fl_origin origin = {.shape = fl_shape_of(&image), .orientation = 1 + (int)(key % 8)};
@@ -72,12 +74,12 @@ int main(void) {
         printf("%s ", fl_usable_kernels(rank)->name);
     for (char line[1 << 16]; fgets(line, sizeof line, stdin);) {
         fl_arena arena = {0};
-        fl_op transform = parse(strtok(line, " "), &arena, &(int){0});
+        fl_op transform = parse(strtok(line + (line[0] == '+'), " "), &arena, &(int){0});
         uint64_t first = 0;
         for (int rank = 0; (fl_kernels = fl_usable_kernels(rank)); rank++) {
             uint64_t checksum = 0;
             for (uint64_t key = 0; key < IMAGES; key++)
-                checksum = fl_key(checksum, checksum_of(&transform, key));
+                checksum = fl_key(checksum, checksum_of(&transform, key, line[0] == '+'));
             if (rank == 0) first = checksum;
             require(checksum == first, "the builds differ on the line after the last checksum");
         }

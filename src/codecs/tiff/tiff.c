@@ -141,7 +141,7 @@ static fl_status open_tiff(fl_picture *picture) {
     if (!self->has_bands_last) return FL_OK;
     picture->shape = (fl_shape){page.height, self->count, page.width, page.dtype};
     picture->traits.pages = 1;
-    if (page.width == 1) picture->traits.meaning = FL_COLOURS;
+    picture->traits.meaning = page.width == 1 ? FL_COLOURS : FL_BANDS;
     return fl_check_pixels(page.height, self->count, picture->limits, picture->error);
 }
 
