@@ -29,11 +29,12 @@ class Listed(NamedTuple):
 
     size: int
     modified: int
+    changed: int
 
     @classmethod
     def of(cls, archive: BinaryIO) -> Listed:
         facts = os.fstat(archive.fileno())
-        return cls(facts.st_size, facts.st_mtime_ns % 2**64)
+        return cls(facts.st_size, facts.st_mtime_ns % 2**64, facts.st_ctime_ns % 2**64)
 
 
 class Member:

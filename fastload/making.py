@@ -59,10 +59,10 @@ class Pass:
         return (yield from mix(op, batch, rng, self._settings.delivery))
 
     def check_labels(self, table: Table) -> None:
-        """Masks that were given as labels would stay behind."""
+        """Masks or boxes that were given as labels would stay behind."""
         if table.labels is not None and len(table.labels) and not table.are_labels_kept:
             image, label = table.columns[0][0], table.labels[0]
-            if getattr(label, "ndim", 0) > 1:
+            if not isinstance(label, int | float | str | np.generic):
                 photo = Field(
                     path_of(image, table.root) if isinstance(image, str) else image, table.fields[0]
                 )

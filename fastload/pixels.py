@@ -20,4 +20,5 @@ class Pixels(NamedTuple):
     pages: int = 1
     white: float = 0
     is_inverted: bool = False
+    dropped_bits: int = 0
     model: Any = None  # a PIL image in the mode that they had, if that is not L or RGB

@@ -14,6 +14,7 @@ class Survey(NamedTuple):
     orientation: int
     pages: int
     white: float  # if the file declares one
+    dropped_bits: int  # of each value, before the core got it
     content: bytes  # a hash of the file, and empty for decoded pixels
     head: bytes
     warning: str  # the first damage that the decoder tolerated

@@ -220,7 +220,7 @@ def test_what_a_source_leaves_out_is_listed(tmp_path):
             "Crowds": 1,
             "Empty boxes": 1,
         }
-        assert "Left out: crowds (1)" in str(report)
+        assert "Left out: Crowds (1)" in str(report)
     annotations = json.loads((tmp_path / "coco.json").read_text())
     annotations["categories"][0]["id"] = 0
     for one in annotations["annotations"]:

@@ -369,3 +369,13 @@ def test_a_jpeg_that_lacks_a_block_is_refused_wherever_it_is_cut(options):
     for end in range(whole.index(b"\xff\xda"), len(whole) - 3):
         with pytest.raises(fl.DecodeError):
             decode(whole[:end])
+
+
+def test_zeros_at_the_end_are_data_only_if_the_blocks_need_just_those():
+    flat = encode(Image.new("RGB", (128, 128), "white"), optimize=True)
+    assert flat.endswith(b"\0\0\0\xff\xd9")
+    assert same(decode(flat[:-2]), pillow(flat))
+    whole = encode(photo(64, 48))
+    for lost in range(3, 40):
+        with pytest.raises(fl.DecodeError, match="truncated"):
+            decode(whole[:-lost] + bytes(500))

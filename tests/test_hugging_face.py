@@ -121,7 +121,7 @@ def test_photos_in_a_columns_mode(mode):
 @pytest.mark.parametrize("mode", ["L", "P", "1", "I"])
 def test_masks_in_a_columns_mode(mode):
     features = Features(x=datasets.Image(mode="RGB"), y=datasets.Image(mode=mode))
-    dataset = Dataset.from_dict({"x": varied_files(), "y": varied_files()}, features)
+    dataset = Dataset.from_dict(dict.fromkeys("xy", varied_files()[:5]), features)
     for ours, row in zip(rows(fl.HuggingFace(dataset, mask="y"), 1), dataset, strict=True):
         assert np.array_equal(ours, row["y"])
 

@@ -114,6 +114,7 @@ def test_a_mask_may_have_another_dtype(dtype):
         (IDS / 2, {}, "0.5, which is no label"),
         (IDS, {"remap": {1: 1, (0, 0, 0): 0}}, "all ids or all"),
         (np.dstack([IDS * 0] * 3 + [IDS]), {}, "alpha channel"),
+        (np.dstack([IDS % 2] * 3 + [IDS // 2]), {}, "alpha channel divides the label"),
         (np.dstack([IDS] * 6), {}, "not 6"),
     ],
 )
@@ -301,6 +302,7 @@ def square():
 @pytest.mark.parametrize(
     ("options", "name"),
     [
+        ({"format": "AVIF"}, "AVIF"),
         ({}, "JPEG"),
         ({"format": "WEBP"}, "WebP"),
         ({"format": "TIFF", "compression": "jpeg"}, "JPEG"),

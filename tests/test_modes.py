@@ -126,14 +126,13 @@ def test_bands_go_through_geometry_normalize_and_the_cache(dtype, channels_last,
         assert np.allclose(images, wanted, atol=1e-5)
 
 
-def test_normalize_scales_unsigned_integers_and_says_what_to_do_with_others(each_build):
+def test_normalize_scales_integers_and_takes_floats_as_they_are(each_build):
     field = fl.Image(grey_png(RAMP * 65535), mode="unchanged")
     assert np.allclose(loaded(field, T.Normalize(0.5, 0.5))[0], 2 * RAMP - 1, atol=1e-4)
     with pytest.raises(ValueError, match=r"0\.\.65535 scale.*ToDtype"):
         loaded(field, T.Normalize(1000, 500))
     signed = fl.Image(tiff((RAMP * 2000 - 1000).astype(np.int16)), mode="unchanged")
-    with pytest.raises(ValueError, match=r"int16.*ToDtype"):
-        loaded(signed, T.Normalize(0.5, 2))
+    assert loaded(signed, T.Normalize(0, 0.5)).min() == pytest.approx(-2000 / 32767)
     assert loaded(signed, T.ToDtype("float32")).min() == -1000
 
 
@@ -273,6 +272,7 @@ def test_torchvisions_folder_gives_what_its_own_loader_does(tmp_path):
         (tmp_path / f"a/{name}.{suffix}").write_bytes(DESTROYED[name][0])
     folder = torchvision.datasets.ImageFolder(tmp_path, torchvision.transforms.PILToTensor())
     assert torch.equal(first(folder, 3)[0], torch.stack([image for image, _ in folder]))
+    assert sorted(fl.check(folder).deep.values()) == ["16-bit", "32-bit"]
 
 
 @pytest.mark.parametrize(

@@ -237,5 +237,38 @@ def test_real_tiffs_are_tifffiles(data):
 
 
 def test_one_row_of_bands_last_is_not_taken_for_colours():
-    file = tiff(values((40, 1, 50, 13))[0, 0], description='{"shape": [40, 50, 13]}', metadata=None)
+    file = tiff(values((50, 13)), description='{"shape": [40, 50, 13]}', metadata=None)
     assert loaded(fl.Mask(file)).shape == (13, 1, 50)
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {}])
+def test_a_stack_with_one_directory_keeps_its_pages(options):
+    planes = values((13, 40, 50))
+    file = tiff(planes, truncate=True, **options)
+    assert_crops_are(file, planes)
+    with pytest.raises(fl.ModeError, match=r"13 bands in as many pages.*mode="):
+        loaded(file)
+    assert fl.check(fl.Files([file], mode="RGB")).many_pages == {"sample 0": 13}
+
+
+def test_pages_that_were_one_array_are_bands():
+    with pytest.raises(fl.ModeError, match="12 bands"):
+        loaded(tiff(values((12, 40, 50))))
+    one_hot = values((3, 40, 50), "uint8") % 2
+    file = tiff(one_hot, photometric="rgb", planarconfig="separate")
+    assert np.array_equal(loaded(fl.Mask(file)), one_hot)
+
+
+@pytest.mark.parametrize("shape", [(50, 60, 30), (30, 30, 40)])
+def test_where_the_bands_may_be_first_or_last_the_file_must_say(shape):
+    array = values(shape)
+    with pytest.raises(ValueError, match="first or last"):
+        unchanged(tiff(array))
+    assert_crops_are(tiff(array, metadata={"axes": "CYX"}), array)
+    assert_crops_are(tiff(values((64, 64, 32))), values((64, 64, 32)).transpose(2, 0, 1))
+
+
+@pytest.mark.parametrize("dtype", [bool, "uint8", "uint16"])
+def test_labels_are_not_inverted_where_zero_is_white(dtype):
+    labels = (values((20, 30)) % 4).astype(dtype)
+    assert np.array_equal(loaded(fl.Mask(tiff(labels, photometric="miniswhite"))), labels)

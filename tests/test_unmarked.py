@@ -31,6 +31,7 @@ LEFT_BEHIND = [
     torch.from_numpy(LABELS)[None],
     noise(40, 30, 2).astype(np.float32),
     [LABELS, LABELS],
+    LABELS.tolist(),
     Image.fromarray(LABELS),
     Image.fromarray(LABELS.astype(np.uint16)),
     {"boxes": [[1, 2, 8, 9]]},
@@ -69,6 +70,11 @@ def test_masks_that_are_given_as_a_sources_labels_are_refused():
     with pytest.raises(ValueError, match=r"height and width.*fl\.Mask"):
         first(fl.Files([FILE], labels=[LABELS]), transform=FLIP)
     assert np.array_equal(first(fl.Files([FILE], [fl.Keep(LABELS)]), transform=FLIP)[1][0], LABELS)
+
+
+def test_so_are_boxes():
+    with pytest.raises(ValueError, match=r"coordinates.*fl\.Boxes"):
+        first(fl.Files([FILE], labels=[{"boxes": [[1, 2, 8, 9]]}]), transform=FLIP)
 
 
 def test_labels_get_no_colour_jitter():

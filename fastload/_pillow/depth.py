@@ -17,23 +17,20 @@ def exact_pixels(image: Any, encoded: memoryview, reading: Reading) -> Pixels | 
     """None where Pillow's own pixels will do."""
     if image.format == "PPM" and image.mode in ("L", "I", "RGB"):
         return _netpbm(image, encoded, reading)
-    if image.format == "JPEG2000":
-        return _jpeg2000(image, encoded)
-    if reading != "colours" and (bits := _bits_in(image, encoded)) > 8:
-        raise ValueError(
-            f"Pillow would keep only 8 of this {image.format} file's {bits} bits: "
-            "save it as PNG or TIFF, or pass its array"
-        )
-    return None
+    return _jpeg2000(image, encoded) if image.format == "JPEG2000" else None
 
 
-def _bits_in(image: Any, encoded: memoryview) -> int:
+def bits_in(image: Any, encoded: memoryview) -> int:
+    """Of each value in the file."""
+    if image.format == "PNG":
+        return encoded[24]
+    if image.format == "TIFF":
+        return int(np.max(image.tag_v2.get(_BITS, 1)))
     if image.format == "SGI":
         return 8 * encoded[3]
     if image.format == "AVIF" and (found := re.search(rb"av1C..(.)", encoded[:4096], re.DOTALL)):
         return {0x40: 10, 0x60: 12}.get(found[1][0] & 0x60, 8)
-    is_deep = image.mode.startswith(("I", "F"))
-    return 8 if is_deep else int(image.info.get("bit_depth", 8))  # as HEIF's plugin says it
+    return int(image.info.get("bit_depth", 8))  # as HEIF's plugin says it
 
 
 def _netpbm(image: Any, encoded: memoryview, reading: Reading) -> Pixels | None:
@@ -78,6 +75,8 @@ def as_declared(tiff: Any, pixels: Pixels, reading: Reading) -> Pixels:
     loses_bits = bits > 8 * pixels.planes.itemsize and not is_converted
     if loses_bits or tags.get(_SAMPLES, 1) > len(tiff.getbands()):
         raise ValueError("it would drop some of this TIFF's bits or bands")
+    if photometric == 0 and bits <= 8 and reading == "values":  # which Pillow has inverted
+        return pixels._replace(planes=(1 if bits == 1 else 255) - pixels.planes)
     if is_converted or (bits <= 8 and kind == 1):
         return pixels
     dtype = np.dtype(f"{'uif'[kind - 1]}{-(-bits // 8)}")

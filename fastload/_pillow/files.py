@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
 
 from fastload._pillow import depth
-from fastload._pillow.images import pixels_of
+from fastload._pillow.images import LOSSY_FORMATS, pixels_of
 from fastload._pillow.installed import formats
 from fastload.formats import HEAD_BYTES, format_of
 from fastload.pixels import Pixels, Reading
@@ -41,20 +41,26 @@ def decode(encoded: memoryview, wanted: Wanted, scratch: Scratch) -> Pixels:
     with image:
         _check_size(image, 1, wanted)
         _refuse_truncation(image)
-        is_lossy = _is_lossy(image, encoded)
+        is_lossy, bits = _is_lossy(image, encoded), depth.bits_in(image, encoded)
+        # A photo has no use for an animation's later frames, and nothing has for a JPEG's previews.
+        keeps = wanted.keeps_pages and (wanted.reading != "bands" or image.format == "TIFF")
+        is_counted = (keeps or wanted.counts_pages) and image.format != "MPO"
+        pages = getattr(image, "n_frames", 1) if is_counted else 1
         if wanted.converted_to:
             pixels = _converted(image, encoded, wanted, scratch)
-            return pixels._replace(is_lossy=is_lossy, orientation=_orientation_of(image))
-        if deep := depth.exact_pixels(image, encoded, wanted.reading):
-            return deep._replace(orientation=_orientation_of(image))
-        # A photo has no use for an animation's later frames.
-        keeps = wanted.keeps_pages and (wanted.reading != "bands" or image.format == "TIFF")
-        pages = getattr(image, "n_frames", 1) if keeps or wanted.counts_pages else 1
-        if keeps and pages > 1 and image.format != "MPO":
+        elif deep := depth.exact_pixels(image, encoded, wanted.reading):
+            pixels = deep._replace(orientation=_orientation_of(image))
+        elif keeps and pages > 1:
             pixels = _all_pages(image, encoded, wanted)
         else:
             pixels = _page(image, encoded, wanted.reading, scratch)
-        return pixels._replace(is_lossy=is_lossy, pages=pages)
+        dropped_bits = max(bits - 8 * pixels.planes.itemsize, 0)
+        if dropped_bits and wanted.reading != "colours" and not wanted.converted_to:
+            raise ValueError(
+                f"Pillow would keep only 8 of this {image.format} file's {bits} bits: "
+                "save it as PNG or TIFF, or pass its array"
+            )
+        return pixels._replace(is_lossy=is_lossy, pages=pages, dropped_bits=dropped_bits)
 
 
 def _why_unreadable(head: bytes) -> str:
@@ -74,7 +80,7 @@ def _is_lossy(image: Any, encoded: memoryview) -> bool:
         return image.tag_v2.get(_COMPRESSION) in (6, 7)
     if image.format == "WEBP":
         return bytes(encoded[12:16]) == b"VP8 "
-    return image.format in ("JPEG", "MPO")
+    return image.format in LOSSY_FORMATS
 
 
 def _converted(image: Image.Image, encoded: memoryview, wanted: Wanted, scratch: Scratch) -> Pixels:
@@ -82,8 +88,14 @@ def _converted(image: Image.Image, encoded: memoryview, wanted: Wanted, scratch:
     reading = wanted.reading if mode == "1" else "values"  # as a photo, its white is 255
     if image.mode == mode and (stored := _in_place(image, encoded)) is not None:
         return Pixels(stored, "colours")
-    image.load()
-    return pixels_of(image if image.mode == mode else image.convert(mode), reading, scratch)
+    image.load()  # which turns a TIFF, and drops its tag
+    tag = _orientation_of(image)
+    if tag == 1 or mode not in ("1", "P"):
+        return pixels_of(
+            image if image.mode == mode else image.convert(mode), reading, scratch
+        )._replace(orientation=tag)
+    # Dithering depends on the direction.
+    return _turned_back(pixels_of(ImageOps.exif_transpose(image).convert(mode), reading), tag)
 
 
 def _page(image: Any, encoded: memoryview, reading: Reading, scratch: Scratch) -> Pixels:
@@ -92,7 +104,10 @@ def _page(image: Any, encoded: memoryview, reading: Reading, scratch: Scratch) -
     if image.format != "TIFF":
         return pixels_of(image, reading, scratch)._replace(orientation=_orientation_of(image))
     tag = _orientation_of(image)  # Pillow turns a TIFF as it loads it, and drops the tag
-    pixels = depth.as_declared(image, pixels_of(image, reading, scratch), reading)
+    return _turned_back(depth.as_declared(image, pixels_of(image, reading, scratch), reading), tag)
+
+
+def _turned_back(pixels: Pixels, tag: int) -> Pixels:
     planes = pixels.planes.swapaxes(1, 2) if tag > 4 else pixels.planes
     down, across = (-1 if tag in tags else 1 for tags in ((3, 4, 6, 7), (2, 3, 7, 8)))
     return pixels._replace(planes=planes[:, ::down, ::across], orientation=tag)

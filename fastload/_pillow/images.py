@@ -12,6 +12,7 @@ from PIL import Image, ImageColor, ImageMode
 from fastload.pixels import Meaning, Pixels, Reading
 
 IMAGE = Image.Image
+LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")
 
 _COLOUR_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
@@ -32,7 +33,7 @@ def pixels_of(
     image: Image.Image, reading: Reading, memory: Callable[[int], Any] = _fresh_memory
 ) -> Pixels:
     image.load()
-    is_lossy = image.format in ("JPEG", "MPO")
+    is_lossy = image.format in LOSSY_FORMATS
     if reading == "colours" or (reading == "bands" and image.mode in ("1", "P", "PA")):
         image = _in_colours(image)
     # A palette's indices count as greys, so that any alpha beside them is known for what it is.

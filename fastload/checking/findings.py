@@ -70,6 +70,8 @@ class Findings:
         if dtype != survey.loaded[3] or loses_bands:
             bits = int(survey.white).bit_length() or 8 * np.dtype(dtype).itemsize
             report.deep[name] = f"{bits}-bit {dtype}" + f", {bands} bands" * loses_bands
+        elif survey.dropped_bits:
+            report.deep[name] = f"{8 + survey.dropped_bits}-bit"
         if survey.loses_transparency and spec.background is None:
             report.transparent.append(name)
         if survey.pages > 1 and (spec.mode != "unchanged" or survey.meaning != "bands"):
@@ -99,7 +101,9 @@ class Findings:
         report.unreadable.sort(key=lambda entry: entry["index"])
         if self._totals:
             (_, dtype), totals = max(self._totals.items(), key=lambda entry: entry[1][0, 0])
-            white = np.iinfo(dtype).max if dtype.startswith("uint") else 1  # as for Normalize
+            white = (
+                np.iinfo(dtype).max if "int" in dtype and dtype not in ("int32", "int64") else 1
+            )  # as for Normalize
             mean, square = totals.T[1:] / totals.T[0].clip(1)
             report.mean = (mean / white).tolist()
             report.std = (np.sqrt((square - mean**2).clip(0)) / white).tolist()

@@ -31,7 +31,7 @@ class Report:
         mask_values: Pixels by label.
         sizes: Photos by their upright "<width>x<height>".
         mean: Of each channel, as is `std`, over the photos that load with the most usual channels
-            and dtype. Unsigned integers are scaled to 0..1, as by `Normalize`.
+            and dtype. Integers are scaled, as by `Normalize`.
     """
 
     samples: int = 0
@@ -84,10 +84,7 @@ class Report:
             "Orientation tags": _pairs(self.orientations),
             "Wrong extensions": [f"{a} is {b}" for a, b in self.wrong_extensions.items()],
             "Duplicates": [" = ".join(group) for group in self.duplicates],
-            **{
-                f"Left out: {reason.lower()[:1] + reason[1:]}": some
-                for reason, some in self.left_out.items()
-            },
+            **{f"Left out: {reason}": some for reason, some in self.left_out.items()},
             **tolerated,
             "Remarks": self.remarks,
             "Unreadable": [entry["error"] for entry in self.unreadable],

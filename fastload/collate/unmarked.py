@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -24,6 +25,7 @@ _CURES = (
 _COORDINATE_KEYS = frozenset(
     "boxes box bboxes bbox bounding_boxes gt_boxes gt_bboxes keypoints gt_keypoints".split()
 )
+_ENOUGH_MISFITS = 32  # files that are opened for a shape: a mask would fit its photo every time
 _LEAST_SIDE = 5  # under this, an array is a table of coordinates, not worth opening a file for
 
 
@@ -37,7 +39,7 @@ class Unmarked:
         self._spares_bilevel = bool(
             op and not op.is_random and not op.recolours and _is_torchvisions(op)
         )
-        self._cleared: set[tuple[Path, tuple[int, ...]]] = set()
+        self._misfits: collections.Counter[tuple[Path, tuple[int, ...]]] = collections.Counter()
 
     def may_be_in(self, samples: list[Any]) -> bool:
         """A quick look, which settles the usual batch."""
@@ -54,7 +56,7 @@ class Unmarked:
     def check(self, sample: Any) -> None:
         found = list(_entries(sample, ()))
         fields = {path: field for path, value in found if (field := as_field(value))}
-        lead = next((one for one in fields.values() if one.spec.role == "photo"), None)
+        photos = [one for one in fields.values() if one.spec.role == "photo"]
         if self._alters_greys:
             self._check_greys(fields)
         for path, value in found if self._moves and fields else ():
@@ -62,7 +64,9 @@ class Unmarked:
                 continue
             if path and _is_coordinates(path[-1], value):
                 raise _left_behind(path, "holds coordinates")
-            if lead and getattr(value, "ndim", 0) > 1 and self._fits(path, value, lead):
+            if len(shape := _shape_of(value)) > 1 and any(
+                self._fits(path, shape, one) for one in photos
+            ):
                 raise _left_behind(path, "has the photo's height and width")
 
     def _check_greys(self, fields: dict[Path, Field]) -> None:
@@ -75,13 +79,11 @@ class Unmarked:
                     f"transform would treat any labels in it as a photo's pixels: {_CURES}"
                 )
 
-    def _fits(self, path: Path, array: Any, photo: Field) -> bool:
-        shape = tuple(array.shape)
+    def _fits(self, path: Path, shape: tuple[int, ...], photo: Field) -> bool:
         sizes = set(itertools.pairwise(shape))
         if (size := _decoded_size(photo.source)) is not None:
             return size in sizes
-        # A file is opened once for each shape. A mask has its photo's size in every sample.
-        if (path, shape) in self._cleared or max(map(min, sizes)) < _LEAST_SIDE:
+        if self._misfits[path, shape] >= _ENOUGH_MISFITS or max(map(min, sizes)) < _LEAST_SIDE:
             return False
         try:
             height, width, tag, _ = read_header(photo.source)
@@ -89,7 +91,7 @@ class Unmarked:
             return False
         if (height, width) in sizes or (tag > 4 and (width, height) in sizes):
             return True
-        self._cleared.add((path, shape))
+        self._misfits[path, shape] += 1
         return False
 
 
@@ -121,6 +123,12 @@ def _is_coordinates(key: Any, value: Any) -> bool:
             isinstance(leaf, Keep | str) or as_field(leaf) for leaf in nest.leaves(value)
         )
     return getattr(value, "ndim", 0) > 0
+
+
+def _shape_of(value: Any) -> tuple[int, ...]:
+    if isinstance(value, list) and value and isinstance(value[0], list | int | float):
+        return len(value), *_shape_of(value[0])
+    return tuple(getattr(value, "shape", ()))
 
 
 def _decoded_size(source: Any) -> tuple[int, ...] | None:

@@ -90,7 +90,7 @@ fl_status fl_read_start(fl_stream stream, size_t size, fl_arena *arena, fl_bytes
     return FL_OK;
 }
 
-// The header counts too, since a copy can keep both the size and the time.
+// The header counts too, since some file systems keep coarse times.
 static fl_status check_listing(fl_file file, const struct stat *facts, fl_stream stream,
                                fl_error *error) {
     if (file.offset + file.size > (uint64_t)facts->st_size)
@@ -99,7 +99,8 @@ static fl_status check_listing(fl_file file, const struct stat *facts, fl_stream
     if (!file.listed.size) return FL_OK;
     uint8_t header[512];
     if ((uint64_t)facts->st_size == file.listed.size &&
-        nanoseconds(facts->st_mtim) == file.listed.modified) {
+        nanoseconds(facts->st_mtim) == file.listed.modified &&
+        nanoseconds(facts->st_ctim) == file.listed.changed) {
         if (!file.listed.header || !file.size) return FL_OK;
         stream.offset -= sizeof header;
         FL_TRY(fl_read_range(stream, 0, sizeof header, header, error));

@@ -32,8 +32,8 @@ typedef struct {
 // An archive as it was when a member was found in it.
 typedef struct {
     uint64_t size;
-    uint64_t modified; // in nanoseconds
-    uint64_t header;   // fl_hash_bytes of the tar block before the member, or 0
+    uint64_t modified, changed; // in nanoseconds; unlike the first, the second cannot be set back
+    uint64_t header;            // fl_hash_bytes of the tar block before the member, or 0
 } fl_listing;
 
 // A whole file, or with `is_part` a member of an archive.

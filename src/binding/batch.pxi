@@ -142,7 +142,7 @@ cdef class Batch(Task):
         cdef int c, channels = facts.loaded.channels if facts.loaded.channels <= FL_SURVEYED_BANDS else 0
         return Survey(
             shape_to_tuple(facts.shape), MEANINGS[<int>facts.traits.meaning], facts.traits.orientation,
-            facts.traits.pages, facts.traits.white,
+            facts.traits.pages, facts.traits.white, facts.traits.dropped_bits,
             (<char *>&facts.content)[:sizeof(fl_stamp) if facts.content.size else 0],
             facts.head[:sizeof(facts.head)], facts.warning.decode(errors="replace"),
             facts.loses_transparency, shape_to_tuple(facts.loaded),

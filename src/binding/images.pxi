@@ -44,8 +44,8 @@ cdef int view_array(array, fl_image *image) except -1:
 
 
 cdef fl_traits traits_of(pixels) except *:
-    _, meaning, is_lossy, orientation, pages, white, is_inverted, _ = <tuple>pixels
-    return fl_traits(<fl_meaning><int>MEANINGS.index(meaning), orientation, pages, white, is_inverted, is_lossy)
+    _, meaning, is_lossy, orientation, pages, white, is_inverted, dropped_bits, _ = <tuple>pixels
+    return fl_traits(<fl_meaning><int>MEANINGS.index(meaning), orientation, pages, white, is_inverted, is_lossy, dropped_bits)
 
 
 cdef object fill_input(item, fl_input *input):
@@ -65,7 +65,7 @@ cdef object fill_input(item, fl_input *input):
     if type(item) is Member:
         input.file.is_part, input.file.offset, input.file.size = True, item.offset, item.size
         if item.listed is not None:
-            input.file.listed.size, input.file.listed.modified = item.listed
+            input.file.listed.size, input.file.listed.modified, input.file.listed.changed = item.listed
             input.file.listed.header = item.header
         if item.inflated is not None:
             input.file.is_deflated = True

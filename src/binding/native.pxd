@@ -84,7 +84,7 @@ cdef extern from "codecs/codec.h" nogil:
         int64_t pixels, file_bytes, progressive_scans, png_text_bytes
     uint64_t fl_hash_bytes(fl_bytes bytes)
     ctypedef struct fl_listing:
-        uint64_t size, modified, header
+        uint64_t size, modified, changed, header
     ctypedef struct fl_file:
         const char *path
         bool is_part
@@ -97,6 +97,7 @@ cdef extern from "codecs/codec.h" nogil:
         int orientation, pages
         double white
         bool is_inverted, is_lossy
+        int dropped_bits
     ctypedef struct fl_picture:
         const fl_limits *limits
         const fl_file *rest

@@ -43,6 +43,7 @@ typedef struct {
     double white;     // if the file declares one; else 0, for the dtype's
     bool is_inverted; // 0 is white
     bool is_lossy;
+    int dropped_bits; // of each value, by the fallback; counted if there is room for a warning
 } fl_traits;
 
 struct fl_picture {

@@ -89,9 +89,8 @@ bool fl_is_opaque(const fl_image *bytes) {
 }
 
 fl_status fl_check_alpha(const fl_image *bytes, fl_error *error) {
-    int colour = spread_of(bytes, 0, colours_of(bytes), CODEC_NOISE);
-    if (colour >= CODEC_NOISE ||
-        spread_of(bytes, bytes->channels - 1, 1, CODEC_NOISE * 4) <= 4 * colour)
+    if (!fl_has_one_colour(bytes) ||
+        spread_of(bytes, bytes->channels - 1, 1, CODEC_NOISE) < CODEC_NOISE)
         return FL_OK;
     return fl_fail(error, FL_NEEDS_MODE,
                    "its drawing lies in the alpha channel alone, and would be one flat colour as "

@@ -23,11 +23,13 @@ fl_status fl_converted_shape(const fl_picture *picture, fl_conversion conversion
                        "mode='unchanged' to keep them, or mode='RGB' to clip them to 0..255",
                        fl_is_float(shape->dtype) ? "float" : "signed",
                        fl_dtypes[shape->dtype].name);
+    bool are_pages = shape->channels == 1;
     if (conversion.mode == FL_NO_MODE && picture->traits.meaning != FL_COLOURS)
         return fl_fail(picture->error, FL_NEEDS_MODE,
-                       "it has %d bands, which are not just colours and alpha: pass "
+                       "it has %d bands%s, which are not just colours and alpha: pass "
                        "mode='unchanged' to keep them all, or mode='RGB' for the first %s",
-                       shape->channels, shape->channels < 3 ? "one" : "three");
+                       are_pages ? picture->traits.pages : shape->channels,
+                       are_pages ? " in as many pages" : "", shape->channels < 3 ? "one" : "three");
     shape->channels = conversion.mode == FL_MODE_L ? 1 : conversion.mode == FL_MODE_RGBA ? 4 : 3;
     shape->dtype = FL_U8;
     return FL_OK;

@@ -41,7 +41,11 @@ static fl_status fall_back(fl_picture *picture) {
 }
 
 static fl_status refuse_lossy_mask(const fl_picture *picture) {
-    const char *format = FL_STARTS_WITH(picture->bytes, "RIFF") ? "lossy WebP" : "JPEG";
+    fl_bytes file = picture->bytes;
+    bool is_heif = file.size > 8 && FL_STARTS_WITH(fl_skip(file, 4), "ftyp");
+    const char *format = FL_STARTS_WITH(file, "RIFF") ? "lossy WebP"
+                         : is_heif                    ? "AVIF or HEIC"
+                                                      : "JPEG";
     return fl_fail(
         picture->error, FL_INVALID,
         "the mask is saved as %s, which blurs its labels into others: save it as PNG, or "

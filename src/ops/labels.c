@@ -42,9 +42,10 @@ static fl_status label_of_colour(const double rgb[3], const fl_remap *remap, int
                                ? remapped(remap, (int)rgb[0] << 16 | (int)rgb[1] << 8 | (int)rgb[2])
                                : NULL;
     if (found) return *label = *found, FL_OK;
-    const char *advice = remap->by_colour
-                             ? "which remap does not list"
-                             : "and colours need remap={(red, green, blue): label, ...}";
+    const char *advice =
+        remap->by_colour
+            ? "which remap does not list"
+            : "and colours need remap={(red, green, blue): label, ...}; fl.Map keeps each channel";
     return fl_fail(error, FL_INVALID, "the mask has the colour (%g, %g, %g), %s", rgb[0], rgb[1],
                    rgb[2], advice);
 }
@@ -154,6 +155,28 @@ static fl_status drop_alpha(fl_image *image, fl_error *error) {
         "the mask is drawn in its alpha channel alone; save that channel as a grey image");
 }
 
+// Alpha can go if it only shows where a label is. It cannot if it divides one.
+static fl_status check_alpha(const fl_image *mask, const fl_image *alpha,
+                             const fl_codebook *codebook, fl_error *error) {
+    enum { CLEAR = 1, VISIBLE = 2 };
+    uint8_t seen[256] = {0}, nothing[8] = {0};
+    size_t size = (size_t)fl_dtype_size(alpha->dtype);
+    for (int y = 0; y < mask->height; y++) {
+        const uint8_t *codes = fl_row(mask, 0, y), *values = fl_row(alpha, 0, y);
+        for (int x = 0; x < mask->width; x++)
+            seen[codes[x]] |= (size == 1 ? values[x] : memcmp(values + x * size, nothing, size))
+                                  ? VISIBLE
+                                  : CLEAR;
+    }
+    for (int code = 0; code < 256; code++)
+        if (seen[code] == (CLEAR | VISIBLE))
+            return fl_fail(error, FL_INVALID,
+                           "the mask's alpha channel divides the label %lld, so it holds labels "
+                           "too: save them in one channel, or keep each with fl.Map",
+                           (long long)codebook->label[code]);
+    return FL_OK;
+}
+
 static fl_status label_plane(fl_image from, const fl_remap *remap, fl_arena *arena, fl_image *mask,
                              fl_codebook *codebook, fl_error *error) {
     memset(codebook, 0, sizeof *codebook);
@@ -175,6 +198,8 @@ fl_status fl_read_labels(const fl_image *decoded, fl_meaning meaning, const fl_r
         FL_TRY(fl_image_take(arena, fl_shape_of(decoded), &from));
         fl_copy_image(decoded, &from);
     }
+    fl_image alpha = fl_plane(from, from.channels - 1);
+    bool has_alpha = fl_has_alpha(meaning, from.channels) && !is_flat(&alpha, 0);
     if (fl_has_alpha(meaning, from.channels)) FL_TRY(drop_alpha(&from, error));
     if (!from.plane_stride || bands > 1) from.channels = 1;
     from.height *= bands; // one below the other, so that they share the codebook
@@ -182,7 +207,9 @@ fl_status fl_read_labels(const fl_image *decoded, fl_meaning meaning, const fl_r
     mask->height /= bands;
     mask->channels = bands;
     mask->plane_stride = mask->height * mask->row_stride;
-    return FL_OK;
+    bool could_hold_labels =
+        has_alpha && mask->dtype == FL_U8 && !remap->count && !remap->has_threshold;
+    return could_hold_labels ? check_alpha(mask, &alpha, codebook, error) : FL_OK;
 }
 
 #define DECODE_AS(type)                                                                            \

@@ -105,7 +105,7 @@ static fl_status to_dtype(const fl_step *step, fl_values *values, fl_error *erro
 
 static fl_status to_tensor(const fl_step *step, fl_values *values, fl_error *error) {
     if (fl_is_float(values->meant)) return FL_OK;
-    if (!fl_is_unsigned(values->meant))
+    if (values->meant == FL_I32 || values->meant == FL_I64) // which no picture fills
         return fl_fail(error, FL_INVALID,
                        "%s cannot tell what white is in %s: put ToDtype('float32') before it, "
                        "to work on the raw values",

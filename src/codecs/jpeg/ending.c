@@ -51,26 +51,35 @@ static size_t read_scans(counter *self, fl_bytes file) {
     return file.size - info->src->bytes_in_buffer - (info->unread_marker ? 2 : 0);
 }
 
-static size_t find_end(counter *self, fl_bytes file) {
+static size_t try_scans(counter *self, fl_bytes file) {
     if (setjmp(self->escape)) return 0;
     return read_scans(self, file);
 }
 
-fl_status fl_end_jpeg(fl_bytes *file, fl_arena *arena) {
-    // A download that stopped may leave zeros, and enough of those would pass for the missing
-    // blocks.
-    fl_bytes data = *file;
-    while (data.size > 3 && FL_STARTS_WITH(fl_skip(data, data.size - 3), "\0\0\0")) data.size--;
+static fl_status find_end(fl_bytes file, size_t size, size_t *end) {
     counter self = {0};
     self.info.err = jpeg_std_error(&self.errors);
     self.errors.error_exit = give_up;
     self.errors.emit_message = take_note;
-    size_t end = find_end(&self, data);
+    *end = try_scans(&self, (fl_bytes){file.data, size});
     jpeg_destroy_decompress(&self.info);
-    if (!end) return self.errors.msg_code == JERR_OUT_OF_MEMORY ? FL_NO_MEMORY : FL_UNSUPPORTED;
+    return self.errors.msg_code == JERR_OUT_OF_MEMORY ? FL_NO_MEMORY : FL_OK;
+}
+
+fl_status fl_end_jpeg(fl_bytes *file, fl_arena *arena) {
+    // A download that stopped may leave zeros, and enough of those would pass for the missing
+    // blocks. So zeros at the end count as data only if the blocks need just that many.
+    size_t bare = file->size, end, sooner = 0;
+    while (!file->data[bare - 1] && file->data[bare - 2] != 0xff) bare--;
+    FL_TRY(find_end(*file, bare, &end));
+    if (!end && bare < file->size) {
+        FL_TRY(find_end(*file, file->size - 1, &sooner));
+        if (!sooner) FL_TRY(find_end(*file, file->size, &end));
+    }
+    if (!end) return FL_UNSUPPORTED;
     uint8_t *copy = fl_arena_take(arena, end + 2);
     if (!copy) return FL_NO_MEMORY;
-    memcpy(copy, data.data, end);
+    memcpy(copy, file->data, end);
     copy[end] = 0xff, copy[end + 1] = FL_EOI;
     *file = (fl_bytes){copy, end + 2};
     return FL_OK;

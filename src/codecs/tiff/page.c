@@ -184,6 +184,7 @@ static fl_status read_segment(segment *self, uint64_t index) {
     FL_TRY(self->file->status);
     if (!self->offset || !self->size) // its pixels are the file's "no data", which tifffile knows
         return fl_fail(self->file->error, FL_UNSUPPORTED, "the TIFF leaves out a strip or a tile");
+    self->offset += self->page->shift;
     return self->page->compression == FL_UNCOMPRESSED ? read_uncompressed(self)
                                                       : read_compressed(self);
 }

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t compression, predictor;
     bool is_plain; // so that fl_read_page can read it
     fl_tag offsets, sizes;
+    uint64_t shift; // of its segments from those offsets
 } fl_page;
 
 // FL_UNSUPPORTED if its values are of no dtype that the core has.

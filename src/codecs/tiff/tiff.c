@@ -3,16 +3,15 @@
 #include "codecs/tiff/tiff.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "codecs/exif.h"
 #include "codecs/tiff/compression.h"
-#include "codecs/tiff/page.h"
+#include "codecs/tiff/stack.h"
 
 enum { WHITE_IS_ZERO, BLACK_IS_ZERO, RGB };
 enum { NOT_ALPHA, PREMULTIPLIED_ALPHA, ALPHA };
 enum { IS_REDUCED = 1, IS_TRANSPARENCY_MASK = 4 };
-enum { MOST_PAGES = 65535, MOST_BANDS_LAST = 16 };
+enum { MOST_PAGES = 65535 };
 
 typedef struct {
     fl_tiff_file file;
@@ -25,16 +24,13 @@ typedef struct {
 #define FIRST(name, otherwise)                                                                     \
     fl_tag_value(&self->file, directory->tags[FL_TAG_##name], 0, otherwise)
 
-static fl_status keep_page(decoder *self, fl_picture *picture, const fl_directory *directory,
-                           int number) {
+static fl_status keep_page(decoder *self, fl_picture *picture, const fl_page *page) {
     if (self->count == self->room) {
         fl_page *pages = FL_TAKE(picture->arena, fl_page, self->room = 4 * self->room + 1);
         if (!pages) return FL_NO_MEMORY;
         self->pages = self->count ? memcpy(pages, self->pages, sizeof *pages * self->count) : pages;
     }
-    fl_page *page = &self->pages[self->count++];
-    page->number = number;
-    FL_TRY(fl_describe_page(&self->file, directory, picture->limits, page));
+    self->pages[self->count++] = *page;
     if ((int64_t)self->count * page->shape.channels > MOST_PAGES)
         return fl_fail(picture->error, FL_BAD_FILE,
                        "the TIFF is past the limit of %d bands and pages", MOST_PAGES);
@@ -42,6 +38,13 @@ static fl_status keep_page(decoder *self, fl_picture *picture, const fl_director
     return fl_fail(picture->error, FL_INVALID,
                    "the TIFF's pages differ in size, bands or dtype, so they cannot be the "
                    "channels of one image");
+}
+
+static fl_status keep_directory(decoder *self, fl_picture *picture, const fl_directory *directory,
+                                int number) {
+    fl_page page = {.number = number};
+    FL_TRY(fl_describe_page(&self->file, directory, picture->limits, &page));
+    return keep_page(self, picture, &page);
 }
 
 // A pyramid's smaller levels and a thumbnail are not pages.
@@ -53,25 +56,50 @@ static fl_status read_later_pages(decoder *self, fl_picture *picture, bool keeps
             FIRST(SUBFILE_TYPE, 0) & (IS_REDUCED | IS_TRANSPARENCY_MASK))
             continue;
         picture->traits.pages++;
-        if (keeps) FL_TRY(keep_page(self, picture, directory, number));
+        if (keeps) FL_TRY(keep_directory(self, picture, directory, number));
     }
     return FL_OK;
 }
 
-// Unless told otherwise, tifffile saves an array of (height, width, bands) with a page for each
-// row, and notes its shape. No stack of real pages is that narrow.
-static bool has_bands_last(decoder *self, const fl_directory *directory) {
-    char text[48] = {0};
-    fl_tag description = directory->tags[FL_TAG_DESCRIPTION];
-    fl_shape page = self->pages->shape;
-    if (page.width > MOST_BANDS_LAST || page.height <= page.width || page.channels > 1)
-        return false;
-    for (size_t i = 0; i + 1 < sizeof text; i++)
-        text[i] = (char)fl_tag_value(&self->file, description, i, 0);
-    int pages, height, width;
-    char end;
-    return sscanf(text, "{\"shape\": [%9d, %9d, %9d%c", &pages, &height, &width, &end) == 4 &&
-           end == ']' && pages > width && height == page.height && width == page.width;
+// Of a large stack, only the first page may have a directory. A description that promises pages for
+// which the file has no room is left over from another file.
+static fl_status add_unlisted_pages(decoder *self, fl_picture *picture, int64_t pages, bool keeps) {
+    fl_page first = self->pages[0];
+    uint64_t bytes = fl_shape_bytes(first.shape),
+             start = fl_tag_value(&self->file, first.offsets, 0, 0);
+    if (!first.is_plain || first.compression != FL_UNCOMPRESSED || self->file.size < start ||
+        (self->file.size - start) / bytes < (uint64_t)pages)
+        return FL_OK;
+    picture->traits.pages = (int)pages;
+    for (int i = 1; keeps && i < pages; i++) {
+        first.shift += bytes;
+        FL_TRY(keep_page(self, picture, &first));
+    }
+    return FL_OK;
+}
+
+static fl_status read_stack(decoder *self, fl_picture *picture, const fl_directory *first) {
+    fl_stack stack =
+        fl_read_stack(&self->file, first->tags[FL_TAG_DESCRIPTION], self->pages->shape);
+    self->has_bands_last = stack.order == FL_BANDS_LAST;
+    bool keeps = picture->keeps_pages || self->has_bands_last;
+    bool is_bands = stack.is_array && stack.pages > 1 && self->pages->shape.channels == 1;
+    if (keeps)
+        FL_TRY(read_later_pages(self, picture, true));
+    else if ((picture->warning || is_bands) && read_later_pages(self, picture, false) != FL_OK)
+        self->file.status = FL_OK; // they were only being counted
+    if (picture->traits.pages == 1 && (keeps || is_bands || picture->warning))
+        FL_TRY(add_unlisted_pages(self, picture, stack.pages, keeps));
+    // tifffile calls any three or four planes colours.
+    bool is_planes = stack.is_array && self->pages->is_planar && picture->reading == FL_AS_VALUES;
+    if (self->count > 1 || is_planes || (is_bands && picture->traits.pages > 1))
+        picture->traits.meaning = FL_BANDS;
+    if (stack.order != FL_BANDS_IN_DOUBT || self->count == 1) return FL_OK;
+    return fl_fail(
+        picture->error, FL_INVALID,
+        "the TIFF holds an array of (%d, %d, %d), whose bands may be first or last: save it "
+        "with metadata={'axes': 'CYX'} or 'YXC', or pass the array",
+        self->count, self->pages->shape.height, self->pages->shape.width);
 }
 
 static fl_status find_orientation(decoder *self, fl_picture *picture,
@@ -98,9 +126,8 @@ static fl_status interpret(decoder *self, fl_picture *picture, const fl_director
     bool is_colour = photometric <= RGB && (!extras || extra != NOT_ALPHA);
     bool is_jpeg = page->compression == FL_JPEG || page->compression == FL_OLD_JPEG;
     bool needs_converting = photometric > RGB || extra == PREMULTIPLIED_ALPHA;
-    bool is_pillows = photometric > RGB ? page->shape.channels <= 4
-                                        : is_colour && (is_jpeg || page->bits < 8 ||
-                                                        photometric == WHITE_IS_ZERO);
+    bool is_pillows =
+        photometric > RGB ? page->shape.channels <= 4 : is_colour && (is_jpeg || page->bits < 8);
     if ((is_pillows && page->bits <= 8) || (needs_converting && picture->reading == FL_AS_COLOURS))
         return FL_UNSUPPORTED;
     picture->traits.meaning = is_colour ? FL_COLOURS : FL_BANDS;
@@ -125,19 +152,14 @@ static fl_status open_tiff(fl_picture *picture) {
     fl_directory first;
     FL_TRY(fl_read_tiff_header(&self->file));
     FL_TRY(fl_read_directory(&self->file, &first));
-    FL_TRY(keep_page(self, picture, &first, 0));
+    FL_TRY(keep_directory(self, picture, &first, 0));
     FL_TRY(interpret(self, picture, &first));
     FL_TRY(find_orientation(self, picture, &first));
-    self->has_bands_last = has_bands_last(self, &first);
     FL_TRY(self->file.status);
-    if (picture->keeps_pages || self->has_bands_last)
-        FL_TRY(read_later_pages(self, picture, true));
-    else if (picture->warning && read_later_pages(self, picture, false) != FL_OK)
-        self->file.status = FL_OK; // they were only being counted
+    FL_TRY(read_stack(self, picture, &first));
 
     fl_shape page = picture->shape = self->pages->shape;
     picture->shape.channels *= self->count;
-    if (self->count > 1) picture->traits.meaning = FL_BANDS;
     if (!self->has_bands_last) return FL_OK;
     picture->shape = (fl_shape){page.height, self->count, page.width, page.dtype};
     picture->traits.pages = 1;
