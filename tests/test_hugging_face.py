@@ -130,7 +130,7 @@ def test_masks_in_a_columns_mode(mode):
     ("feature", "shape", "dtype"),
     [
         (Array3D((6, 8, 3), "uint8"), (6, 8, 3), "uint8"),
-        (Array3D((None, 8, 13), "uint16"), (6, 8, 13), "uint16"),
+        (Array3D((None, 24, 13), "uint16"), (20, 24, 13), "uint16"),
         (Array2D((6, 8), "float32"), (6, 8), "float32"),
         (List(List(List(Value("uint8"), length=3))), (6, 8, 3), "uint8"),
         (datasets.LargeList(List(Value("int64"))), (6, 8), "int64"),
@@ -177,3 +177,20 @@ def test_a_column_that_holds_no_image_is_refused():
             fl.HuggingFace(dataset, "x")
     with pytest.raises(ValueError, match="mask="):
         fl.HuggingFace(column(FILES), label="x")
+
+
+@pytest.mark.parametrize(
+    "shape", [(13, 16, 16), (4, 32, 32), (2, 6, 8), (13, 20, 24), (40, 8, 8), (20, 60, 70)]
+)
+def test_the_band_axis_is_found_at_either_end(shape):
+    pixels = np.random.default_rng(0).integers(0, 255, shape, np.uint8)
+    for stored in (pixels, pixels.transpose(1, 2, 0)):
+        source = fl.HuggingFace(column([stored], Array3D(stored.shape, "uint8")))
+        assert np.array_equal(rows(source)[0], pixels)
+
+
+@pytest.mark.parametrize("shape", [(6, 8, 13), (8, 8, 8), (20, 30, 40)])
+def test_an_unclear_band_axis_is_an_error(shape):
+    source = fl.HuggingFace(column([np.zeros(shape, np.uint8)], Array3D(shape, "uint8")))
+    with pytest.raises(ValueError, match=r"column 'x' has the shape.*fl\.Files"):
+        rows(source)

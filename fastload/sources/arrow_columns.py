@@ -14,6 +14,7 @@ from fastload.errors import DecodeError
 from fastload.sources.source import LazyColumn
 from fastload.sources.zip_index import ZipIndex
 
+_MOST_USUAL_BANDS = 16  # Sentinel-2 has 13
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _IN_LOCAL_ZIP = re.compile(r"zip://+(?P<name>((?!::).)+)::(file://)?(?P<archive>((?!::|://).)+)")
 
@@ -123,6 +124,19 @@ class _Arrays(_Column):
         if values.null_count or not len(values):
             raise DecodeError(f"the column {self._name!r} lacks pixels in this row")
         array: NDArray[Any] = values.to_numpy(zero_copy_only=False).reshape(shape)
-        # An image processor's "pixel_values" have their channels first.
-        is_planar = len(shape) == 3 and shape[0] in (1, 3) and min(shape[1:]) > 4
-        return array.transpose(1, 2, 0) if is_planar else array
+        return array.transpose(1, 2, 0) if array.ndim == 3 and self._is_planar(*shape) else array
+
+    def _is_planar(self, first: int, middle: int, last: int) -> bool:
+        """Whether the bands come first, as in an image processor's "pixel_values"."""
+        if last <= 4:
+            return False
+        if (first == middle) != (middle == last):  # a square picture
+            return middle == last
+        bands, side = min(first, last), min(middle, max(first, last))
+        if bands <= 4 < side or bands <= _MOST_USUAL_BANDS < side or 3 * bands <= side:
+            return bands == first
+        raise ValueError(
+            f"the column {self._name!r} has the shape {(first, middle, last)}, which does not show "
+            "whether its bands come first or last: give its rows to fl.Files, as tensors if first "
+            "or as NumPy arrays if last"
+        )
