@@ -73,7 +73,16 @@ def test_coco_gets_only_the_options_that_were_given(tmp_path, monkeypatch):
     assert given == {"crowds": "keep", "mode": "L"}
 
 
-@pytest.mark.parametrize("option", [("--crowds", "keep"), ("--mask-threshold", 1)])
+@pytest.mark.parametrize(
+    "option",
+    [("--crowds", "keep"), ("--mask-threshold", 1), ("--label", "cls"), ("--images", "jpg")],
+)
 def test_an_option_that_would_do_nothing_is_refused(tmp_path, option):
     with pytest.raises(ValueError, match=option[0]):
         source_for(make(tmp_path, "a.jpg"), *option)
+
+
+def test_a_shards_keys_can_be_named(tmp_path):
+    (tmp_path / "a.tar").write_bytes(tar({"0.a.jpg": b"x", "0.b.jpg": b"x", "0.b.cls": b"7"}))
+    assert source_for(tmp_path, "--images", "a.jpg").images[0].name == "0.a.jpg"
+    assert source_for(tmp_path, "--images", "b.jpg", "--label", "b.cls").targets == [7]

@@ -51,7 +51,7 @@ def test_a_flat_folder(tmp_path, monkeypatch):
 
 
 def test_messages_point_to_the_source_for_a_flat_folder(tmp_path):
-    root = str(make(tmp_path, "a.jpg"))
+    root = str(put(make(tmp_path, "a.jpg"), {"x.exr": EXR}))
     for call in (fl.ImageFolder, fl.Loader, fl.check):
         with pytest.raises((FileNotFoundError, TypeError)) as caught:
             call(root)
@@ -156,3 +156,17 @@ def test_folders_take_the_options_for_pixels(tmp_path):
     expected = fl.Files([], masks=[], mask_threshold=127, **options).fields
     assert fl.SegmentationFolder(tmp_path, mask_threshold=127, **options).fields == expected
     assert fl.ImageFolder(tmp_path, **options).fields == expected[:1]
+
+
+@pytest.mark.parametrize("suffix", ["pcx", "SGI", "dds"])
+def test_an_image_with_a_rare_extension_is_called_an_image(tmp_path, suffix):
+    (tmp_path / "b").mkdir()
+    Image.new("RGB", (8, 6), (1, 2, 3)).save(path := tmp_path / f"b/0.{suffix}")
+    for kind in (fl.Files, fl.ImageFolder):
+        with pytest.raises(FileNotFoundError, match=f"0.{suffix} have a rare extension"):
+            kind(tmp_path)
+    source = fl.ImageFolder(make(tmp_path, "a/0.jpg"))
+    assert source.images == ["a/0.jpg"]
+    assert left_out(source, tmp_path)["Images with a rare extension"] == [f"b/0.{suffix}"]
+    ((images,),) = fl.Loader(fl.Files([path]))
+    assert images[0, :, 0, 0].tolist() == [1, 2, 3]

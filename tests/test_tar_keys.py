@@ -57,7 +57,8 @@ def test_no_folders_name_hides_a_member(tmp_path, folder):
     ("members", "keys"),
     [
         (["0.JPG", "0.Cls"], {}),
-        (pairs("0", "__meta__/0", "a/__b__/0", "__c"), {}),
+        (pairs("0", "__meta__/0", "a/__b__/0", "__c"), {"label": "cls"}),
+        (pairs("./0", "./__background__/1"), {}),
         (["._0.jpg", "0.jpg", "._0.cls", "0.cls", "README", "__index__"], {}),
         (pairs("0", "1", "0"), {}),
         (["0.png", "0.cls", "1.png", "1.jpg", "1.id"], {"image": "jpg;png", "label": "cls;id"}),
@@ -82,7 +83,8 @@ def test_a_samples_members_need_not_be_neighbours(tmp_path):
         (pairs("cam_1.5x"), r"cam_1\.5x\.cls gives no label.*'5x\.cls'.*label="),
         (["0.jpg", "0.5x.cls"], r"0\.5x\.cls gives no label"),
         (["0.jpg", "1.5x.CLS"], r"1\.5x\.CLS gives no label"),
-        (["0.jpg", "0.cls", "0.fine.cls"], r"0\.fine\.cls gives no label"),
+        (["0.jpg", "0.cls", "1.jpg", "1.fine.cls"], r"1\.fine\.cls gives no label"),
+        (pairs("0", "__bg__/1"), r"__bg__/1\.cls gives no label.*holds no samples"),
         (["0.jpg", "0.cls.txt"], r"0\.cls\.txt gives no label"),
         (pairs("0", "a/.1"), r"\.1\.cls gives no label.*starts with a dot"),
         (["0.jpg", "0.cls", "0.JPG"], "twice"),
@@ -96,6 +98,16 @@ def test_a_samples_members_need_not_be_neighbours(tmp_path):
 def test_a_cls_member_gives_a_label_or_an_error(tmp_path, members, cause):
     with pytest.raises((ValueError, fl.DecodeError), match=cause):
         fl.Tars(shard(tmp_path, *members))
+
+
+def test_extras_beside_good_labels_are_listed(tmp_path):
+    path = shard(tmp_path, "./0.jpg", "./0.cls", "0.coarse.cls", "0.cls.txt", "labels.cls.json")
+    source = fl.Tars(path)
+    assert (list(map(repr, source.images)), source.targets) == ([f"{path}/0.jpg"], [1])
+    assert left_out(source, path) == {
+        "Files that are not images": ["labels.cls.json"],
+        "Keys that are not read": ["*.cls.txt", "*.coarse.cls"],
+    }
 
 
 def test_named_keys_choose_among_labels(tmp_path):
@@ -169,3 +181,11 @@ def test_shards_take_the_options_for_pixels(tmp_path):
 def test_a_range_that_runs_backwards_is_not_an_empty_one(tmp_path):
     with pytest.raises(ValueError, match="backwards"):
         fl.Tars([shard(tmp_path, "0.jpg"), tmp_path / "{3..1}.tar"])
+
+
+@pytest.mark.parametrize("beside", [[], ["0.cls"]])
+def test_an_image_with_a_rare_extension_needs_its_key(tmp_path, beside):
+    path = shard(tmp_path, "0.pcx", *beside)
+    with pytest.raises((FileNotFoundError, ValueError), match=r"0\.pcx have a rare.*image="):
+        fl.Tars(path)
+    assert len(fl.Tars(path, image="pcx")) == 1

@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--images", metavar="PATTERN", help="such as 'images/{id}.jpg', or a tar key"
     )
     parser.add_argument("--masks", metavar="PATTERN", help="such as 'masks/{id}.png', or a tar key")
+    parser.add_argument("--label", metavar="KEY", help="the tar key of the labels")
     parser.add_argument("--coco", metavar="JSON", help="annotations for the images in PATH")
     parser.add_argument("--crowds", choices=["drop", "keep"], help="with --coco")
     parser.add_argument("--mode", choices=get_args(Mode), help="the channels that photos come with")
@@ -40,8 +41,11 @@ def colour(text: str) -> Background:
 
 def source(options: argparse.Namespace) -> fl.Files | fl.Coco:
     root = os.path.abspath(os.path.expanduser(options.path))
-    if bool(options.images) != bool(options.masks):
-        raise ValueError("--images and --masks go together")
+    if options.coco or not _has_shards(root):
+        if bool(options.images) != bool(options.masks):
+            raise ValueError("--images and --masks go together, except for tar shards")
+        if options.label:
+            raise ValueError("--label goes with tar shards")
     if options.crowds and not options.coco:
         raise ValueError("--crowds goes with --coco")
     found = _source(root, options)
@@ -55,8 +59,9 @@ def _source(root: str, options: argparse.Namespace) -> fl.Files | fl.Coco:
     for_pairs = for_photos | _given(options, "mask_threshold")
     if options.coco:
         return fl.Coco(root, options.coco, **for_photos, **_given(options, "crowds"))
-    if root.endswith(".tar") or glob.glob(glob.escape(root) + "/*.tar"):
-        return fl.Tars(root, image=options.images, mask=options.masks, **for_pairs)
+    if _has_shards(root):
+        keys = {"image": options.images, "label": options.label, "mask": options.masks}
+        return fl.Tars(root, **keys, **for_pairs)
     if options.images:
         return _pairs(root, options.images, options.masks, **for_pairs)
     if os.path.isfile(root):
@@ -68,6 +73,10 @@ def _source(root: str, options: argparse.Namespace) -> fl.Files | fl.Coco:
     # A stray image or two must not hide that the rest are in class folders.
     is_flat = 2 * sum("/" not in path for path in files.images) >= len(files)
     return files if is_flat else fl.ImageFolder(root, **for_photos)
+
+
+def _has_shards(root: str) -> bool:
+    return root.endswith(".tar") or bool(glob.glob(glob.escape(root) + "/*.tar"))
 
 
 def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:

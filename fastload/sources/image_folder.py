@@ -56,8 +56,8 @@ class ImageFolder(Files):
         empty = [name for name, own in zip(present, found, strict=True) if not own]
         if not images:
             raise FileNotFoundError(
-                f"no images in the class folders of {root}"
-                + (listing.unreadable() or _expected_layout(root))
+                f"no images in the class folders of {root}: expected {root}/<class>/<image>. "
+                f"For a flat folder of images, use fl.Files({root!r}){listing.why_no_images()}"
             )
         if unreadable := listing.unreadable(set(empty)):
             raise FileNotFoundError(
@@ -87,10 +87,6 @@ class ImageFolder(Files):
             if names
         }
         return unused | super()._find_left_out()
-
-
-def _expected_layout(root: str) -> str:
-    return f": expected {root}/<class>/<image>. For a flat folder of images, use fl.Files({root!r})"
 
 
 def _class_names(classes: Iterable[str]) -> list[str]:

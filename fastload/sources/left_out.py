@@ -12,6 +12,12 @@ from fastload.sources.file_names import is_litter, suffix_of
 LeftOut: TypeAlias = dict[str, list[str]]  # paths, under short plural headings
 
 _MOST_FILES_OPENED = 100  # for the sake of a message
+# Pillow reads these. Counting them as images would change the samples of existing folders.
+_UNLISTED_SUFFIXES = frozenset(
+    "avifs blp bw cur dcx dds fit fits ftc ftu gbr icb icns ico iim im j2c jpc jpf jpx msp pcd pcx "
+    "pfm psd pxr ras rgb rgba sgi vda vst xbm xpm".split()
+)
+_TO_LOAD_UNLISTED = "give fl.Files a list of their paths, or fl.Tars their key as image="
 
 
 def grouped(entries: Iterable[tuple[str | None, str]]) -> LeftOut:
@@ -40,7 +46,19 @@ def heading_for_file(name: str, image_suffixes: Set[str]) -> str | None:
         return "Hidden images" if suffix_of(name) in image_suffixes else None
     if (known := format_named(name)) and known.reader:
         return f"{known.name} files ({known.reader})"
+    if _is_unlisted(name):
+        return f"Images with a rare extension ({_TO_LOAD_UNLISTED})"
     return "Files that are not images"
+
+
+def _is_unlisted(path: str) -> bool:
+    return os.path.splitext(path)[1][1:].lower() in _UNLISTED_SUFFIXES
+
+
+def unlisted_among(paths: Iterable[str]) -> str:
+    """The end of a message: the first image that can be read, but only if it is asked for."""
+    path = next(filter(_is_unlisted, paths), None)
+    return f"; images like {path} have a rare extension: {_TO_LOAD_UNLISTED}" if path else ""
 
 
 def unreadable_among(paths: Iterable[str], may_open: bool = True) -> str:

@@ -9,7 +9,13 @@ from pathlib import Path
 
 from fastload import _core, _pillow
 from fastload.sources import file_names
-from fastload.sources.left_out import LeftOut, grouped, heading_for, unreadable_among
+from fastload.sources.left_out import (
+    LeftOut,
+    grouped,
+    heading_for,
+    unlisted_among,
+    unreadable_among,
+)
 from fastload.threads import Threads
 
 _THREADS = 4
@@ -119,9 +125,14 @@ class Listing:
             for name in names.split("/")
         )
 
-    def unreadable(self, subfolders: Set[str] | None = None) -> str:
-        """As `unreadable_among`, for all that was listed or for these subfolders of the root."""
+    def unreadable(self, subfolders: Set[str]) -> str:
+        """As `unreadable_among`, for these subfolders of the root."""
         return unreadable_among(self._passed_over_paths(subfolders))
+
+    def why_no_images(self) -> str:
+        """The end of a message, if the files that were passed over show a cause."""
+        paths = self._passed_over_paths()
+        return unreadable_among(paths) or unlisted_among(paths)
 
     def left_out(self) -> LeftOut:
         entries = [(heading_for(path, self._suffixes), path) for path in self._passed_over_paths()]
@@ -132,7 +143,7 @@ class Listing:
         below = self.images_under(self.subfolders)
         images = list(itertools.chain(self.own_images, *below))
         if not images:
-            raise FileNotFoundError(f"no images in {self.root}{self.unreadable()}")
+            raise FileNotFoundError(f"no images in {self.root}{self.why_no_images()}")
         return images
 
 

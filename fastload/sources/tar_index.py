@@ -50,9 +50,7 @@ def _walk(file: BinaryIO, path: str, listed: Listed | None) -> Iterator[Member]:
             else:  # which is an error only if it is used
                 start, size = 0, 0
         if kind in b"0\x00127":
-            seen[name] = Member(
-                path, os.fsdecode(name).removeprefix("./"), start, size, listed, hashed
-            )
+            seen[name] = Member(path, os.fsdecode(name), start, size, listed, hashed)
             yield seen[name]
         extended = {}
     _check_tail(file, at, length)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeAlias
 from fastload.fields import Listed, Member
 from fastload.sources import tar_index
 from fastload.sources.file_names import LITTER_FOLDERS, is_litter, suffix_of
-from fastload.sources.left_out import heading_for_file, unreadable_among
+from fastload.sources.left_out import heading_for_file, unlisted_among, unreadable_among
 from fastload.sources.tar_labels import read_label
 
 _Group: TypeAlias = dict[str, Member]  # by key
@@ -45,6 +45,7 @@ class Shard:
         self._sample_keys = {"cls", *keys.image, *keys.label, *keys.mask}
         self._unread_keys: set[str] = set()
         self.left_out: list[tuple[str | None, str]] = []
+        self.lost_label: str | None = None  # an error, unless every sample has a label anyway
         with open(path, "rb", buffering=0) as file:
             groups = _joined(self._runs(tar_index.members(file, path, Listed.of(file))))
             self.samples = [one for group in groups if (one := self._sample(group, file))]
@@ -59,13 +60,17 @@ class Shard:
         """Neighbours whose paths agree up to the first dot of the last part."""
         base, run = "", _Group()
         for member in members:
+            is_metadata = _METADATA.match(member.name)  # which "./__x__/" is not, in WebDataset
+            member.name = member.name.removeprefix("./")
             folder, slash, name = member.name.rpartition("/")
             stem, dot, key = name.partition(".")
             if is_litter(name):
                 continue
-            if _METADATA.match(member.name) or not LITTER_FOLDERS.isdisjoint(folder.split("/")):
+            if is_metadata or not LITTER_FOLDERS.isdisjoint(folder.split("/")):
+                self._note_lost_label(member, "a folder such as __meta__ holds no samples")
                 self.left_out.append(("Metadata members", repr(member)))
             elif not (stem and dot):
+                self._note_lost_label(member, "a file whose name starts with a dot is in no sample")
                 self._leave_out(member)
             else:
                 if run and folder + slash + stem != base:
@@ -81,13 +86,14 @@ class Shard:
         keys = self._keys
         if self._sample_keys.isdisjoint(group) and not self._images_in(group):  # a README, say
             for member in group.values():
+                self._note_lost_label(member)
                 self._leave_out(member)
             return None
         mask = _pick(keys.mask, group)
         label = _pick(keys.label, group) or ("cls" if "cls" in group else None)
         image = _pick(keys.image, group) or self._only_image(group, mask)
         for key in group.keys() - {image, label, mask}:
-            self._refuse_lost_label(group[key])
+            self._note_lost_label(group[key])
             self._unread_keys.add(key)
         value = read_label(group[label], file) if label else None
         return Sample(group[image], value, group[mask] if mask else None)
@@ -98,8 +104,9 @@ class Shard:
     def _only_image(self, group: _Group, mask: str | None) -> str:
         images = [key for key in self._images_in(group) if key != mask]
         if not images:
-            unreadable = unreadable_among(map(repr, group.values()), may_open=False)
-            raise ValueError(f"{_name(group)} has no image{unreadable}")
+            paths = list(map(repr, group.values()))
+            cause = unreadable_among(paths, may_open=False) or unlisted_among(paths)
+            raise ValueError(f"{_name(group)} has no image{cause}")
         if len(images) > 1:
             raise ValueError(
                 f"{_name(group)} has the images {', '.join(images)} ({_FIRST_DOT}): "
@@ -108,22 +115,22 @@ class Shard:
         return images[0]
 
     def _leave_out(self, member: Member) -> None:
-        self._refuse_lost_label(member)
         name = member.name.rpartition("/")[2]
         heading = heading_for_file(name, self._suffixes) if "." in name else "Members with no key"
         self.left_out.append((heading, repr(member)))
 
-    def _refuse_lost_label(self, member: Member) -> None:
-        stem, _, key = member.name.rpartition("/")[2].lower().partition(".")
+    def _note_lost_label(self, member: Member, why_dropped: str = "") -> None:
+        key = member.name.rpartition("/")[2].lower().partition(".")[2]
         if "cls" not in key.split(".") or any(self._keys):
             return
-        cause = "a file whose name starts with a dot is in no sample"
-        if stem:
-            cause = f"{_FIRST_DOT}, so its key is {key!r}, not 'cls'"
-        raise ValueError(
+        cause = why_dropped or f"{_FIRST_DOT}, so its key is {key!r}, not 'cls'"
+        message = (
             f"{member} gives no label: {cause}. "
             "Rename the files, or name the keys to read with image= and label="
         )
+        if why_dropped and suffix_of(key) == "cls":  # its whole sample is lost with it
+            raise ValueError(message)
+        self.lost_label = self.lost_label or message
 
 
 def _joined(runs: Iterable[tuple[str, _Group]]) -> list[_Group]:

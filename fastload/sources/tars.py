@@ -12,7 +12,7 @@ from typing import Any
 
 from fastload.sources.file_names import image_suffixes, is_litter
 from fastload.sources.files import Files
-from fastload.sources.left_out import LeftOut, grouped
+from fastload.sources.left_out import LeftOut, grouped, unlisted_among
 from fastload.sources.tar_samples import Keys, Shard, alternatives
 
 _READERS = 8  # shards open at once while they are listed
@@ -52,8 +52,12 @@ class Tars(Files):
         with concurrent.futures.ThreadPoolExecutor(_READERS) as readers:
             shards = list(readers.map(read, self.shards))
         samples = [sample for shard in shards for sample in shard.samples]
+        lost_label = next((shard.lost_label for shard in shards if shard.lost_label), None)
+        if lost_label and (not samples or any(sample.label is None for sample in samples)):
+            raise ValueError(lost_label)
         if not samples:
-            raise FileNotFoundError(f"no images in {pattern!r:.200}")
+            members = (member for shard in shards for _, member in shard.left_out)
+            raise FileNotFoundError(f"no images in {pattern!r:.200}{unlisted_among(members)}")
         images, labels, masks = map(list, zip(*samples, strict=True))
         is_labelled = bool(label) or any(value is not None for value in labels)
         if is_labelled and not label and None in labels:
