@@ -238,7 +238,8 @@ def write_coco(folder):
         images.append(
             {"id": number, "file_name": f"{number}.png", "height": 70, "width": pixels.shape[1]}
         )
-    annotations += [{**annotations[0], "iscrowd": 1}, {**annotations[0], "bbox": [5, 5, 0, 9]}]
+    line = {"bbox": [5, 5, 0, 9], "segmentation": []}
+    annotations += [{**annotations[0], "iscrowd": 1}, annotations[0] | line]
     categories = [
         {"id": 3, "name": "a", "keypoints": ["left_top", "right_top", "middle"]},
         {"id": 4, "name": "b"},

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from pycocotools import mask as mask_tools
 from support import exif, noise
+from test_listing import put
 
 import fastload as fl
 from fastload import transforms as T
@@ -72,6 +73,7 @@ def compressed(mask):
         ({"height": None}, {}),
         *[({}, {"area": no}) for no in (None, [], ABSENT)],
         *[({}, {"bbox": no, "area": None}) for no in ([], None, ABSENT, [0] * 4, [-1] * 4)],
+        *[({}, {"bbox": line}) for line in ([5, 5, 0, 20], [5, 5, 20, 0])],
         ({}, {"bbox": [30, 25, -20, -20]}),
         ({}, {"segmentation": SQUARE}),
         ({}, {"segmentation": np.reshape(SQUARE, (4, 2)).tolist()}),
@@ -104,6 +106,11 @@ def test_other_spellings_give_the_same_target(coco, image, own):
             ({"segmentation": bad}, "segmentation")
             for bad in (None, ABSENT, [], [[]], [[1, 2, 3, 4]], [[*SQUARE, 1]], [[1e9] * 6], "x")
         ],
+        *[
+            ({"segmentation": empty}, "segmentation")
+            for empty in ([[0] * 8], [[5] * 6], [[1, 1, 5, 5, 9, 9]], compressed(0 * MASK))
+        ],
+        ({"segmentation": [[0, 0, 1e9, 0, 0, 9]]}, "segmentation"),
         ({"segmentation": {"size": [40, 60], "counts": [2400]}}, "segmentation"),
         ({"segmentation": {"size": [40, 60], "counts": [5, 5]}}, "counts"),
         ({"segmentation": compressed(MASK[:20]) | {"size": [40, 60]}}, "counts"),
@@ -134,6 +141,12 @@ def test_a_bad_annotation_is_named_with_its_key(coco, own, key):
         ],
         ({"top": {"annotations": ABSENT, "anotations": []}}, "'anotations'"),
         ({"top": {"annotations": ABSENT}, "images": [{"annotations": [{}]}]}, "inside image 77"),
+        *[
+            ({"top": {"annotations": none, "objects": grouped}}, "'annotations'.*'objects'")
+            for none in (ABSENT, [])
+            for grouped in ({"1": [], "77": [{"bbox": BOX}]}, {"88": {"image_id": 77}})
+        ],
+        ({"top": {"annotations": ABSENT}, "images": [{"objects": [{}]}]}, "inside image 77"),
         ({"crowds": True}, "crowds must be"),
         ({"mode": "BGR"}, "mode must be"),
     ],
@@ -143,8 +156,24 @@ def test_a_bad_file_is_refused(coco, changes, cause):
         targets(coco(**changes))
 
 
-def test_a_file_of_photos_alone_loads(coco):
-    source = coco(top={"annotations": ABSENT, "annotator": "Ann", "licenses": [{"id": 1}]})
+@pytest.mark.parametrize("polygon", [[5, 5, 5.1, 5, 5, 5.1], [5, 5, 5.1, 5.1, 5.2, 5.2]])
+def test_a_tiny_outline_is_an_object_and_an_empty_record_is_listed(coco, polygon):
+    tiny = {"segmentation": [polygon]}
+    source = coco(tiny, {"bbox": [0] * 4, "segmentation": [[0] * 8]}, masks=True)
+    assert targets(source)[0]["masks"] == [(0 * MASK).tolist()]
+    assert source.left_out == {"Empty boxes": ["annotation 89 of image 77 (a.jpg)"]}
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        {"annotations": ABSENT, "annotator": "Ann", "licenses": [{"id": 1}]},
+        {"annotations": ABSENT, "annotators": ["Ann"]},
+        {"annotations": [], "annotators": [{"name": "Ann"}], "annotation_info": {"bbox": "xywh"}},
+    ],
+)
+def test_a_file_of_photos_alone_loads(coco, top):
+    source = coco(top=top)
     assert (targets(source)[0]["boxes"], source.remarks) == ([], ["The file has no annotations."])
 
 
@@ -154,6 +183,16 @@ def test_objects_stay_with_their_photos_in_the_files_order(coco):
     source = pickle.loads(pickle.dumps(coco(*objects, images=[{"id": id} for id in ids])))
     got = [(one["image_id"], one["labels"]) for one in targets(source.subset([2, 0, 1]))]
     assert got == [("b", [2, 5, 8]), ("1_2", [0, 3, 6]), ("12", [1, 4, 7])]
+
+
+def test_ids_with_leading_zeros_are_text(coco):
+    images = [{"id": id} for id in ("01", "1", "000123")]
+    objects = [{"image_id": id, "category_id": at} for at, id in enumerate([1, "01", 123, "1.0"])]
+    got = [(one["image_id"], one["labels"]) for one in targets(coco(*objects, images=images))]
+    assert got == [("01", [1]), ("1", [0, 3]), ("000123", [2])]
+    assert targets(coco({"image_id": "077", "category_id": "01"}))[0]["labels"] == [1]
+    with pytest.raises(ValueError, match=r"annotation 88.*'01' or '001'"):
+        coco({"image_id": 1}, images=[{"id": "01"}, {"id": "001"}])
 
 
 def test_crowds(coco):
@@ -237,6 +276,46 @@ def test_a_namesake_does_not_stand_in_for_a_missing_photo(coco, names):
         targets(coco(images=images))
 
 
+URL = "http://host.invalid/"
+
+
+@pytest.mark.parametrize(
+    ("names", "root", "stored", "found"),
+    [
+        (["../test/1.jpg"], "val", ["val/1.jpg"], [None]),
+        (["../old/1.jpg"], "new", ["new/1.jpg", "old/2.jpg"], [None]),
+        (["{}/all/day/1.jpg"], "all", ["all/1.jpg"], [None]),
+        (["C:\\d\\cam2\\1.jpg"], "all", ["all/1.jpg", "all/cam1/1.jpg"], [None]),
+        (["C:\\d\\cam2\\1.jpg"], "cam1", ["cam1/1.jpg"], [None]),
+        (["C:/d/day/1.jpg"], "all", ["all/1.jpg", "all/day/2.jpg"], [None]),
+        (["C:/d/day/1.jpg", "C:/d/2.jpg"], "all", ["all/1.jpg", "all/2.jpg"], [None, 1]),
+        (["C:/day/1.jpg", "C:/night/2.jpg"], "night", ["night/1.jpg", "night/2.jpg"], [None, 1]),
+        (["C:/day/1.jpg", "C:/night/2.jpg"], "all", ["all/1.jpg", "all/night/2.jpg"], [None, 1]),
+        (["C:/train/images/1.jpg"], "val/images", ["val/images/1.jpg"], [None]),
+        ([URL + "test2017/1.jpg"], "val2017", ["val2017/1.jpg"], [None]),
+        (["C:/d/images/1.jpg"], "aug", ["aug/1.jpg", "images/1.jpg"], [0]),
+        (["C:/d/images/1.jpg"], "aug", ["aug/2.jpg", "images/1.jpg"], [None]),
+        (["/1.jpg"], "all", ["all/1.jpg"], [0]),
+        (["/d/upload/3/1.jpg", "/d/upload/4/2.jpg"], "val", ["val/1.jpg", "val/2.jpg"], [0, 1]),
+        *[
+            ([URL + "train2017/1.jpg", URL + "val2017/2.jpg"], root, stored, [0, 1])
+            for root, stored in [
+                ("", ["train2017/1.jpg", "val2017/2.jpg", "1.jpg"]),
+                ("val2017", ["train2017/1.jpg", "val2017/2.jpg", "val2017/1.jpg"]),
+                ("train2017", ["train2017/1.jpg", "val2017/2.jpg", "train2017/2.jpg"]),
+                ("all", ["all/1.jpg", "all/2.jpg"]),
+            ]
+        ],
+    ],
+)
+def test_a_path_leads_to_its_own_photo_or_to_none(coco, tmp_path, names, root, stored, found):
+    put(tmp_path, dict.fromkeys(stored, b""))
+    images = [{"id": id, "file_name": name.format(tmp_path)} for id, name in enumerate(names, 77)]
+    paths = [path for *_, path in coco(images=images, root=tmp_path / root, with_paths=True)]
+    at = {str(tmp_path / name): at for at, name in enumerate(stored)}
+    assert list(map(at.get, map(os.path.normpath, paths))) == found
+
+
 def test_a_turned_photo_of_unknown_size(coco, tmp_path):
     Image.fromarray(noise(60, 40)).save(tmp_path / "a.jpg", exif=exif(6))
 
@@ -313,11 +392,27 @@ def flipped(source, transform=FLIP, **options):
     """left_eye,right_eye L_Eye,R_Eye eye_l,eye_r eye.L,eye.R LEye,REye eyeL,eyeR LeftEye,RightEye
     EYE-LEFT,EYE-RIGHT lefteye,righteye lhip,rhip LHIP,RHIP lt_ear,rt_ear left,right L1,R1
     front_left_paw,front_right_paw wheel_fl,wheel_fr Left_Ear,ear_r l_collar,r_collar
-    left_eye_right_end,right_eye_left_end""".split(),
+    left_eye_right_end,right_eye_left_end l_r_paw,r_r_paw r_l_paw,r_r_paw""".split(),
 )
 def test_sides_are_known_by_their_names(coco, pair):
     categories = [{"keypoints": ["rear", *pair.split(",")]}]
     assert flipped(coco({"keypoints": POINTS}, categories=categories)) == [[11, 13, 12]]
+
+
+def test_an_r_beside_a_side_may_be_the_rear(coco):
+    names = ["left_f_wheel", "right_f_wheel", "left_r_wheel", "right_r_wheel", "leg", "root"]
+    points = [value for y in range(6) for value in (9, y, 2)]
+    source = coco({"keypoints": points}, categories=[{"keypoints": names}])
+    assert flipped(source) == [[1, 0, 3, 2, 4, 5]]
+
+
+@pytest.mark.parametrize(
+    "name", "lshoulder rsholder rhip lelbow wristr leftear wheel_fl left_r_wheel".split()
+)
+def test_a_sided_name_needs_a_partner(coco, name):
+    source = coco({"keypoints": POINTS}, categories=[{"keypoints": ["l_eye", "r_eye", name]}])
+    with pytest.raises(ValueError, match=f"'{name}' has no partners.*flip_pairs="):
+        flipped(source)
 
 
 def test_each_category_has_its_own_pairs_and_count(coco):

@@ -149,13 +149,13 @@ class Annotations:
     def _derived_corners(
         self, row: int, record: dict[str, Any], points: array[float] | None, flat: Corners
     ) -> Corners | None:
-        is_line = flat[:2] != flat[2:]  # drawn so, and not a stand-in for a missing box
-        outline = None if is_line else read_outline(record.get("segmentation"))
-        if outline and (corners := corners_of(outline)) and _has_area(corners):
+        outline = read_outline(record.get("segmentation"))
+        if outline and (corners := corners_of(outline)):
             self.tolerated["The box round the outline stands in for an empty 'bbox'"].append(row)
             if isinstance(outline, Rle):  # its size has yet to be checked against the photo's
                 self.outlines.add(row, outline)
             return corners
+        is_line = flat[:2] != flat[2:]  # drawn so, and not a stand-in for a missing box
         corners = _corners_of_points(points) if points else None
         if corners and (not is_line or math.dist(corners, flat) <= 1):
             self.tolerated["The box round the keypoints stands in for an empty 'bbox'"].append(row)
@@ -174,10 +174,6 @@ def _no_rows() -> array[int]:
 def _name(row: int, id: Any, image_id: Any) -> str:
     own = f"annotations[{row}]" if id is None else f"annotation {id}"
     return own if image_id is None else f"{own} of image {image_id}"
-
-
-def _has_area(corners: Corners) -> bool:
-    return corners[2] > corners[0] and corners[3] > corners[1]
 
 
 def _read_points(given: Any) -> array[float]:

@@ -14,7 +14,7 @@ from fastload.sources.coco_annotations import Annotations, Kind
 from fastload.sources.coco_categories import Category, read_categories
 from fastload.sources.coco_json import sections
 from fastload.sources.coco_photos import Photo, read_photos
-from fastload.sources.coco_values import bad_value
+from fastload.sources.coco_values import as_whole_number, bad_value
 
 Rows = NDArray[np.intp]
 
@@ -50,10 +50,14 @@ class CocoFile:
 
     def _read(self, path: str) -> list[Photo]:
         photos: dict[int | str, Photo] = {}
-        listed, near_misses = set(), []
+        listed, near_misses, alike_keys = set(), [], []
         for key, records in sections(path):
             if key not in ("images", "annotations", "categories"):
-                near_misses += [repr(key)] if _may_be_annotations(key, records) else []
+                first = next(records, None) if isinstance(records, Iterator) else records
+                if _holds_objects([first, records]):
+                    near_misses.append(repr(key))
+                elif _is_named_like_annotations(key, first):
+                    alike_keys.append(repr(key))
             elif isinstance(records, Iterator):
                 listed.add(key)
                 if key == "images":
@@ -72,6 +76,8 @@ class CocoFile:
                 for photo in photos.values()
                 if photo.holds_annotations
             ]
+            if "annotations" not in listed:  # an empty list says that there are none
+                near_misses += alike_keys
             if near_misses:
                 raise ValueError(f"it has no list of 'annotations', but it has {near_misses[0]}")
             self.remarks.append("The file has no annotations.")
@@ -82,8 +88,20 @@ class CocoFile:
         positions = {photo.id: at for at, photo in enumerate(self.photos)}
         image_ids = self.annotations.image_ids
         owners = np.fromiter((positions.get(id, -1) for id in image_ids), np.intp, len(image_ids))
-        if len(strays := np.flatnonzero((owners < 0) & self.is_kept)):
-            raise ValueError(f"{self.annotations.name(strays[0])}: no image has that 'image_id'")
+        strays = np.flatnonzero(owners < 0).tolist()
+        by_number = collections.defaultdict(list)  # 123 finds "000123", if no id is 123
+        for at, photo in enumerate(self.photos if strays else ()):
+            if (whole := as_whole_number(photo.id)) is not None:
+                by_number[whole].append(at)
+        for row in strays:
+            whole = as_whole_number(image_ids[row])
+            alike = [] if whole is None else by_number[whole]
+            if len(alike) == 1:
+                owners[row] = alike[0]
+            elif self.is_kept[row]:
+                ids = " or ".join(repr(self.photos[at].id) for at in alike)
+                cause = f"its 'image_id' may be {ids}" if ids else "no image has that 'image_id'"
+                raise ValueError(f"{self.annotations.name(row)}: {cause}")
         return owners
 
     def _label_the_only_class(self, objects: int) -> None:
@@ -133,15 +151,20 @@ class CocoFile:
             yield remark("Several categories in use have the same name", shared, "name")
 
 
-def _may_be_annotations(key: str, value: Any) -> bool:
-    first = next(value, None) if isinstance(value, Iterator) else value
-    if isinstance(first, dict) and first.keys() & {"image_id", "bbox", "segmentation"}:
-        return True
+def _holds_objects(value: Any) -> bool:
+    """At any depth, since records may be grouped by photo."""
+    if not isinstance(value, dict):
+        return isinstance(value, list | Iterator) and any(map(_holds_objects, value))
+    has_shape = any(isinstance(value.get(key), list | dict) for key in ("bbox", "segmentation"))
+    return has_shape or "image_id" in value or any(map(_holds_objects, value.values()))
+
+
+def _is_named_like_annotations(key: str, first: Any) -> bool:
     is_alike = key.lower().startswith("ann") or difflib.get_close_matches(
         key.lower(), ["annotations"], cutoff=0.75
     )
     # "annotator": "Ann" is no list of records, but an empty list may have been meant as one.
-    return bool(is_alike) and (isinstance(first, dict | list) or first is None)
+    return bool(is_alike) and isinstance(first, dict | list | None)
 
 
 def remark(fact: str, cases: Sequence[Any] | Rows, noun: str, name: Any = str) -> str:

@@ -17,6 +17,12 @@ _SIDES = dict.fromkeys("l lt lft left".split(), "l") | dict.fromkeys("r rt rgt r
 _OTHER_SIDE = str.maketrans("lr", "rl")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
+_BODY_PART = "(eye|ear|shoulder|arm|elbow|wrist|hand|hip|leg|knee|ankle|heel|foot|toe|paw|hoof)"
+_GLUED_SIDE = re.compile(
+    rf"(?!rear$)[lr]{_BODY_PART}|{_BODY_PART}(l|r|left|right)|(left|right).+"
+    r"|[lr][bcdfgjkmnpqstvwxz].*[aeiou].*"  # no English word starts so
+    r"|[bft][lr]|[lr][bf]"  # back, front or top
+)
 
 
 def mirror_orders(
@@ -64,8 +70,11 @@ def _pairs_in(names: Sequence[str], count: int) -> Pairs:
         positions[_sides_and_stem(own)].append(at)
     pairs = []
     for at, own in enumerate(words):
-        partners = {other for key in _mirrored(own) for other in positions.get(key, ())}
-        if len(partners) > 1 or (not partners and _SIDES.keys() & own):
+        partners = {other for key in _mirrored(own) for other in positions.get(key, ())} or {
+            other for key in _mirrored_but_a_letter(own) for other in positions.get(key, ())
+        }
+        is_sided = any(word in _SIDES or _GLUED_SIDE.fullmatch(word) for word in own)
+        if len(partners) > 1 or (not partners and is_sided):
             raise ValueError(f"{names[at]!r} has {len(partners) or 'no'} partners")
         pairs += [(at, other) for other in partners]
     if not pairs:
@@ -92,3 +101,13 @@ def _mirrored(words: _Words) -> Iterator[tuple[str, str]]:
             if stem[at] in "lr":
                 yield "", stem[:at] + stem[at].translate(_OTHER_SIDE) + stem[at + 1 :]
         start += len(word)
+
+
+def _mirrored_but_a_letter(words: _Words) -> Iterator[tuple[str, str]]:
+    """Beside another side, r may be "rear" and l "lower", as in left_r_wheel."""
+    sides, stem = _sides_and_stem(words)
+    other = sides.translate(_OTHER_SIDE)
+    for at, word in enumerate(words):
+        if word in ("l", "r") and len(sides) > 1:
+            before = len(_sides_and_stem(words[:at])[0])
+            yield other[:before] + word + other[before + 1 :], stem

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ Corners: TypeAlias = tuple[float, float, float, float]
 
 _KEY = "segmentation"
 _FARTHEST = 1e6  # pycocotools takes memory for every pixel of an edge, in the frame or not
+_SPECK = 4  # pixels; rounding can put the corners of so small an object on one line
+_LONGEST_EMPTY_RLE = 16  # characters; expanding every RLE would slow the reading of a large file
 
 
 class Rle(NamedTuple):
@@ -50,7 +53,19 @@ def read_outline(given: Any) -> Outline | None:
     for polygon in polygons:
         if len(polygon) % 2:
             raise bad_value(_KEY, polygon.tolist(), "pairs of x and y")
-    return tuple([polygon for polygon in polygons if len(polygon) >= 6]) or None
+    polygons = [polygon for polygon in polygons if len(polygon) >= 6]
+    return tuple(polygons) if any(map(_has_area, polygons)) else None
+
+
+def _has_area(polygon: array[float]) -> bool:
+    """Whether any triangle from its first point has. A bow tie's signed area would be 0."""
+    x, y = polygon[0], polygon[1]
+    for at in range(2, len(polygon) - 2, 2):
+        x1, y1, x2, y2 = polygon[at : at + 4]
+        if not math.isclose((x1 - x) * (y2 - y), (x2 - x) * (y1 - y)):
+            return True
+    left, top, right, bottom = corners_round(polygon[::2], polygon[1::2])
+    return 0 < right - left <= _SPECK and 0 < bottom - top <= _SPECK
 
 
 def _is_point(part: Any) -> bool:
@@ -70,6 +85,8 @@ def _read_rle(given: dict[str, Any]) -> Rle | None:
         if not runs[1::2].any():
             return None
         counts = runs.astype(np.uint32)
+    elif len(counts) <= _LONGEST_EMPTY_RLE and not _expanded(counts)[1::2].any():
+        return None
     return Rle((int(size[0]), int(size[1])), counts)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections
+import functools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -19,6 +20,10 @@ from fastload.sources.coco_values import bad_value, cause_of, identifier, is_bla
 
 _URL = re.compile(r"\w\w+://")
 _FROM_ELSEWHERE = re.compile(r"\w+:[/\\]|[/\\]|\.\.[/\\]")  # a URL, a drive, or out of the root
+_SPLIT = re.compile(
+    r"(?:images?|imgs?|data)?[-_]?(train|val|test)(?:ing|id|idation)?[-_]?(?:images?|set|data)?\d*"
+)
+_NUMBERED = re.compile(r"(\D+)\d+")
 
 
 class Photo(NamedTuple):
@@ -37,9 +42,8 @@ def read_photos(records: Iterable[Any], photos: dict[int | str, Photo]) -> None:
             if not isinstance(name, str) or not name:
                 raise bad_value("file_name", name, "a path")
             size = _side(record, "height"), _side(record, "width")
-            photo = Photo(
-                identifier("id", record["id"]), name, size, bool(record.get("annotations"))
-            )
+            holds_annotations = bool(record.get("annotations") or record.get("objects"))
+            photo = Photo(identifier("id", record["id"]), name, size, holds_annotations)
             if (first := photos.setdefault(photo.id, photo)) is not photo:
                 raise ValueError(f"its 'id' is repeated, for {first.name} and for {name}")
         except (KeyError, ValueError) as error:
@@ -80,10 +84,19 @@ class Paths:
     """Finds photos under the root. A URL is only a name: nothing is downloaded."""
 
     def __init__(self, root: str, names: Iterable[str]) -> None:
-        self._root, self._folder = root, os.path.basename(root) + "/"
+        self._root, self._root_name = root, os.path.basename(root)
         groups = collections.defaultdict(set)
-        for path in map(_as_path, names):
-            groups[path.rpartition("/")[2]].add(path)
+        foreign_folders = set()
+        for name in names:
+            folder, _, file = (path := _as_path(name)).rpartition("/")
+            groups[file].add(path)
+            if _FROM_ELSEWHERE.match(name):
+                foreign_folders.add(folder)
+        # What the file shows in each folder of another machine. "" stands for photos.
+        self._contents: dict[tuple[str, ...], set[str]] = {}
+        for parts in map(_parts, foreign_folders):
+            for at, part in enumerate([*parts, ""]):
+                self._contents.setdefault(parts[:at], set()).add(part)
         namesakes = (path for group in groups.values() if len(group) > 1 for path in group)
         tails = collections.Counter(tail for path in namesakes for tail in _tails(path))
         self._shared_tails = {tail for tail, count in tails.items() if count > 1}
@@ -100,16 +113,66 @@ class Paths:
         yield os.path.join(root, path)
         if "\\" in name:  # an archive from Windows can unpack to such names
             yield os.path.join(root, name)
+        folder = os.path.normpath(os.path.join(root, os.path.dirname(path)))
+        is_inside = path.startswith(("/", "../")) and f"{folder}/".startswith(f"{root}/")
+        if is_inside or (folder != "/" and os.path.isdir(folder)):
+            return  # the photo belongs there, so any other is a namesake
+        top, _, inner = path.partition("/")
         if _FROM_ELSEWHERE.match(name):
-            # An end that two photos share could lead to the wrong one.
-            for tail in (tail for tail in _tails(path) if tail not in self._shared_tails):
-                yield os.path.join(root, tail)
-                if tail.count("/") == 1:  # the root is that folder, or lies beside it
-                    yield os.path.join(os.path.dirname(root), tail)
-        elif path.startswith(self._folder):
-            inner = path.removeprefix(self._folder)
-            if inner not in self._shared_tails:
-                yield os.path.join(root, inner)
+            yield from self._place_of_foreign(_parts(path))
+        elif top == self._root_name and inner not in self._shared_tails:
+            yield os.path.join(root, inner)
+
+    def _place_of_foreign(self, parts: tuple[str, ...]) -> Iterator[str]:
+        """The longest end of the path whose folder is here decides, with the photo in it or not."""
+        for at in range(len(parts)):
+            dropped, tail = parts[:at], "/".join(parts[at:])
+            if tail in self._shared_tails:  # it could lead to the wrong one of two photos
+                break
+            place = os.path.join(self._root, tail)
+            if os.path.isdir(os.path.dirname(place)) and self._root_may_be(dropped):
+                yield place
+                return
+        # LVIS's validation set has photos of both val2017 and train2017.
+        parent, tail = os.path.dirname(self._root), "/".join(parts[-2:])
+        if (
+            tail not in self._shared_tails
+            and not self._root_may_be(parts[:-1])
+            and parts[-2] != self._root_name
+            and not _are_other_splits(_parts(parent), parts[:-2])
+        ):
+            yield os.path.join(parent, tail)
+
+    def _root_may_be(self, folder: tuple[str, ...]) -> bool:
+        """Whether nothing shows that the root is some other folder than this foreign one."""
+        if _are_other_splits(_parts(self._root), folder):
+            return False
+        if not folder or folder[-1] == self._root_name:
+            return True
+        ours = self._subfolders | {self._root_name, ""}
+        if (series := _series_of(folder[-1])) and series in map(_series_of, ours):
+            return False  # cam2 is neither cam1 nor the folder that holds cam1
+        return not any(
+            (ours & self._contents[folder[:at]]) - {part} for at, part in enumerate(folder)
+        )
+
+    @functools.cached_property
+    def _subfolders(self) -> set[str]:
+        return set(next(os.walk(self._root), ("", [], []))[1])
+
+
+def _are_other_splits(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    return len({_split_of(ours), _split_of(theirs)} - {None}) > 1
+
+
+def _split_of(folder: Sequence[str]) -> str | None:
+    """As in train2017 or val/images. Folders further up say little about the photos."""
+    matches = (_SPLIT.fullmatch(part.lower()) for part in reversed(folder[-2:]))
+    return next((match[1] for match in matches if match), None)
+
+
+def _series_of(name: str) -> str | None:
+    return match[1] if (match := _NUMBERED.fullmatch(name)) else None
 
 
 def _as_path(name: str) -> str:
@@ -118,7 +181,11 @@ def _as_path(name: str) -> str:
     return name.replace("\\", "/")
 
 
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple(part for part in path.split("/") if part not in ("", ".", ".."))
+
+
 def _tails(path: str) -> list[str]:
     """Longest first: a/b/c, b/c and c."""
-    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+    parts = _parts(path)
     return ["/".join(parts[at:]) for at in range(len(parts))]

@@ -12,6 +12,7 @@ import numpy as np
 
 _BLANKS: tuple[Any, ...] = (None, "", [])
 _WHOLE = re.compile(r"\s*([+-]?[0-9]+)(\.0*)?\s*")
+_INT64 = range(-(2**63), 2**63)
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -57,18 +58,26 @@ def flag(key: str, value: Any) -> bool:
 
 
 def identifier(key: str, value: Any) -> int | str:
-    """1, 1.0 and "1" are one id. Any other is text."""
+    """1, 1.0 and "1" are one id. Any other, such as "01", is text."""
+    if type(value) is int and value in _INT64:
+        return value
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise bad_value(key, value, "a number or text")
+    text = str(value)
+    whole = as_whole_number(text)
+    return whole if whole is not None and str(whole) == text.removesuffix(".0") else text
+
+
+def as_whole_number(value: Any) -> int | None:
+    """In any spelling, if it fits 64 bits."""
     if type(value) is not int:
-        if isinstance(value, bool) or not isinstance(value, str | float):
-            raise bad_value(key, value, "a number or text")
         if not (whole := _WHOLE.fullmatch(str(value))):
-            return str(value)
+            return None
         value = int(whole[1])
-    return value if -(2**63) <= value < 2**63 else str(value)
+    return value if value in _INT64 else None
 
 
 def whole_number(key: str, value: Any) -> int:
-    result = None if value is None else identifier(key, value)
-    if not isinstance(result, int):
+    if (result := as_whole_number(value)) is None:
         raise bad_value(key, value, "a whole number")
     return result
