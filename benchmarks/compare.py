@@ -17,7 +17,7 @@ from harness import PILLOW_SIMD, Mapped, open_rgb, pipeline, rate, repeated, run
 from PIL import Image
 
 import fastload as fl
-from fastload.host import default_threads
+from fastload.native.host import default_threads
 from fastload.sources.listing import all_images
 
 

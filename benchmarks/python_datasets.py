@@ -21,7 +21,7 @@ from torch.utils.data import DataLoader
 from torchvision.transforms import v2
 
 import fastload as fl
-from fastload.host import default_threads
+from fastload.native.host import default_threads
 from fastload.sources.listing import all_images
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))

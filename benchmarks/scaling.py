@@ -7,7 +7,7 @@ import time
 from harness import DATA, pipeline, rate, repeated
 
 import fastload as fl
-from fastload.host import default_threads
+from fastload.native.host import default_threads
 from fastload.sources.listing import all_images
 
 BATCH_SIZE = 64

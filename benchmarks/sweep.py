@@ -43,7 +43,7 @@ from torchvision.transforms import v2
 
 import fastload as fl
 from fastload import transforms as T
-from fastload.host import default_threads
+from fastload.native.host import default_threads
 from fastload.sources.listing import all_images
 
 PHOTOS = all_images(str(DATA / "photos"))

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 import fastload as fl
 from fastload import transforms as T
 from fastload.cli import shapes
-from fastload.sheet import contact_sheet, tile
+from fastload.loader.sheet import contact_sheet, tile
 
 IMAGES = Path(__file__).parent / "images"
 

@@ -4,18 +4,18 @@ from fastload import transforms
 from fastload.adapters.accelerate import prepare
 from fastload.adapters.trainer import TrainerMixin
 from fastload.checking.scan import check
-from fastload.current import rng
 from fastload.errors import DecodeError, LoaderTimeout, ModeError, PythonBottleneck, TooManyErrors
-from fastload.fields import Image, Keep, Map, Mask
-from fastload.limits import Limits
-from fastload.loader import Loader
-from fastload.objects import Boxes, Keypoints, PerObject
-from fastload.sources.coco import Coco
+from fastload.fields.objects import Boxes, Keypoints, PerObject
+from fastload.fields.raster import Image, Keep, Map, Mask
+from fastload.loader.loader import Loader
+from fastload.native.limits import Limits
+from fastload.sources.coco.source import Coco
 from fastload.sources.files import Files
 from fastload.sources.hugging_face import HuggingFace
 from fastload.sources.image_folder import ImageFolder
 from fastload.sources.segmentation_folder import SegmentationFolder
-from fastload.sources.tars import Tars
+from fastload.sources.tars.source import Tars
+from fastload.usercode.current import rng
 
 __all__ = [
     "Boxes",

@@ -4,11 +4,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastload.fields import FieldSpec, Shape
-from fastload.items import Item
-from fastload.limits import Limits
-from fastload.op import Op, PythonStep
-from fastload.survey import Survey
+from fastload.fields.items import Item
+from fastload.fields.spec import FieldSpec, Shape
+from fastload.native.limits import Limits
+from fastload.native.op import Op, PythonStep
+from fastload.native.survey import Survey
 
 _Array: TypeAlias = NDArray[Any]
 

@@ -5,7 +5,8 @@ import pytest
 import support
 from hypothesis import HealthCheck, settings
 
-from fastload import _core, _pillow, _tifffile
+from fastload import _core
+from fastload.libraries import _pillow, _tifffile
 
 settings.register_profile(
     "seeded",

@@ -8,8 +8,8 @@ import torch
 from support import MEAN, STD, as_bytes, needs_cuda, run_python
 
 import fastload as fl
-from fastload import _torch
 from fastload import transforms as T
+from fastload.libraries import _torch
 
 TRAIN = T.Compose([T.RandomResizedCrop(64), T.Normalize(MEAN, STD)])
 

@@ -5,10 +5,10 @@ import pytest
 from support import MEAN, STD, as_bytes, encode, exif, noise, photo, run_python
 
 import fastload as fl
-from fastload import _pillow
 from fastload import transforms as T
 from fastload.cli import shapes
-from fastload.units import parse_bytes
+from fastload.libraries import _pillow
+from fastload.loader.units import parse_bytes
 
 WARP = T.RandomAffine(15, (0.1, 0.1), interpolation="bilinear")
 

@@ -11,7 +11,7 @@ from test_listing import put
 
 import fastload as fl
 from fastload import transforms as T
-from fastload.sources import coco_json
+from fastload.sources.coco import json_stream as coco_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

@@ -21,8 +21,9 @@ from torch.utils import data
 from torchvision.transforms import v2
 
 import fastload as fl
-from fastload import iterator, user_code
 from fastload import transforms as T
+from fastload.loader import iterator
+from fastload.usercode import runner as user_code
 
 either_way = pytest.mark.parametrize("thread_safe", [False, True])
 

@@ -27,8 +27,9 @@ from support import (
 from torchvision.transforms import v2
 
 import fastload as fl
-from fastload import _core, _pillow
+from fastload import _core
 from fastload import transforms as T
+from fastload.libraries import _pillow
 
 decode = T.Compose([])
 

@@ -7,9 +7,9 @@ import torch
 from support import needs_cuda
 
 import fastload as fl
-from fastload import _torch
 from fastload import transforms as T
-from fastload.device import Copier
+from fastload.libraries import _torch
+from fastload.loader.device import Copier
 
 
 def make(photos, **options):

@@ -9,8 +9,8 @@ import pytest
 import torch
 from support import ROOT
 
-from fastload import host
 from fastload.cli import shapes
+from fastload.native import host
 
 COUNT = 13
 

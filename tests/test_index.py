@@ -11,8 +11,9 @@ from PIL import Image
 from support import as_bytes, crop_to, encode, noise, photo, python_command
 
 import fastload as fl
-from fastload import _core, index
+from fastload import _core
 from fastload import transforms as T
+from fastload.native import index
 
 CROPS = T.RandomResizedCrop(48, (0.01, 1), interpolation="nearest")
 KINDS = [

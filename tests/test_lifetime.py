@@ -11,8 +11,8 @@ import pytest
 from support import as_bytes, assert_ctrl_c_ends, encode, noise, photo, run_python
 
 import fastload as fl
-from fastload import _pillow
 from fastload import transforms as T
+from fastload.libraries import _pillow
 
 GIF = encode(photo(30, 30), "GIF")
 
@@ -136,7 +136,7 @@ def test_ctrl_c_during_a_stuck_decode_is_a_plain_keyboard_interrupt(tmp_path):
     (tmp_path / "a.gif").write_bytes(GIF)
     script = """
         import time
-        fl._pillow.decode = lambda *_: print("stuck", flush=True) or time.sleep(1000)
+        fl.libraries._pillow.decode = lambda *_: print("stuck", flush=True) or time.sleep(1000)
         list(fl.Loader(fl.Files(sys.argv[1:]), output="numpy"))
     """
     assert_ctrl_c_ends(script, tmp_path / "a.gif")

@@ -9,8 +9,8 @@ import torch
 from support import as_bytes, noise, photo, run_python, same
 
 import fastload as fl
-from fastload import host
 from fastload import transforms as T
+from fastload.native import host
 
 AUGMENT = T.Compose([T.RandomResizedCrop(16), T.RandomHorizontalFlip()])
 

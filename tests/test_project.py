@@ -11,12 +11,8 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ adapters checking loader options preview sheet recovery
-    iterator running device stats jobs making feed attempt explain sources transforms
-    state samplers order own_draws ranks epochs direct
-    collate index mixing stacks images recognising objects headers
-    user_code global_rng threads nest host buffers _core survey items fields current op limits units
-    _torch _pillow _tifffile pixels extras formats errors
+    __main__ cli __init__ adapters checking loader sources transforms batching sampling native
+    fields usercode _core libraries errors
 """.split()
 
 
@@ -38,6 +34,12 @@ def imports_of(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def test_each_package_teaches_its_concepts():
+    assert {path.stem for path in (ROOT / "fastload").glob("*.py")} <= set(PYTHON_LAYERS)
+    for path in (ROOT / "fastload").rglob("__init__.py"):
+        assert ast.get_docstring(ast.parse(path.read_text())), path
+
+
 def test_python_calls_run_down_the_layers():
     for path in (ROOT / "fastload").rglob("*.py"):
         own = path.relative_to(ROOT / "fastload").parts[0].removesuffix(".py")
@@ -46,10 +48,7 @@ def test_python_calls_run_down_the_layers():
                 layer = inside[0] if inside else "__init__"
                 assert PYTHON_LAYERS.index(layer) >= PYTHON_LAYERS.index(own), (path, layer)
             elif package in ("torch", "PIL"):
-                assert own in (
-                    "cli",
-                    *(["_torch"] if package == "torch" else ["_pillow", "sheet"]),
-                ), path
+                assert own in ("cli", "libraries") or path.stem == "sheet", path
 
 
 @pytest.mark.parametrize(

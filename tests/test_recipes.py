@@ -21,9 +21,9 @@ from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import fastload as fl
-from fastload import _pillow
 from fastload import transforms as T
 from fastload.cli import shapes
+from fastload.libraries import _pillow
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 

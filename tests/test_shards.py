@@ -17,7 +17,7 @@ from support import ROOT, as_bytes, encode, run_python
 
 import fastload as fl
 from fastload import transforms as T
-from fastload.sources import tar_index
+from fastload.sources.tars import index as tar_index
 
 
 def tar(entries, format=tarfile.PAX_FORMAT, mode="w"):

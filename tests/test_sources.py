@@ -206,7 +206,7 @@ def test_ctrl_c_does_not_wait_for_a_folder_that_is_stuck(tmp_path):
     (tmp_path / "class" / "unnamed").touch()
     script = """
         import time
-        fl._pillow.recognises = lambda _: print("stuck", flush=True) or time.sleep(1000)
+        fl.libraries._pillow.recognises = lambda _: print("stuck", flush=True) or time.sleep(1000)
         fl.ImageFolder(sys.argv[1])
     """
     assert_ctrl_c_ends(script, tmp_path)

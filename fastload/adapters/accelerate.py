@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from fastload.loader import Loader
+from fastload.loader.loader import Loader
 
 
 class Prepared:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from fastload import _torch
 from fastload.adapters.accelerate import Prepared
-from fastload.loader import Loader
+from fastload.libraries import _torch
+from fastload.loader.loader import Loader
 
 _USUAL_NAMES = {"image": "pixel_values", "label": "labels", "mask": "labels"}
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fastload.checking.report import Report
 from fastload.errors import name_sample
-from fastload.fields import FieldSpec
-from fastload.formats import format_named, format_of
-from fastload.images import Images
-from fastload.sources.coco import Coco
+from fastload.fields.spec import FieldSpec
+from fastload.libraries.formats import format_named, format_of
+from fastload.native.load import Images
+from fastload.native.survey import Survey
+from fastload.sources.coco.source import Coco
 from fastload.sources.files import Files
-from fastload.survey import Survey
 
 
 class Findings:

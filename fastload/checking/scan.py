@@ -13,22 +13,25 @@ from typing import Any
 
 import numpy as np
 
-from fastload import _core, _pillow, _torch, nest
-from fastload.buffers import Delivery
+from fastload import _core
+from fastload.batching.deferred import fields_of
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
-from fastload.collate.deferred import fields_of
-from fastload.current import each_with_key
 from fastload.errors import blame
-from fastload.fields import Field, FieldSpec, Keep
-from fastload.global_rng import Seeded
-from fastload.host import default_threads
-from fastload.images import Images, Route, images_of
-from fastload.items import as_item, path_of
-from fastload.limits import DEFAULT_LIMITS, Limits
-from fastload.op import IDENTITY
-from fastload.options import check_dataset
-from fastload.sources.translate import getter_of, translate_dataset
+from fastload.fields import nest
+from fastload.fields.items import as_item, path_of
+from fastload.fields.raster import Field, Keep
+from fastload.fields.spec import FieldSpec
+from fastload.libraries import _pillow, _torch
+from fastload.libraries.delivery import Delivery
+from fastload.loader.options import check_dataset
+from fastload.native.host import default_threads
+from fastload.native.limits import DEFAULT_LIMITS, Limits
+from fastload.native.load import Images, Route, images_of
+from fastload.native.op import IDENTITY
+from fastload.sources.torchvision_folder import getter_of, translate_dataset
+from fastload.usercode.current import each_with_key
+from fastload.usercode.global_rng import Seeded
 
 _READ_AGAIN = 32  # samples
 

@@ -7,8 +7,9 @@ from importlib import metadata
 
 import PIL
 
-from fastload import _core, _torch
-from fastload.host import default_threads
+from fastload import _core
+from fastload.libraries import _torch
+from fastload.native.host import default_threads
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import os
 from typing import Any, get_args
 
 import fastload as fl
-from fastload.fields import Background, Mode
+from fastload.fields.spec import Background, Mode
 from fastload.sources.segmentation_folder import pair_up, unmatched
 
 _USUAL_PAIRS = (("images/{id}.*", "masks/{id}.*"), ("{id}/image.*", "{id}/labels.*"))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fastload import _pillow
+from fastload.libraries import _pillow
 
 _IMAGE_SUFFIXES = frozenset(
     {"jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "gif", "webp", "avif", "heic", "heif"}

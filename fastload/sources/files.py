@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastload import _torch
-from fastload.fields import Background, Field, Keep, Mode, Orientation, Remap, mask_spec, photo_spec
-from fastload.items import path_of
+from fastload.fields.items import path_of
+from fastload.fields.raster import Field, Keep
+from fastload.fields.spec import Background, Mode, Orientation, Remap, mask_spec, photo_spec
+from fastload.libraries import _torch
 from fastload.sources.left_out import LeftOut
 from fastload.sources.listing import Listing
 from fastload.sources.source import LazyColumn, Source, Table

@@ -7,7 +7,7 @@ import itertools
 import os
 from collections.abc import Iterable
 
-from fastload.fields import Background, Mode, Orientation
+from fastload.fields.spec import Background, Mode, Orientation
 from fastload.sources.files import Files
 from fastload.sources.left_out import LeftOut
 from fastload.sources.listing import Listing

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Set
 from typing import TypeAlias
 
-from fastload.formats import HEAD_BYTES, Format, format_named, format_of
+from fastload.libraries.formats import HEAD_BYTES, Format, format_named, format_of
 from fastload.sources.file_names import is_litter, suffix_of
 
 LeftOut: TypeAlias = dict[str, list[str]]  # paths, under short plural headings

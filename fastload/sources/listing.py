@@ -7,7 +7,8 @@ import os
 from collections.abc import Iterable, Set
 from pathlib import Path
 
-from fastload import _core, _pillow
+from fastload import _core
+from fastload.libraries import _pillow
 from fastload.sources import file_names
 from fastload.sources.left_out import (
     LeftOut,
@@ -16,7 +17,7 @@ from fastload.sources.left_out import (
     unlisted_among,
     unreadable_among,
 )
-from fastload.threads import Threads
+from fastload.usercode.threads import Threads
 
 _THREADS = 4
 _MOST_FOLDERS_A_TASK = 256  # handing a small folder to a thread costs more than reading it

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fastload.fields import Background, Mode, Orientation, Remap
+from fastload.fields.spec import Background, Mode, Orientation, Remap
 from fastload.sources.file_names import image_suffixes, is_hidden, suffix_of
 from fastload.sources.files import Files
 from fastload.sources.left_out import LeftOut, grouped, heading_for, unreadable_among

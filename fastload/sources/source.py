@@ -11,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from fastload.errors import blame
-from fastload.fields import FieldSpec
+from fastload.fields.spec import FieldSpec
 from fastload.sources.left_out import LeftOut
 
 

@@ -7,8 +7,8 @@ import zipfile
 from typing import BinaryIO
 
 from fastload.errors import DecodeError
-from fastload.fields import Listed, Member
-from fastload.limits import DEFAULT_LIMITS
+from fastload.fields.archives import Listed, Member
+from fastload.native.limits import DEFAULT_LIMITS
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # a signature, and the lengths of the name and extras
 _ENCRYPTED = 1

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastload.op import Fills
+from fastload.native.op import Fills
 
 
 class InterpolationMode(enum.Enum):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastload.op import IDENTITY, Fills, Op, maybe
+from fastload.native.op import IDENTITY, Fills, Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Fill, Interpolation
 from fastload.transforms.policies import POLICIES

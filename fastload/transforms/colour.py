@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fastload.op import Op, maybe
+from fastload.native.op import Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fastload.op import IDENTITY, Op, maybe
+from fastload.native.op import IDENTITY, Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastload.op import Op
+from fastload.native.op import Op
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Fill, Interpolation, Size
 from fastload.transforms.transform import Transform

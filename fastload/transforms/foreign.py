@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fastload import _pillow, _torch
-from fastload.op import PythonStep, Stage
+from fastload.libraries import _pillow, _torch
+from fastload.native.op import PythonStep, Stage
 from fastload.transforms.arguments import fill_of
 
 # v1's transforms that may run on each photo by itself: beside a mask, and beside another photo.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from fastload.op import Op
+from fastload.native.op import Op
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
 

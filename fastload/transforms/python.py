@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastload import _torch
-from fastload.current import rng
-from fastload.op import Op, Planes, Stage
+from fastload.libraries import _torch
+from fastload.native.op import Op, Planes, Stage
 from fastload.transforms.foreign import outside_value, refuse_objects
 from fastload.transforms.transform import Transform
+from fastload.usercode.current import rng
 
 
 def _channels_last(planes: NDArray[Any]) -> NDArray[Any]:

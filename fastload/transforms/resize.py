@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastload.op import Op
+from fastload.native.op import Op
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Interpolation, Size
 from fastload.transforms.transform import Transform

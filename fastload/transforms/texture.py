@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastload.op import Fills, Op, maybe
+from fastload.native.op import Fills, Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Size
 from fastload.transforms.transform import Transform

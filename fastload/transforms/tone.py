@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastload.op import Op, maybe
+from fastload.native.op import Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
 

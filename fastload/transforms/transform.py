@@ -7,11 +7,11 @@ import dataclasses
 import functools
 from typing import Any
 
-from fastload.buffers import Output
-from fastload.direct import DirectCall, on_batch
-from fastload.fields import Field
-from fastload.mixing import has_mix
-from fastload.op import Op
+from fastload.batching.direct import DirectCall, on_batch
+from fastload.batching.mixing import has_mix
+from fastload.fields.raster import Field
+from fastload.libraries.delivery import Output
+from fastload.native.op import Op
 
 _TORCHVISIONS_LABELS = frozenset(["Mask", "BoundingBoxes", "KeyPoints"])
 

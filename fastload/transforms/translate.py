@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fastload import _core, transforms
-from fastload.fields import PHOTO
-from fastload.op import IDENTITY, Op
+from fastload.fields.spec import PHOTO
+from fastload.native.op import IDENTITY, Op
 from fastload.transforms import arguments
 from fastload.transforms.foreign import Foreign, NotingForm
 from fastload.transforms.transform import Transform

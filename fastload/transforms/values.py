@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastload import _core
-from fastload.fields import dtype_name
-from fastload.op import IDENTITY, Op
+from fastload.fields.spec import dtype_name
+from fastload.native.op import IDENTITY, Op
 from fastload.transforms import arguments as read
 from fastload.transforms.transform import Transform
 

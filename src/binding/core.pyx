@@ -14,12 +14,13 @@ import os
 
 import numpy as np
 
-from fastload import _pillow, _tifffile
+from fastload.libraries import _pillow
+from fastload.libraries import _tifffile
 from fastload.errors import DecodeError, ModeError
-from fastload.fields import Member
-from fastload.limits import DEFAULT_LIMITS
-from fastload.pixels import Pixels
-from fastload.survey import Survey
+from fastload.fields.archives import Member
+from fastload.native.limits import DEFAULT_LIMITS
+from fastload.libraries.pixels import Pixels
+from fastload.native.survey import Survey
 
 cdef extern from "Python.h":
     int PyBUF_READ, PyBUF_WRITE

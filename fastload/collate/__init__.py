@@ -1,1 +1,0 @@
-"""From a list of samples to a batch: `structure` takes nests apart, and `arrays` stacks leaves."""

@@ -1,0 +1,169 @@
+"""The fields that hold pixels, and `Keep`, which marks a value as no field."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastload.fields.spec import (
+    DTYPES,
+    INDEXED_MODES,
+    PLAIN_MODES,
+    Background,
+    FieldSpec,
+    Mode,
+    Orientation,
+    Remap,
+    checked_orientation,
+    dtype_name,
+    mask_spec,
+    photo_spec,
+)
+from fastload.libraries import _pillow, _torch
+from fastload.libraries.pixels import Pixels, Reading
+from fastload.usercode.current import is_loading
+
+
+def pixels_of(image: Any, spec: FieldSpec) -> Pixels:
+    """Of a PIL image, which is never turned: its tag may be left over from before it was."""
+    reading: Reading = "values"
+    if spec.converts or spec.by_colour or spec.threshold is not None:
+        reading = "colours"
+    elif spec.role == "photo" and spec.own_mode not in ("P", "PA"):
+        reading = "bands"
+    pixels = _pillow.pixels_of(image, reading)
+    if spec.own_mode is None:
+        return pixels
+    meaning = "indices" if spec.own_mode in INDEXED_MODES else pixels.meaning
+    return pixels._replace(meaning=meaning, model=_pillow.without_pixels(image))
+
+
+def snapshot(source: Any, spec: FieldSpec) -> Any:
+    """The source as it is now. A dataset may fill it again before the pool has read it."""
+    if isinstance(source, str):
+        return source
+    if isinstance(source, np.ndarray):
+        if source.flags.writeable:
+            source = source.copy("K")
+            source.setflags(write=False)
+        return source
+    if _torch.is_tensor(source):
+        return source.clone()
+    if _pillow.is_image(source):
+        return pixels_of(source, spec)
+    return bytes(source) if isinstance(source, bytearray | memoryview) else source
+
+
+class Field:
+    """Marks a value as something to decode and transform."""
+
+    __slots__ = ("op", "source", "spec")
+
+    def __init__(self, source: Any, spec: FieldSpec, op: Any = None) -> None:
+        self.source, self.spec, self.op = source, spec, op  # the op replaces the loader's
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.source!r:.80})"
+
+
+class _Raster(Field):
+    __slots__ = ()
+
+    def __init__(self, source: Any, spec: FieldSpec) -> None:
+        # Fields that are made beforehand are not copied, or a list of them would double in size.
+        self.source = snapshot(source, spec) if is_loading() else source
+        self.spec, self.op = spec, None
+
+
+class Image(_Raster):
+    """A photo, or any other picture that a model looks at.
+
+    Args:
+        source: A path, encoded bytes, a PIL image, an array (channels last) or a tensor (first).
+        mode: "unchanged" keeps a file's dtype and bands, and "L", "RGB" and "RGBA" convert to 8
+            bits. By default a file becomes 8-bit RGB, or is refused if that would destroy its
+            picture, and a decoded image is taken as it is.
+        background: The colour that shows through a transparent image: a grey level,
+            `(red, green, blue)` or a name such as "white". By default alpha is dropped.
+        orientation: As for `Files`.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        source: Any,
+        mode: Mode | None = None,
+        background: Background | None = None,
+        *,
+        orientation: Orientation = "auto",
+    ) -> None:
+        spec = photo_spec(orientation, mode, background)
+        is_rare = _pillow.is_image(source) and source.mode not in (*PLAIN_MODES, *INDEXED_MODES)
+        super().__init__(
+            source, spec._replace(own_mode=source.mode) if is_rare and not spec.converts else spec
+        )
+
+
+class Mask(_Raster):
+    """A label for each pixel. It moves with the photo, and is never interpolated or recoloured.
+
+    Args:
+        source: As for `Image`. Its palette indices or grey values are the labels.
+        fill: The label of pixels that a transform brings in from outside.
+        remap: From ids, or from `(red, green, blue)` colours, to labels.
+        dtype: Of the result; int64 by default.
+        threshold: Makes it 1 where its brightest colour is above this, and 0 elsewhere. A mask
+            that was saved as JPEG needs one.
+        orientation: "upright" says that it was drawn on the photo as shown, whatever its tag.
+    """
+
+    __slots__ = ("is_bare",)
+
+    def __init__(
+        self,
+        source: Any,
+        fill: int | None = None,
+        remap: Remap | None = None,
+        dtype: Any = None,
+        *,
+        threshold: float | None = None,
+        orientation: Orientation = "auto",
+    ) -> None:
+        super().__init__(source, mask_spec(fill, remap, dtype, orientation, threshold))
+        # Only then may its planes be those of objects. The spec cannot tell int64 from no dtype.
+        self.is_bare = fill is None and not remap and dtype is None and threshold is None
+
+
+class Map(_Raster):
+    """Depth or other continuous values. It moves with the photo, and is never recoloured.
+
+    It keeps its bands, pages and dtype, unless `dtype` is given. One channel comes as
+    (height, width).
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self, source: Any, fill: float = 0, dtype: Any = None, *, orientation: Orientation = "auto"
+    ) -> None:
+        name = None if dtype is None else dtype_name(dtype)
+        if name not in (None, *DTYPES, "bfloat16"):
+            raise ValueError(f"a map's dtype cannot be {name}")
+        spec = FieldSpec("map", checked_orientation(orientation), float(fill), name)
+        super().__init__(source, spec)
+
+
+class Keep:
+    """Marks a value that lies beside a photo, but is not to be transformed with it."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, Field | Keep):
+            raise TypeError(f"Keep takes a plain value, such as an array, and not {value!r}")
+        self.value = value
+
+    def __repr__(self) -> str:
+        return f"Keep({self.value!r:.80})"

@@ -1,0 +1,34 @@
+"""Everything that needs Pillow: the formats that the core does not decode, and PIL images."""
+
+from fastload.libraries._pillow.files import Wanted, decode
+from fastload.libraries._pillow.images import (
+    IMAGE,
+    colour_named,
+    from_planes,
+    is_image,
+    pixels_of,
+    without_pixels,
+)
+from fastload.libraries._pillow.installed import (
+    VERSION,
+    find_in_libwebp,
+    libwebp_version,
+    plugin_suffixes,
+    recognises,
+)
+
+__all__ = [
+    "IMAGE",
+    "VERSION",
+    "Wanted",
+    "colour_named",
+    "decode",
+    "find_in_libwebp",
+    "from_planes",
+    "is_image",
+    "libwebp_version",
+    "pixels_of",
+    "plugin_suffixes",
+    "recognises",
+    "without_pixels",
+]

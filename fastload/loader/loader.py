@@ -1,0 +1,310 @@
+"""The loader: its options, and how a pass is put together."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from fastload.batching.builder import Pass
+from fastload.batching.feed import Feed, Settings
+from fastload.batching.mixing import check_mix
+from fastload.batching.recovery import Errors, Made, Maker, OnError, Recovery
+from fastload.batching.stacking import Ragged
+from fastload.libraries import _torch
+from fastload.libraries.delivery import Delivery, Output
+from fastload.loader import options
+from fastload.loader.explain import explain
+from fastload.loader.iterator import Batches, Planned
+from fastload.loader.preview import preview
+from fastload.loader.runtime import Running
+from fastload.loader.stats import Tally
+from fastload.loader.units import parse_bytes
+from fastload.native.host import default_threads
+from fastload.native.limits import DEFAULT_LIMITS, Limits
+from fastload.native.load import check_transform
+from fastload.native.op import Op
+from fastload.sampling.checkpoint import load_state, state_of
+from fastload.sampling.epochs import Turn
+from fastload.sampling.order import Order, Request
+from fastload.sampling.samplers import batch_sampler_of, sampler_of
+from fastload.sampling.sharding import Shard, Tail, checked_shard
+from fastload.sources.source import Source
+from fastload.sources.torchvision_folder import translate_dataset
+from fastload.transforms.translate import op_of
+from fastload.usercode.runner import UserCode
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class Loader:
+    """Batches of decoded, transformed images, made on native threads. Each pass is a new epoch.
+
+    Args:
+        dataset: A source such as `ImageFolder`, any sequence or map-style dataset, or an iterable.
+        batch_size: Samples in a batch, or None to hand over each sample as it is.
+        shuffle: Whether each epoch has a new random order.
+        transform: fastload's or torchvision's, for each sample's `Image`, `Mask` and `Map` fields.
+        sampler: Indices to load, in place of `shuffle`. Its `set_epoch` is called for you.
+        drop_last: Whether to leave out a last batch that is short.
+        seed: Fixes the order and every random draw. By default it is drawn from torch's generator,
+            or NumPy's under `output="numpy"`.
+        num_threads: The size of the pool. By default the usable CPUs, shared among local ranks.
+        num_workers: Another name for `num_threads`; 0 means the default.
+        shard: True loads this rank's share of each epoch, `(rank, world)` that of the rank given,
+            and False all of it. In a process group, this or a sampler is required.
+        shard_tail: For samples that do not divide among the ranks: "pad" repeats some and "drop"
+            leaves some out, for equal steps; "exact" does neither. By default "exact" for the
+            dataset's own order, and otherwise "pad".
+        device: Where the batches' tensors arrive. A GPU gets them on a side stream, a batch ahead.
+        output: "torch", or "numpy", which never imports torch.
+        pin_memory: Whether batches are page-locked. By default they are where CUDA is available.
+        prefetch_factor: Batches in flight, in all. By default 2, or more where a batch has fewer
+            samples than the pool has threads.
+        timeout: Seconds to wait for a batch before `LoaderTimeout`; 0 waits for ever.
+        channels_last: NHWC memory under the NCHW shape.
+        cache: Bytes of decoded images to keep, such as "8GB", as they are after the transform's
+            steps that are not random. What does not fit is decoded each time.
+        index: Whether to seek inside JPEGs, which changes no byte, or a file in which to keep what
+            that learns, for later runs and other ranks.
+        exact_decode: Never let the JPEG decoder do part of a shrink.
+        on_error: For a sample that fails: "raise", "skip" for a shorter batch, or "replace" for a
+            seeded stand-in. `errors` lists them, and the number of batches stays the same.
+        limits: How large a file or a sample may be.
+        ragged: What to do with arrays of unequal shape: "raise", "list" or "pad". By default
+            "raise", and for `Coco` "list".
+        batch_transform: `MixUp`, `CutMix` or a `RandomChoice` of them.
+        thread_safe: Whether the dataset's and the transform's Python may run on several threads.
+        batch_sampler, collate_fn, generator: As for `DataLoader`.
+        worker_init_fn: Called once, with 0, before the first batch.
+        multiprocessing_context, persistent_workers, pin_memory_device, in_order: Without effect.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = False,
+        *,
+        transform: Any = None,
+        sampler: Iterable[Any] | None = None,
+        drop_last: bool = False,
+        seed: int | None = None,
+        num_threads: int | None = None,
+        num_workers: int = 0,
+        shard: Shard = None,
+        shard_tail: Tail | None = None,
+        device: Any = None,
+        output: Output = "torch",
+        pin_memory: bool | None = None,
+        prefetch_factor: int | None = None,
+        timeout: float = 0,
+        channels_last: bool = False,
+        cache: int | str | None = None,
+        index: bool | str | os.PathLike[str] = True,
+        exact_decode: bool = False,
+        on_error: OnError = "raise",
+        limits: Limits = DEFAULT_LIMITS,
+        ragged: Ragged | None = None,
+        batch_transform: Any = None,
+        thread_safe: bool = False,
+        batch_sampler: Iterable[Iterable[Any]] | None = None,
+        collate_fn: Callable[[Any], Any] | None = None,
+        worker_init_fn: Callable[[int], Any] | None = None,
+        generator: Any = None,
+        multiprocessing_context: Any = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+    ) -> None:
+        options.check_dataset(dataset)
+        if timeout < 0:
+            raise ValueError(f"timeout must not be negative, but is {timeout}")
+        if on_error not in ("raise", "skip", "replace"):
+            raise ValueError(f"on_error must be 'raise', 'skip' or 'replace', not {on_error!r}")
+        if not isinstance(limits, Limits):
+            raise TypeError(f"limits must be an fl.Limits, not {limits!r:.80}")
+        self.on_error, self._errors = on_error, Errors()
+        size = 1 if batch_size is None else options.at_least(1, "batch_size", batch_size)
+        threads = num_workers if num_threads is None else num_threads
+        self._threads = options.at_least(0, "num_threads", threads)
+        self._prefetch = options.checked_prefetch(prefetch_factor, batch_sampler is not None)
+        self.device = options.checked_device(device, output)
+        self.pin_memory = options.will_pin(pin_memory, output)
+        delivery = Delivery(output, self.pin_memory)
+        is_seeded = seed is not None
+        seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
+        self.transform, self.timeout, self.thread_safe = transform, timeout, thread_safe
+        self.worker_init_fn, self.generator = worker_init_fn, generator
+
+        self._order = Order(dataset, size, bool(shuffle), drop_last, sampler, batch_sampler, seed)
+        self._order.set_shard(checked_shard(shard), shard_tail, is_seeded)
+        self._batch_size = None if batch_sampler is not None else batch_size
+        self._settings = Settings(
+            delivery=delivery,
+            exact_decode=exact_decode,
+            channels_last=channels_last,
+            cache_bytes=parse_bytes("cache", cache),
+            index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
+            ragged=options.checked_ragged(ragged, dataset),
+            collate_fn=collate_fn,
+            limits=limits,
+            is_batched=batch_size is not None or batch_sampler is not None,
+        )
+        self._running: Running | None = None
+        self._is_initialised = False
+        self._last_stats = Tally().report((0.0, 0.0, 0.0), 0.0)
+        self.batch_transform = batch_transform
+        self._mix()
+        if op := self._op():
+            check_transform(op, dataset.fields if isinstance(dataset, Source) else None)
+
+    dataset = property(lambda self: self._order.dataset)
+    sampler = property(lambda self: sampler_of(self._order))
+    batch_sampler = property(lambda self: batch_sampler_of(self._order))
+    batch_size = property(lambda self: self._batch_size)
+    drop_last = property(lambda self: self._order.drop_last)
+    seed = property(lambda self: self._order.seed)
+    output = property(lambda self: self._settings.delivery.output)
+    collate_fn = property(lambda self: self._settings.collate_fn)
+    num_threads = num_workers = property(lambda self: self._threads or default_threads())
+
+    @property
+    def prefetch_factor(self) -> int:
+        return options.prefetch_for(self._prefetch, self._order.batch_size, self.num_threads)
+
+    @property
+    def errors(self) -> list[Exception]:
+        """What `on_error` has left out, once for each file. Each has `.index` and `.path`."""
+        return list(self._errors.by_name.values())
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __iter__(self) -> Batches:
+        return self._iterate(endless=False)
+
+    def forever(self) -> Batches:
+        """Epoch after epoch, with no pause between them."""
+        return self._iterate(endless=True)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass this epoch. Later passes count on from it."""
+        self._order.epochs.set(operator.index(epoch))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The seed, and how far the batches handed over have come, as plain data."""
+        return state_of(self._order)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from there, on any number of ranks."""
+        load_state(self._order, state)
+
+    def stats(self) -> dict[str, Any]:
+        """Since the first pass: the rate, the share of time that the loop waited, and the stages.
+
+        `stage_seconds` adds up all threads.
+        """
+        return self._running.stats() if self._running else self._last_stats
+
+    def preview(self, count: int = 16) -> Any:
+        """A PIL image of the next pass's first samples, with masks, boxes and keypoints drawn on.
+
+        It does not use the pass up, and leaves out the `batch_transform`.
+        """
+        count = options.at_least(1, "count", count)
+        settings = dataclasses.replace(self._settings, cache_bytes=0, index=False)
+        feed = Feed(settings, UserCode(1, thread_safe=False), depth=1)
+        self._initialise(feed.user_code)
+        requests = self._order.requests(self._order.epochs.look_ahead(), feed.user_code)
+        dataset = translate_dataset(self.dataset, self._op())
+        on_error = None if self.on_error == "raise" else self._errors.note
+        return preview(dataset, self._op(), requests, feed, count, on_error)
+
+    def explain(self) -> None:
+        """Prints which steps run natively, and why the others do not."""
+        print(explain(self._translated(), self._op(), self._mix(), self.collate_fn))
+
+    def close(self) -> None:
+        """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
+        if self._running:
+            self._running.stop()
+            self._last_stats = self._running.stats()
+        self._running = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_running": None, "_is_initialised": False}
+
+    def _op(self) -> Op | None:
+        return None if self.transform is None else op_of(self.transform)
+
+    def _mix(self) -> Op | None:
+        return None if self.batch_transform is None else check_mix(op_of(self.batch_transform))
+
+    def _iterate(self, endless: bool) -> Batches:
+        if not (self._running and self._running.pool.is_running):
+            prefetch = functools.partial(
+                options.prefetch_for, self._prefetch, self._order.batch_size
+            )
+            self._running = Running(
+                self._settings, self.num_threads, prefetch, self.thread_safe, self.device
+            )
+        turn = Turn(self._order.epochs)
+        return Batches(self._running, self._works(self._running, turn, endless), turn, self.timeout)
+
+    def _works(self, running: Running, turn: Turn, endless: bool) -> Iterator[Planned]:
+        user_code = running.feed.user_code
+        self._initialise(user_code)
+        requests = self._order.one_pass(turn, user_code)
+        while True:
+            running.feed.index.save_if_grown()
+            one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
+            for request, work, samples in self._made(one_pass, requests):
+                mixed = one_pass.mixed(work, mix, request) if mix else work
+                yield Planned(mixed, samples, request.progress)
+            if not endless:
+                return
+            if request is None and not turn.start.done:
+                raise ValueError(
+                    "forever() would never yield: an epoch of this loader has no batch"
+                )
+            requests = self._order.requests(self._order.epochs.follow(turn), user_code)
+
+    def _initialise(self, user_code: UserCode) -> None:
+        if self.worker_init_fn and not self._is_initialised:
+            with _torch.as_only_worker(self.dataset, self.seed):
+                user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
+            self._is_initialised = True
+
+    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[Made]:
+        make = self._maker(one_pass)
+        if self.on_error == "raise":
+            return ((request, make(request, None), request.indices) for request in requests)
+        order = self._order
+        is_whole = order.is_own or getattr(order.sharding_sampler, "dataset", None) is self.dataset
+        count = len(self.dataset) if is_whole else None
+        length = operator.length_hint(self.sampler)
+        if self.batch_size is None:  # a batch_sampler's length is in batches
+            length = operator.length_hint(self.dataset)
+        return Recovery(self.on_error, self._errors, count, length or None).works(make, requests)
+
+    def _maker(self, one_pass: Pass) -> Maker:
+        """Looks at the dataset anew, since it may have changed since the last pass."""
+        if isinstance(self.dataset, Source) and self._settings.collates:
+            table = self.dataset.table()
+            one_pass.check_labels(table)
+            return functools.partial(one_pass.from_table, table)
+        return functools.partial(one_pass.from_dataset, self._translated())
+
+    def _translated(self) -> Any:
+        return translate_dataset(self.dataset, self._op(), is_raw=not self._settings.collates)

@@ -1,0 +1,69 @@
+"""Saving how far a loader has come, and going on from there. docs/distributed.md has the format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastload.libraries import _torch
+from fastload.sampling.epochs import Progress
+from fastload.sampling.order import Order
+
+_VERSION = 1
+
+
+def state_of(order: Order) -> dict[str, Any]:
+    epoch, done = order.epochs.progress
+    return {
+        "version": _VERSION,
+        "seed": order.seed,
+        "epoch": epoch,
+        "done": done,
+        "rank": _seed_owner(order),
+        "chunk": order.chunk_size(epoch),
+        "generator": order.own_draws.saved(epoch),
+        **_signature(order),
+    }
+
+
+def _seed_owner(order: Order) -> int | None:
+    """This rank, where it may be only their seeds that make the ranks load different data."""
+    group = None if order.shard or order.sharding_sampler is not None else _torch.rank_and_world()
+    return group[0] if group and group[1] > 1 else None
+
+
+def _signature(order: Order) -> dict[str, Any]:
+    """What must be the same for a position to mean the same."""
+    has_length = not order.is_stream and hasattr(order.dataset, "__len__")
+    return {
+        "samples": len(order.dataset) if has_length else None,
+        "shuffle": order.shuffle,
+        "batch_sampler": order.batch_sampler is not None,
+    }
+
+
+def load_state(order: Order, state: Mapping[str, Any]) -> None:
+    if not isinstance(state, Mapping) or "version" not in state:
+        raise ValueError(f"this is not the state of a fastload.Loader: {state!r:.80}")
+    if state["version"] != _VERSION:
+        raise ValueError(
+            f"the state has version {state['version']!r}, and this fastload reads "
+            f"version {_VERSION}: upgrade it"
+        )
+    if missing := sorted(state_of(order).keys() - state.keys()):
+        raise ValueError(f"the state lacks {', '.join(missing)}")
+    seed, epoch, done = (int(state[name]) for name in ("seed", "epoch", "done"))
+    if done < 0 or state["chunk"] < 1:
+        raise ValueError(f"the state is damaged: {state!r:.200}")
+    for name, value in _signature(order).items():
+        if done and state[name] != value:
+            raise ValueError(
+                f"the state was saved part way through an epoch with {name}={state[name]}, "
+                f"but this loader has {name}={value}"
+            )
+    owner = _seed_owner(order)
+    if owner is None or state["rank"] in (None, owner):
+        order.own_draws.restore(epoch, state["generator"], is_begun=done > 0)
+        order.seed = seed
+    order.resumed_chunk = (epoch, int(state["chunk"])) if done else None
+    order.epochs.resume(Progress(epoch, done))

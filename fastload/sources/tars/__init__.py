@@ -1,0 +1,1 @@
+"""`Tars`: `index` finds a shard's members, `samples` groups them, and `labels` decodes theirs."""

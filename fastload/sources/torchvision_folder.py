@@ -1,0 +1,90 @@
+"""torchvision's ImageFolder, also inside Subset and ConcatDataset, as undecoded fields."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastload.fields.raster import Field
+from fastload.fields.spec import FieldSpec
+from fastload.native.op import Op
+from fastload.transforms.translate import folder_op
+
+_AS_STORED = FieldSpec("photo", "stored", pillow_converts_to="RGB")  # as torchvision's loader
+
+
+def _full_name(thing: Any) -> str:
+    return f"{getattr(thing, '__module__', '')}.{getattr(thing, '__name__', '')}"
+
+
+class Folder:
+    def __init__(self, folder: Any, then: Op | None, is_raw: bool) -> None:
+        self.op = folder_op(folder.transform, then, is_raw)
+        self._samples, self._label = folder.samples, folder.target_transform
+
+    def __getitem__(self, index: int) -> tuple[Field, Any]:
+        path, target = self._samples[index]
+        return Field(path, _AS_STORED, self.op), self._label(target) if self._label else target
+
+
+class _Subset:
+    def __init__(self, inner: Any, indices: Any) -> None:
+        self.parts, self._indices = [inner], indices
+
+    def __getitem__(self, index: int) -> Any:
+        return self.parts[0][self._indices[index]]
+
+
+class _Concat:
+    def __init__(self, parts: list[Any], lengths: list[int]) -> None:
+        self.parts, self._starts = parts, [0, *itertools.accumulate(lengths)]
+
+    def __getitem__(self, index: int) -> Any:
+        index = range(self._starts[-1])[index]
+        part = bisect.bisect_right(self._starts, index) - 1
+        return self.parts[part][index - self._starts[part]]
+
+
+def translate_dataset(dataset: Any, then: Op | None, is_raw: bool = False) -> Any:
+    """Something that gives the same samples by index. `then` is the loader's own transform.
+
+    `is_raw` says that the user's code sees single samples, so PIL images must stay PIL images.
+    Only exact types match, since a subclass may mean something else.
+    """
+    kind = _full_name(type(dataset)).removeprefix("torchvision.datasets.folder.")
+    if kind in ("ImageFolder", "DatasetFolder"):
+        loader = _full_name(dataset.loader).removeprefix("torchvision.datasets.folder.")
+        if loader in ("default_loader", "pil_loader"):
+            return Folder(dataset, then, is_raw)
+    if kind == "torch.utils.data.dataset.Subset" and not _fetches_batches(dataset.dataset):
+        return _Subset(translate_dataset(dataset.dataset, then, is_raw), dataset.indices)
+    if kind == "torch.utils.data.dataset.ConcatDataset":
+        parts = [translate_dataset(part, then, is_raw) for part in dataset.datasets]
+        return _Concat(parts, [len(part) for part in dataset.datasets])
+    return dataset
+
+
+def _fetches_batches(dataset: Any) -> bool:
+    if _full_name(type(dataset)) == "torch.utils.data.dataset.Subset":
+        return _fetches_batches(dataset.dataset)
+    return hasattr(dataset, "__getitems__")
+
+
+def getter_of(dataset: Any) -> Callable[[Any], Any]:
+    """For one sample, also from a dataset that only fetches batches."""
+    if getattr(dataset, "__getitems__", None):
+        return lambda index: dataset.__getitems__([index])[0]
+    return functools.partial(operator.getitem, dataset)
+
+
+def leaves(translated: Any) -> Iterator[Any]:
+    """The datasets inside any subsets and concatenations."""
+    if isinstance(translated, _Subset | _Concat):
+        for part in translated.parts:
+            yield from leaves(part)
+    else:
+        yield translated
