@@ -26,6 +26,10 @@ class PythonBottleneck(UserWarning):
     """The loop mostly waits for the dataset's own Python, which runs on one thread."""
 
 
+class UnmarkedError(ValueError):
+    """A fault in how a dataset makes all its samples, so that no `on_error` passes over it."""
+
+
 def name_sample(index: object, *paths: str | None) -> str:
     """How messages refer to a sample. A direct call has no index, and an array no path."""
     files = " and ".join(path for path in paths if path)
@@ -34,12 +38,16 @@ def name_sample(index: object, *paths: str | None) -> str:
     return f"sample {index} ({files})" if files else f"sample {index}"
 
 
-def blame(error: Exception, index: object, *paths: str | None) -> Exception:
-    """Puts the sample into the error's message, and into `.index` and `.path`."""
-    if "index" in vars(error):
-        return error
+def named(error: Exception, index: object, *paths: str | None) -> Exception:
+    """The error with the sample in its message, `.index` and `.path`, as the user is to get it."""
+    if isinstance(error, StopIteration):
+        cause, error = error, RuntimeError("StopIteration was raised, which would end the pass")
+        error.__cause__ = cause
+    own = vars(error)
     path, sample = paths[-1] if paths else None, name_sample(index, *paths)
-    if isinstance(error, OSError) and error.errno:
+    if "path" in own and own.get("index") is not None:  # a dataset may raise one object again
+        pass
+    elif isinstance(error, OSError) and error.errno:
         if path and error.filename is None:
             error.filename, sample = path, name_sample(index, *paths[:-1])
         error.strerror = f"{error.strerror} for {sample}"
@@ -48,8 +56,9 @@ def blame(error: Exception, index: object, *paths: str | None) -> Exception:
     else:
         error.args = (*error.args, sample)
     if sample not in str(error):  # the user's own exception, with a message of its own making
-        vars(error).setdefault("__notes__", []).append(f"while loading {sample}")
-    vars(error).update(index=index, path=path)
+        notes = [note for note in own.get("__notes__", ()) if not note.startswith("while loading")]
+        own["__notes__"] = [*notes, f"while loading {sample}"]
+    own.update(index=index, path=path or own.get("path"))
     return error
 
 

@@ -1,208 +1,183 @@
-"""Making one batch: fetch its samples, load their images, and put the parts together."""
+"""Building one batch."""
 
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fastload import _core
-from fastload.batching.attempt import Attempt
-from fastload.batching.collation import Collator, without_pillow
-from fastload.batching.deferred import Column, Slot, Wanted
-from fastload.batching.feed import Feed
+from fastload.batching.collation import Columns, Part, collate_results, stack_for, without_pillow
+from fastload.batching.fetching import DatasetFetcher, TableFetcher, Whole
+from fastload.batching.flattening import Memo, detach, map_leaves
+from fastload.batching.marking import Slot
 from fastload.batching.mixing import check_roles, mix
-from fastload.batching.placement import Stacks
-from fastload.batching.stacking import Context, Path
-from fastload.batching.unmarked import Unmarked
-from fastload.errors import blame, name_sample
-from fastload.fields import nest
-from fastload.fields.items import path_of
-from fastload.fields.raster import Field, snapshot
-from fastload.fields.spec import FieldSpec
+from fastload.batching.recovery import Recovery
+from fastload.batching.resources import Resources
+from fastload.batching.rows import Rows
+from fastload.batching.schema import Path
+from fastload.batching.stacking import Context
 from fastload.libraries import _torch
-from fastload.native.load import Images, Route, Work, images_of
-from fastload.native.op import IDENTITY, Op
+from fastload.native.load import Work
+from fastload.native.op import Op
 from fastload.sampling.order import Request
-from fastload.sources.source import Table
-from fastload.sources.torchvision_folder import getter_of
-from fastload.usercode.current import each_with_key
+from fastload.usercode.runner import only
 
 _COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
 
 
-class Pass:
-    """Makes the batches of one pass."""
+class BatchBuilder:
+    """For one pass. With no `recovery`, a sample's failure is its batch's."""
 
-    def __init__(self, feed: Feed, op: Op | None) -> None:
-        self._feed, self._op, self._settings = feed, op, feed.settings
-        self._routes: dict[Any, tuple[Route, Stacks]] = {}
-        self._unmarked = Unmarked(op)
-
-    def _route(
-        self, op: Op | None, specs: tuple[FieldSpec, ...], root: str | None = None
-    ) -> tuple[Route, Stacks]:
-        key = id(op), specs  # the dataset keeps the op alive, and hashing it would be slow
-        if key not in self._routes:
-            op = op or self._op or IDENTITY
-            route, shapes = self._feed.route(op, specs, root), self._feed.shapes_for(op, specs)
-            stacks = Stacks(route, self._feed.buffers, self._settings.channels_last, shapes)
-            self._routes[key] = route, stacks
-        return self._routes[key]
-
-    def mixed(self, work: Work, op: Op, request: Request) -> Work:
-        batch = yield from work
-        check_roles(spec.role for _, specs in self._routes for spec in specs)
-        if not self._settings.collates:  # the user's own arrays
-            batch = copy.deepcopy(batch)
-        rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
-        return (yield from mix(op, batch, rng, self._settings.delivery))
-
-    def check_labels(self, table: Table) -> None:
-        """Masks or boxes that were given as labels would stay behind."""
-        if table.labels is not None and len(table.labels) and not table.are_labels_kept:
-            image, label = table.columns[0][0], table.labels[0]
-            if not isinstance(label, int | float | str | np.generic):
-                photo = Field(
-                    path_of(image, table.root) if isinstance(image, str) else image, table.fields[0]
-                )
-                self._unmarked.check({"image": photo, "labels": label})
-
-    def from_table(self, table: Table, request: Request, attempt: Attempt | None) -> Work:
-        """No Python runs for each sample."""
-        indices, delivery = request.indices, self._settings.delivery
-        route, stacks = self._route(None, table.fields, table.root)
-        try:
-            sources = [column[index] for index in indices for column in table.columns]
-        except IndexError:
-            raise IndexError(
-                f"the sampler gave one of {indices!r:.80} for {len(table.columns[0])} samples"
-            ) from None
-        images = Images([route] * len(indices), sources, indices, request.keys, delivery)
-        reserved = [stacks.reserve(images, field) for field in range(len(table.fields))]
-        if attempt:
-            attempt.begin(images)
-        yield from images.run(self._feed.user_code.map)
-
-        parts = [
-            self._stacked(images, stacks, field, (field,), place)
-            for field, place in enumerate(reserved)
-        ]
-        if isinstance(table.labels, np.ndarray):
-            parts.append(delivery.adopt(table.labels[np.asarray(indices)]))
-        elif table.labels is not None:
-            parts.append([table.labels[index] for index in indices])
-        if table.with_paths:
-            parts.append([path_of(one, table.root) for one in sources[:: len(table.fields)]])
-        return tuple(parts)
-
-    def _stacked(
-        self, images: Images, stacks: Stacks, field: int, path: Path, reserved: list[Any]
-    ) -> Any:
-        spec, views = images.routes[0].specs[field], []
-        context = self._context(lambda at: name_sample(images.indices[at], images.path(at, field)))
-        for view, place in enumerate(reserved):
-            stacked = stacks.collect(images, (field, view), place)
-            if stacked is None:
-                results = (images.row_result(row, field) for row in images.rows(view))
-                column = list(map(without_pillow, results))
-                fill = 0 if spec.role == "photo" else spec.fill
-                stacked = Collator(context).collate(column, path, fill)
-            views.append(stacked)
-        return images.routes[0].by_view(views)
-
-    def _context(self, name: Callable[[int], str]) -> Context:
-        return Context(self._feed.buffers, self._settings.ragged, name)
-
-    def from_dataset(self, dataset: Any, request: Request, attempt: Attempt | None) -> Work:
-        samples = request.samples
-        if samples is None:
-            samples = self._fetch(dataset, request, attempt)
-        most = self._settings.limits.nesting
-        if isinstance(samples, list) and (at := _core.first_too_deep(samples, most)) is not None:
-            error = ValueError(f"it holds itself, or its levels are past the limit nesting={most}")
-            raise blame(error, request.indices[at])
-        context = self._context(lambda at: name_sample(request.indices[at]))
-        wanted = Wanted(self._op, context.name)
-        batch = wanted.prepared(samples, self._unmarked)
-        if self._settings.collates:
-            batch = Collator(context, wanted.defer, self._op is not None).collate(batch)
-        elif isinstance(batch, list):
-            batch = [wanted.mark(at, sample) for at, sample in enumerate(batch)]
-        if wanted.fields:
-            batch = yield from self._with_images(batch, wanted, request, context, attempt)
-        elif self._op is not None:
-            raise ValueError(
-                f"there is a transform, but {name_sample(request.indices[0])} has nothing "
-                "for it to work on: mark images with fl.Image, and masks with fl.Mask"
-            )
-        return batch if self._settings.collates else self._uncollated(batch, int(request.keys[0]))
-
-    def _fetch(self, dataset: Any, request: Request, attempt: Attempt | None) -> Any:
-        indices, keys, user_code = request.indices, request.keys, self._feed.user_code
-        if type(dataset) in (list, tuple, range):  # no Python of the user's
-            return each_with_key(dataset.__getitem__, indices, keys, blame)
-        if self._settings.is_batched and getattr(dataset, "__getitems__", None):
-            try:
-                return user_code.map(dataset.__getitems__, [indices], keys[:1], blame)[0]
-            except Exception:
-                if not attempt:
-                    raise
-            return attempt.fetch(getter_of(dataset), request, user_code)
-        if attempt:
-            return attempt.fetch(dataset.__getitem__, request, user_code)
-        return user_code.map(dataset.__getitem__, indices, keys, blame)
-
-    def _with_images(
+    def __init__(
         self,
-        batch: Any,
-        wanted: Wanted,
-        request: Request,
-        context: Context,
-        attempt: Attempt | None,
-    ) -> Work:
-        numbers = sorted(wanted.fields)  # of the samples that have any
-        samples = [wanted.fields[number] for number in numbers]
-        routes = [
-            self._route(fields[0].op, tuple([field.spec for field in fields])) for fields in samples
+        fetcher: DatasetFetcher | TableFetcher,
+        resources: Resources,
+        recovery: Recovery | None,
+        collate_fn: Callable[[Any], Any] | None,
+        batch_op: Op | None,
+    ) -> None:
+        self._fetcher, self._resources, self._settings = fetcher, resources, resources.settings
+        self._recovery, self._collate_fn, self._batch_op = recovery, collate_fn, batch_op
+        self._collates = self._settings.is_batched and collate_fn is None
+        self._stacks = Memo(stack_for)
+
+    def build(self, request: Request) -> Work[tuple[Any, int]]:
+        """The stages of a batch, in order. It returns the batch and the number of its samples."""
+        rows = self._fetch(request)
+        columns = self._set_aside(rows)
+        if rows.load:
+            self._reserve(rows)
+            yield from self._load(rows)
+        if self._recovery:
+            rows = yield from self._recovery.recover(rows, request, self._load_stand_ins)
+        batch = self._collate(rows, columns) if self._collates else self._pass_on(rows, request)
+        if self._batch_op:
+            batch = yield from self._mix(batch, rows, self._batch_op, request)
+        return batch, len(rows.indices)
+
+    def _fetch(self, request: Request) -> Rows:
+        rows = self._fetcher.fetch(request)
+        if not self._recovery:
+            rows.raise_first_error()
+        return rows
+
+    def _set_aside(self, rows: Rows) -> Columns | None:
+        """The dataset runs again before this batch is done, and may fill its buffers again.
+
+        Where the rows are final, stacking them now is the only copy that is needed.
+        """
+        columns = None
+        if rows.samples and self._collates and not self._recovery:
+            columns = self._columns(rows)
+            if not any(type(columns.values[at][0]) is not Slot for at in columns.pending):
+                return columns
+        if rows.load or rows.failures:
+            for sample in filter(None, rows.samples):
+                detach(sample)
+        return columns
+
+    def _reserve(self, rows: Rows) -> None:
+        """Buffers for the fields that the batch has as one array, for the core to write into."""
+        assert rows.load and rows.placement
+        pipelines = {id(one): one.specs for one in rows.load.pipelines if one}
+        if self._collates:
+            fields = range(min(map(len, pipelines.values())))
+            stacking = [at for at in fields if all(specs[at].stacks for specs in pipelines.values())]
+            rows.reserved = rows.placement.reserve(rows.load, stacking)
+
+    def _load(self, rows: Rows) -> Work[None]:
+        if rows.load:
+            yield from rows.load.run(self._resources.runner.each)
+            rows.failures |= rows.load.failures
+        if not self._recovery:
+            rows.raise_first_error()
+
+    def _load_stand_ins(self, request: Request) -> Work[Rows]:
+        rows = self._fetch(request)
+        for sample in filter(None, rows.samples):
+            detach(sample)
+        yield from self._load(rows)
+        return rows
+
+    def _columns(self, rows: Rows) -> Columns:
+        columns = Columns(rows.samples, self._context(rows.name))
+        columns.stack(self._stacks)
+        return columns
+
+    def _context(self, name: Callable[[int], str], fill: float | None = 0) -> Context:
+        return Context(self._resources.buffers, self._settings.ragged, name, fill)
+
+    def _collate(self, rows: Rows, columns: Columns | None) -> Any:
+        if isinstance(fetcher := self._fetcher, TableFetcher):
+            fields = (self._stacked(rows, at, (at,)) for at in range(len(fetcher.table.fields)))
+            return (*fields, *fetcher.others(rows))
+        columns = columns or self._columns(rows)
+        for at in columns.pending:
+            columns.values[at] = self._with_results(rows, columns.values[at], columns.nodes[at].path)
+        return columns.root.unflatten(columns.values, True)
+
+    def _with_results(self, rows: Rows, column: list[Any], path: Path) -> Any:
+        """A column that has fields in it."""
+        slots = [(row, one) for row, one in enumerate(column) if type(one) is Slot]
+        stack = all(rows.samples[row].specs[slot].stacks for row, slot in slots)
+        if stack and len(slots) == len(column) and len(set(column)) == 1:
+            return self._stacked(rows, int(column[0]), path)
+        values = [_filled(rows, row, one) for row, one in enumerate(column)]
+        if slots and stack:
+            return collate_results(values, path, self._context(rows.name))
+        registered = _torch.registered_collation(type(values[0]))
+        return registered(values) if registered and not slots else values
+
+    def _stacked(self, rows: Rows, field: int, path: Path) -> Any:
+        """One field of every row, or each view of it."""
+        load, first = rows.origin(0)
+        pipeline, views = load.pipelines[first], []
+        for view in range(load.views):
+            stacked = rows.placement.collect(rows, (field, view), rows.reserved.get((field, view)))
+            if stacked is None:
+                origins = map(rows.origin, range(len(rows.indices)))
+                results = [load.slot_result(at * load.views + view, field) for load, at in origins]
+                spec = pipeline.specs[field]
+                context = self._context(lambda row: rows.name(row, field), 0 if spec.role == "photo" else spec.fill)
+                stacked = collate_results(results, path, context)
+            views.append(stacked)
+        return pipeline.by_view(views)
+
+    def _pass_on(self, rows: Rows, request: Request) -> Any:
+        """For a `collate_fn`, or for a loader with no batch size."""
+        samples = [
+            one.original if one.original is not None and not one.specs
+            else _filled(rows, row, Part(one.schema.root, one.leaves), False)
+            for row, one in enumerate(rows.samples)
         ]
-        if len(request.indices) == 1:  # DataLoader then lets a dataset refill unmarked images too
-            samples = [[Field(snapshot(one.source, one.spec), one.spec) for one in samples[0]]]
-        images = images_of(
-            samples,
-            routes=[route for route, _ in routes],
-            indices=[request.indices[number] for number in numbers],
-            keys=request.keys[numbers],
-            delivery=self._settings.delivery,
-        )
-        stacks, position = routes[0][1], {number: at for at, number in enumerate(numbers)}
-        reserved = {field: stacks.reserve(images, field) for field in wanted.whole_fields}
-        if attempt:
-            attempt.begin(images)
-        yield from images.run(self._feed.user_code.map)
-
-        def fill_slot(leaf: Any) -> Any:
-            return images.result(position[leaf.sample], leaf.field) if type(leaf) is Slot else leaf
-
-        def fill(leaf: Any) -> Any:
-            if type(leaf) is not Column:
-                return fill_slot(leaf)
-            if leaf.field is not None:
-                return self._stacked(images, stacks, leaf.field, leaf.path, reserved[leaf.field])
-            column = [without_pillow(nest.map_leaves(fill_slot, value)) for value in leaf.values]
-            return column if leaf.stays_apart else Collator(context).collate(column, leaf.path)
-
-        return nest.map_leaves(fill, batch)
-
-    def _uncollated(self, samples: Any, key: int) -> Any:
-        settings = self._settings
-        batch = samples if settings.is_batched else samples[0]
-        if settings.collate_fn:
-            collate = functools.partial(settings.collate_fn, batch)
-            batch = self._feed.user_code.call(collate, _core.branch_key(key, _COLLATE))
+        delivery, batch = self._settings.delivery, samples if self._settings.is_batched else samples[0]
+        batch = samples[0].batch if type(samples[0]) is Whole else batch
+        if self._collate_fn:
+            key = _core.branch_key(int(request.keys[0]), _COLLATE)
+            batch = only(self._resources.runner.each(self._collate_fn, [batch], [key]))
         else:
-            batch = nest.map_leaves(settings.delivery.convert, batch)
-        return nest.map_leaves(_torch.pin, batch) if settings.delivery.pinned else batch
+            batch = map_leaves(delivery.convert, delivery.convert(batch))
+        return map_leaves(_torch.pin, batch) if delivery.pinned else batch
+
+    def _mix(self, batch: Any, rows: Rows, op: Op, request: Request) -> Work[Any]:
+        pipelines = filter(None, rows.load.pipelines if rows.load else ())
+        check_roles(spec.role for specs in {one.specs for one in pipelines} for spec in specs)
+        rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
+        own = batch if self._collates else copy.deepcopy(batch)  # or they are the user's arrays
+        return (yield from mix(op, own, rng, self._settings.delivery))
+
+
+def _filled(rows: Rows, row: int, value: Any, as_planes: bool = True) -> Any:
+    """A leaf or a Part, with results in the place of its slots."""
+    if type(value) is Part:
+        node, leaves = value.node, value.leaves.copy()
+        leaves[node.at : node.end] = [_filled(rows, row, one, as_planes) for one in leaves[node.at : node.end]]
+        return node.unflatten(leaves)
+    if type(value) is not Slot:
+        return value
+    load, at = rows.origin(row)
+    result = load.result(at, int(value))
+    return without_pillow(result) if as_planes and load.finished_in_python else result

@@ -1,192 +1,165 @@
-"""Taking a batch's samples apart, field by field, as torch's default_collate does."""
+"""From flat samples to a batch, as by torch's `default_collate`."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastload import _core
-from fastload.batching.stacking import (
-    Context,
-    Path,
-    stack_arrays,
-    stack_number_lists,
-    stack_numbers,
-    stack_tensors,
-)
+from fastload.batching.flattening import Memo, copied, flatten, is_known_nest, map_leaves, stays_whole
+from fastload.batching.marking import Slot
+from fastload.batching.schema import Node, Path
+from fastload.batching.stacking import Context, stack_arrays, stack_number_lists, stack_numbers, stack_tensors
 from fastload.fields import nest
-from fastload.fields.objects import Target
-from fastload.fields.raster import Field, Keep
-from fastload.fields.recognising import holds_boxes, with_objects
 from fastload.libraries import _pillow, _torch
 
-# Given a column that holds fields to decode, returns what stands for it until they are.
-Defer = Callable[[Sequence[Any], Path], Any]
-
-_NESTS = ("mapping", "dataclass", "tuple", "list")
-_TREATMENTS = (
-    ("tensors", {"tensor", "marked"}),
-    ("numbers", {"number"}),
-    ("text", {"text"}),
-    ("arrays", {"array", "tensor", "marked", "number"}),
-    ("sequences", {"list", "tuple"}),
-    ("mappings", {"mapping"}),
-    ("dataclasses", {"dataclass"}),
-)
+Stack = Callable[[list[Any], Node, Context], Any]
 
 
-def _classify(kind: type) -> str:
-    torch = _torch.loaded("torch")
-    for name, bases in (
-        ("field", (Field, _pillow.IMAGE, Target)),
-        ("kept", (Keep,)),
-        ("text", (str, bytes)),
-        ("number", (int, float, complex, np.number, np.bool_)),
-        ("tensor", (torch.Tensor,) if torch else ()),
-        ("array", (np.ndarray,)),
-        ("mapping", (Mapping,)),
-        ("list", (list,)),
-        ("tuple", (Sequence,)),
-        ("none", (type(None),)),
-    ):
-        if issubclass(kind, bases):
-            return "marked" if kind.__module__.startswith("torchvision.tv_tensors") else name
-    return "dataclass" if hasattr(kind, "__dataclass_fields__") else "other"
+class Part(NamedTuple):
+    """A part of one sample that the batch has as it is."""
+
+    node: Node
+    leaves: list[Any]
 
 
-_kind_of: Callable[[type], str] = functools.lru_cache(256)(_classify)
+class Columns:
+    """The structure that some samples share, and for each of its leaves their values.
 
+    Where the samples' nests differ, or have to stay whole, the column has a Part for each.
+    """
 
-@functools.lru_cache(256)
-def _treatment_of(types: Iterable[type], deferred_kinds: tuple[str, ...]) -> str:
-    """For a column that has these types."""
-    kinds = set(map(_kind_of, types))
-    if not kinds.isdisjoint(deferred_kinds):
-        return "deferred"
-    if "kept" in kinds:
-        return "kept"
-    for treatment, allowed in _TREATMENTS:
-        if kinds <= allowed:
-            return treatment
-    if "none" in kinds:
-        return "per sample"
-    return "other" if kinds.isdisjoint((*_NESTS, "array", "tensor")) else "disagreement"
+    def __init__(self, samples: list[_core.Flat], context: Context, path: Path = ()) -> None:
+        self._context, schema = context, samples[0].schema
+        values = _core.columns_of(samples) if schema.is_plain and not path else None
+        self.values: list[Any] = values or []
+        self.nodes = [] if values is None else schema.nodes
+        self.pending: list[int] = []
+        if values is None:
+            self._leaves = [sample.leaves for sample in samples]
+            self.root = self._merge([sample.schema.root for sample in samples], path)
+        else:
+            self.root = schema.root
 
+    def stack(self, stacks: Memo) -> None:
+        """Every column but those with a field's result in them, which are left in `pending`."""
+        for at, node in enumerate(self.nodes):
+            if (stack := stacks[_core.types_of(self.values[at])] if node.keys is None else _model) is None:
+                self.pending.append(at)
+            else:
+                self.values[at] = stack(self.values[at], node, self._context)
 
-class Collator:
-    def __init__(
-        self, context: Context, defer: Defer | None = None, has_transform: bool = False
-    ) -> None:
-        self._context, self._defer = context, defer
-        kinds = ("field", "marked") if has_transform else ("field",)
-        self._deferred_kinds = kinds if defer else ()
+    def _add(self, node: Node, path: Path, column: list[Any]) -> Node:
+        self.nodes.append(node._replace(path=path, at=len(self.values)))
+        self.values.append(column)
+        return self.nodes[-1]
 
-    def collate(self, column: Sequence[Any], path: Path = (), fill: float | None = 0) -> Any:
-        match _treatment_of(_core.types_of(column), self._deferred_kinds):
-            case "tensors":
-                return stack_tensors(column, path, self._context, fill)
-            case "numbers":
-                return stack_numbers(column, self._context)
-            case "sequences":
-                return self._sequences(self._with_objects(column), path)
-            case "mappings":
-                column = self._with_objects(column)
-                return nest.like_mapping(column[0], self._by_name(column, path))
-            case "arrays":
-                return stack_arrays(column, path, self._context, fill)
-            case "text":
-                return column
-            case "deferred" if self._defer:
-                return self._defer(column, path)
-            case "dataclasses":
-                entries = list(map(nest.entries_of, self._with_objects(column)))
-                return nest.like_dataclass(column[0], self._by_name(entries, path))
-            case "kept":
-                values = [without_pillow(_unwrapped(one)) for one in column]
-                return Collator(self._context).collate(values, path)
-            case "per sample":
-                return self._per_sample(column, path)
-            case "other":
-                return _torch.collate_registered(column)
-        raise self._disagree(column, path, type, lambda one: f"is a {type(one).__name__}")
+    def _merge(self, nodes: list[Node], path: Path) -> Node:
+        first, rows = nodes[0], list(zip(nodes, self._leaves, strict=True))
+        if all(node.keys is None for node in nodes):
+            return self._add(first, path, [leaves[node.at] for node, leaves in rows])
+        if not self._have_like_keys(rows, path):
+            return self._add(first._replace(keys=None), path, [Part(*row) for row in rows])
+        if first.type not in (dict, list, tuple):
+            first = self._add(first, path, [self._leaves[0][first.at]])
+        if nest.has_names(first.type):
+            entries = [dict(zip(node.keys or (), node.children, strict=True)) for node in nodes]
+            columns: Any = ([one[key] for one in entries] for key in first.keys or ())
+        else:
+            columns = zip(*(node.children for node in nodes), strict=True)
+        pairs = zip(first.keys or (), columns, strict=True)
+        return first._replace(children=tuple(self._merge(list(one), (*path, key)) for key, one in pairs))
 
-    def _with_objects(self, column: Sequence[Any]) -> Sequence[Any]:
-        takes_torchvisions = "marked" in self._deferred_kinds
-        if self._defer and holds_boxes(column[0], takes_torchvisions):
-            return [with_objects(one, takes_torchvisions) for one in column]
-        return column
-
-    def _per_sample(self, column: Sequence[Any], path: Path) -> Any:
-        """The values stay as they are, but any fields in them must still be decoded."""
-        found = {_kind_of(type(leaf)) for leaf in nest.leaves(tuple(column))}
-        if self._defer and not found.isdisjoint(self._deferred_kinds):
-            return self._defer(column, path)
-        return list(nest.map_leaves(_unwrapped, tuple(column)) if "kept" in found else column)
-
-    def _by_name(self, column: Sequence[Mapping[Any, Any]], path: Path) -> dict[Any, Any]:
-        names = column[0].keys()
-        try:
-            columns = {name: _core.pluck(column, name) for name in names}
-        except KeyError:
-            columns = {}
-        if set(map(len, column)) != {len(columns)}:
-            at = next(at for at, one in enumerate(column) if one.keys() != names)
-            name = min(set(column[at]) ^ set(names), key=str)
-            has, lacks = (0, at) if name in names else (at, 0)
-            raise self._context.disagreement((*path, name), (has, "has it"), (lacks, "does not"))
-        return {name: self.collate(values, (*path, name)) for name, values in columns.items()}
-
-    def _sequences(self, column: Sequence[Sequence[Any]], path: Path) -> Any:
-        first = column[0]
-        if path and isinstance(first, list):  # a sample that is itself a list is fields
-            leaf: Any = first or next(filter(None, column), None)
-            while isinstance(leaf, list) and leaf:
-                leaf = leaf[0]
-            kind = _kind_of(type(leaf))
-            if kind == "number":
-                return stack_number_lists(column, path, self._context)  # type: ignore[arg-type]
-            if kind in ("text", "none", "list"):
-                return self._per_sample(column, path)
-        if len(set(map(len, column))) > 1:
-            if path and self._context.ragged != "raise":
-                return self._per_sample(column, path)
+    def _have_like_keys(self, rows: list[tuple[Node, list[Any]]], path: Path) -> bool:
+        """False for values that stay with their samples, and an error for those that cannot."""
+        types, context = [node.type for node, _ in rows], self._context
+        if type(None) in types or any(stays_whole(node.type) for node, _ in rows if node.keys is not None):
+            return False
+        families = [_family(kind) for kind in types]
+        if len(set(families)) > 1:
+            raise context.difference(path, families, lambda row: f"is a {types[row].__name__}")
+        keys = [range(len(leaves[node.at])) if node.keys is None else node.keys for node, leaves in rows]
+        if families[0] == "names":
+            for row, own in enumerate(keys):
+                if odd := set(own) ^ set(keys[0]):
+                    name = min(odd, key=str)
+                    has, lacks = (0, row) if name in keys[0] else (row, 0)
+                    raise context.disagreement((*path, name), (has, "has it"), (lacks, "does not"))
+            return True
+        is_ragged = len(set(map(len, keys))) > 1
+        if is_ragged and (not path or context.ragged == "raise"):
             advice = "; ragged='list' keeps such lists with their samples" if path else ""
-            raise self._disagree(column, path, len, lambda one: f"has {len(one)} items", advice)
-        parts = [
-            self.collate(part, (*path, at)) for at, part in enumerate(zip(*column, strict=True))
-        ]
-        return type(first)(*parts) if hasattr(first, "_fields") else parts
+            raise context.difference(path, list(map(len, keys)), lambda row: f"has {len(keys[row])} items", advice)
+        return not is_ragged and all(node.keys is not None for node, _ in rows)
 
-    def _disagree(
-        self,
-        column: Sequence[Any],
-        path: Path,
-        trait: Callable[[Any], Any],
-        say: Callable[[Any], str],
-        advice: str = "",
-    ) -> ValueError:
-        other = next(at for at, one in enumerate(column) if trait(one) != trait(column[0]))
-        return self._context.disagreement(
-            path, (0, say(column[0])), (other, say(column[other])), advice
-        )
+
+def _family(kind: type) -> str:
+    if nest.has_names(kind):
+        return "names"
+    is_sequence = is_known_nest(kind) and not issubclass(kind, str | bytes)
+    return "positions" if is_sequence or _torch.is_marked(kind, "Video") else "leaf"
+
+
+def stack_for(types: Sequence[type]) -> Stack | None:
+    """For a column with these types. None if it has to wait for the load."""
+    if Slot in types or Part in types:
+        return None
+    functions = [_torch.registered_collation(kind) for kind in types]
+    if all(functions) and (function := functions[0]):
+        return lambda column, node, context: function(column)
+    tensor = getattr(_torch.loaded("torch"), "Tensor", ())
+    numbers, arrays = (int, float, complex, np.number, np.bool_), (np.ndarray, tensor, _pillow.IMAGE)
+    choices: list[tuple[Any, Stack]] = [
+        (tensor, lambda column, node, context: stack_tensors(column, node.path, context)),
+        (numbers, lambda column, node, context: stack_numbers(column, context)),
+        ((str, bytes), lambda column, node, context: tuple(column) if node.is_in_sequence else column),
+        ((numbers, arrays), lambda column, node, context: stack_arrays(list(map(_planes, column)), node.path, context)),
+        (list, _stack_lists),
+    ]
+    for bases, stack in choices:
+        if all(issubclass(kind, bases) for kind in types):
+            return stack
+    if type(None) in types or not any(issubclass(kind, (arrays, list)) for kind in types):
+        return _as_list
+    return _refuse
+
+
+def _model(column: list[Any], node: Node, context: Context) -> Any:
+    return column[0]
+
+
+def _as_list(column: list[Any], node: Node, context: Context) -> list[Any]:
+    return list(map(copied, column))
+
+
+def _refuse(column: list[Any], node: Node, context: Context) -> Any:
+    raise context.difference(node.path, list(map(type, column)), lambda row: f"is a {type(column[row]).__name__}")
+
+
+def _stack_lists(column: list[Any], node: Node, context: Context) -> Any:
+    leaf: Any = next(filter(None, column), None)
+    while isinstance(leaf, list) and leaf:
+        leaf = leaf[0]
+    if isinstance(leaf, int | float | complex | np.number | np.bool_):
+        return stack_number_lists(column, node.path, context)
+    return _as_list(column, node, context)
+
+
+def _planes(leaf: Any) -> Any:
+    return np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1) if _pillow.is_image(leaf) else leaf
 
 
 def without_pillow(value: Any) -> Any:
-    """A Python step may end on PIL images, and Keep may hold one.
-
-    In a batch they are channels first, like the rest.
-    """
-
-    def planes(leaf: Any) -> Any:
-        if not _pillow.is_image(leaf):
-            return leaf
-        return np.atleast_3d(np.asarray(leaf)).transpose(2, 0, 1)
-
-    return nest.map_leaves(planes, value)
+    """A Python step may end on PIL images. In a batch they are channels first, like the rest."""
+    return map_leaves(_planes, value)
 
 
-def _unwrapped(leaf: Any) -> Any:
-    return leaf.value if type(leaf) is Keep else leaf
+def collate_results(values: list[Any], path: Path, context: Context) -> Any:
+    """Of fields that could not be written into a batch. A Python step may return any nest."""
+    columns = Columns(list(map(flatten, values)), context, path)
+    columns.stack(Memo(stack_for))
+    for at in columns.pending:
+        columns.values[at] = [part.node.unflatten(part.leaves) for part in columns.values[at]]
+    return columns.root.unflatten(columns.values, True)

@@ -1,4 +1,4 @@
-"""Running a transform on one image, on the caller's thread."""
+"""Running a transform on one sample or one batch, on the caller's thread."""
 
 from __future__ import annotations
 
@@ -8,87 +8,68 @@ from typing import Any
 import numpy as np
 
 from fastload import _core
-from fastload.batching.marking import removes_boxes, with_owners
+from fastload.batching.flattening import Memo, is_known_nest, leaves_of
+from fastload.batching.marking import Marker, Slot
 from fastload.batching.mixing import check_mix, mix
-from fastload.errors import blame
-from fastload.fields import nest
+from fastload.errors import named
 from fastload.fields.items import as_item, path_of
 from fastload.fields.raster import Field, Keep
-from fastload.fields.recognising import as_field, check_palettes, with_objects
-from fastload.fields.spec import PHOTO, PLAIN_MODES, FieldSpec
-from fastload.libraries import _pillow
+from fastload.fields.spec import PHOTO, PLAIN_MODES
+from fastload.libraries import _pillow, _torch
 from fastload.libraries.delivery import Delivery, Output
-from fastload.native.load import Images, Route, check_transform, op_for
+from fastload.native.load import Load, run_here
 from fastload.native.op import Op
-from fastload.usercode.current import each_with_key
+from fastload.native.pipeline import check_transform, compiled
 
-_DELIVERIES = {"torch": Delivery("torch"), "numpy": Delivery("numpy")}
+_DELIVERIES = Memo(Delivery)
 
 
 def on_batch(op: Op, batch: Any, output: Output | None) -> Any:
-    has_arrays = isinstance(next(iter(nest.leaves(batch)), None), np.ndarray)
-    delivery = Delivery(output or ("numpy" if has_arrays else "torch"))
+    has_arrays = isinstance(next(iter(leaves_of(batch)), None), np.ndarray)
+    delivery = _DELIVERIES[output or ("numpy" if has_arrays else "torch")]
     rng = np.random.default_rng(delivery.draw_seed())
-    work = mix(check_mix(op), copy.deepcopy(batch), rng, delivery)
-    try:
-        while True:
-            next(work).run_here()
-    except StopIteration as end:
-        return end.value
+    return run_here(mix(check_mix(op), copy.deepcopy(batch), rng, delivery))
 
 
-def _as_field(value: Any) -> Field:
-    return as_field(value) or Field(value, PHOTO)
+def _is_photo(kind: type) -> bool:
+    """An argument that says nothing about itself is one."""
+    is_nest = is_known_nest(kind) and not issubclass(kind, str | bytes)
+    return not (is_nest or issubclass(kind, Field | Keep | _pillow.IMAGE) or _torch.is_marked(kind))
+
+
+_ARE_PHOTOS = Memo(_is_photo)
 
 
 class DirectCall:
     def __init__(self, op: Op) -> None:
-        self._op, self._is_random = op, op.is_random
-        self._removes_boxes = removes_boxes(op)
-        self._routes: dict[tuple[FieldSpec, ...], Route] = {}
         check_transform(op)
-        self._photo_recipe = _core.Recipe(op, [PHOTO])
-        self.is_simple = not (
-            self._photo_recipe.python_steps
-            or op.views
-            or any(one.name == "iou_crop" for one in op.walk())
-        )
+        self._is_random, self._marker = op.is_random, Marker(op, copies=False)
+        self._pipelines = Memo(lambda specs: compiled(op, specs))
+        self._recipe = _core.Recipe(op, [PHOTO])
+        # Whether a lone photo's type cannot matter, and the core does it all in one go.
+        self._is_simple = not any(one.call or one.original or one.name in ("views", "iou_crop") for one in op.walk())
 
-    def on_photo(self, image: object, output: Output) -> Any:
-        """The common case, kept short since a small image takes only microseconds."""
-        if _pillow.is_image(image) and image.mode not in PLAIN_MODES:
-            return self.on_fields((image,), output)
-        delivery = _DELIVERIES.get(output) or Delivery(output)
-        try:
-            item = as_item(image, PHOTO)
-            result = self._photo_recipe.load_one(
-                item, delivery.draw_seed() if self._is_random else 0
-            )
+    def __call__(self, image: Any, others: tuple[Any, ...], output: Output) -> Any:
+        delivery = _DELIVERIES[output]
+        key = delivery.draw_seed() if self._is_random else 0
+        is_plain = _ARE_PHOTOS[type(image)] or (_pillow.is_image(image) and image.mode in PLAIN_MODES)
+        if others or not (is_plain and self._is_simple):
+            return self._on_sample((image, *others), key, delivery)
+        try:  # the common case, kept short since a small image takes only microseconds
+            result = self._recipe.load_one(as_item(image, PHOTO), key)
         except (OSError, ValueError, MemoryError) as error:
-            raise blame(error, None, path_of(image)) from None
+            raise named(error, None, path_of(image)) from None
         return delivery.wrap(*result)
 
-    def on_fields(self, values: tuple[Any, ...], output: Output) -> Any:
-        delivery = _DELIVERIES.get(output) or Delivery(output)
-        fields = list(
-            map(_as_field, with_objects(tuple(one for one in values if type(one) is not Keep)))
-        )
-        check_palettes(fields)
-        if self._removes_boxes:
-            fields = with_owners(fields)
-        route = self._route(tuple(field.spec for field in fields))
-        keys = np.array([delivery.draw_seed() if self._is_random else 0], np.uint64)
-        images = Images([route], [field.source for field in fields], [None], keys, delivery)
-        for native in images.run(each_with_key):
-            native.run_here()
-        moved = (images.result(0, field) for field in range(len(fields)))
-        results = tuple(one.value if type(one) is Keep else next(moved) for one in values)
-        return results[0] if len(results) == 1 else results
-
-    def _route(self, specs: tuple[FieldSpec, ...]) -> Route:
-        if specs not in self._routes:
-            check_transform(self._op, specs)
-            self._routes[specs] = Route(
-                _core.Recipe(op_for(self._op, specs), specs), specs, self._op.views
-            )
-        return self._routes[specs]
+    def _on_sample(self, values: tuple[Any, ...], key: int, delivery: Delivery) -> Any:
+        flat = self._marker.flatten(tuple([Field(one, PHOTO) if _ARE_PHOTOS[type(one)] else one for one in values]))
+        if not flat.specs:
+            raise TypeError(f"there is no image to transform in {values!r:.80}")
+        load = Load([self._pipelines[flat.specs]], list(flat.sources), np.array([key], np.uint64), delivery)
+        run_here(load.run())
+        if load.failures:
+            error, paths, _ = load.failures.pop(0)
+            raise named(error, None, *paths)
+        leaves = [load.result(0, one) if type(one) is Slot else one for one in flat.leaves]
+        results = flat.schema.root.unflatten(leaves)
+        return results if len(results) > 1 else results[0]

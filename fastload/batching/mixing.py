@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.fields import nest
+from fastload.batching.flattening import leaves_of, map_leaves
 from fastload.fields.objects import as_array
 from fastload.fields.recognising import as_field
 from fastload.libraries import _torch
@@ -42,7 +42,7 @@ def check_roles(roles: Iterable[str]) -> None:
 
 
 def _images_in(batch: Any, labels: Any) -> list[tuple[NDArray[Any], str]]:
-    leaves = [leaf for leaf in nest.leaves(batch) if leaf is not labels]
+    leaves = [leaf for leaf in leaves_of(batch) if leaf is not labels]
     marked = filter(None, map(as_field, leaves))
     check_roles(field.spec.role for field in marked)
     images = [_memory_of(leaf) for leaf in leaves if getattr(leaf, "ndim", 0) == 4]
@@ -131,7 +131,7 @@ def _dense_rows(array: NDArray[Any]) -> NDArray[Any]:
     return np.lib.stride_tricks.as_strided(array, (count, 1, height, width * channels), strides)
 
 
-def mix(op: Op, batch: Any, rng: np.random.Generator, delivery: Delivery) -> Work:
+def mix(op: Op, batch: Any, rng: np.random.Generator, delivery: Delivery) -> Work[Any]:
     """Labels become soft even if no mix is drawn, so that every batch has one form."""
     first = next((one for one in op.walk() if one.name in _MIXES), None)
     if first is None:
@@ -152,4 +152,4 @@ def mix(op: Op, batch: Any, rng: np.random.Generator, delivery: Delivery) -> Wor
             if (mixed := array[:, :, part[0], part[1]]).size:
                 yield _core.Mix(_dense_rows(mixed), dtype, own_share)
         soft = soft * share + np.roll(soft, 1, 0) * (1 - share)
-    return nest.map_leaves(lambda leaf: delivery.adopt(soft) if leaf is labels else leaf, batch)
+    return map_leaves(lambda leaf: delivery.adopt(soft) if leaf is labels else leaf, batch)

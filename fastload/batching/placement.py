@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from fastload.batching.rows import Rows
 from fastload.fields.spec import Shape
-from fastload.native.buffers import Buffers
-from fastload.native.load import Images, Route, is_flat
+from fastload.native.buffers import Buffers, Bytes
+from fastload.native.load import Load, is_flat
+from fastload.native.pipeline import Pipeline
 
 # Two photos so unlike that a transform which gives them one shape is likely to give it to all.
 _PROBES = ((2003, 3001), (2999, 2011))
@@ -16,63 +18,71 @@ _CHANNELS: dict[str | None, int] = {"L": 1, "RGBA": 4}
 Place: TypeAlias = tuple[int, int]  # a field and a view
 
 
-def _foresee(route: Route, view: int) -> dict[Place, Shape]:
-    channels = [_CHANNELS.get(spec.mode, 3) if spec.role == "photo" else 1 for spec in route.specs]
+def _foresee(pipeline: Pipeline, view: int) -> dict[Place, Shape]:
+    channels = [_CHANNELS.get(spec.mode, 3) if spec.role == "photo" else 1 for spec in pipeline.specs]
     try:
         a, b = (
-            route.recipe.foresee([(count, *size, "uint8") for count in channels], key, view)
+            pipeline.recipe.foresee([(count, *size, "uint8") for count in channels], key, view)
             for key, size in enumerate(_PROBES)
         )
     except ValueError:  # if real samples fail too, they will say so, and which they are
         return {}
-    known = (field for field, spec in enumerate(route.specs) if spec.mode != "unchanged")
+    known = (field for field, spec in enumerate(pipeline.specs) if spec.mode != "unchanged")
     return {(field, view): a[field] for field in known if a[field] == b[field]}
 
 
-class Stacks:
-    """For the batches that start with one route."""
+class Reserved(NamedTuple):
+    shape: Shape
+    value: Any  # what the user gets
+    memory: Bytes
 
-    def __init__(
-        self, route: Route, buffers: Buffers, channels_last: bool, likely: dict[Place, Shape]
-    ) -> None:
-        """`likely` has the shapes that earlier passes ended on, and is kept up to date."""
-        self._route, self._buffers, self._channels_last = route, buffers, channels_last
-        self._likely = likely
+
+class Placement:
+    """For the batches that start with one pipeline. It lasts from pass to pass, and so learns."""
+
+    def __init__(self, pipeline: Pipeline, buffers: Buffers, channels_last: bool) -> None:
+        self._specs, self._buffers, self._channels_last = pipeline.specs, buffers, channels_last
+        self._likely: dict[Place, Shape] = {}
         self._last: dict[Place, Shape] = {}
-        for view in range(route.view_count):
-            likely.update(_foresee(route, view) | likely)
+        for view in range(pipeline.view_count):
+            self._likely.update(_foresee(pipeline, view))
 
-    def reserve(self, images: Images, field: int) -> list[Any]:
-        """For each view."""
-        places = ((field, view) for view in range(self._route.view_count))
-        return [
-            (shape := self._likely.get(place)) and self._take(images, place, shape)
-            for place in places
-        ]
+    def reserve(self, load: Load, fields: list[int]) -> dict[Place, Reserved]:
+        reserved = {}
+        for (field, view), shape in list(self._likely.items()):
+            if field in fields:
+                reserved[field, view] = own = self._take((field, view), shape, len(load.pipelines))
+                load.native.write_into(load.slots(view), field, shape, own.memory)
+        return reserved
 
-    def collect(self, images: Images, place: Place, reserved: Any) -> Any:
+    def collect(self, rows: Rows, place: Place, reserved: Reserved | None) -> Any:
         """The loaded field as one array, or None if its samples do not stack."""
-        field, rows = place[0], images.rows(place[1])
-        if images.native.is_in_place(rows, field):
-            return reserved
+        (field, view), count = place, len(rows.indices)
+        if reserved and rows.load and not rows.origins and rows.load.native.is_in_place(rows.load.slots(view), field):
+            return reserved.value
+        slots = [(load, at * load.views + view) for load, at in map(rows.origin, range(count))]
         self._likely.pop(place, None)
-        if any(row in images.finished_in_python for row in rows):
+        if any(slot in load.finished_in_python for load, slot in slots):
             return None
-        shape, *others = {images.native.shape(row, field) for row in rows}
+        shape, *others = {load.native.shape(slot, field) for load, slot in slots}
         if others:
             return None
-        if len(rows) > 1 or shape == self._last.get(place):
+        if count > 1 or shape == self._last.get(place):
             self._likely[place] = shape
         self._last[place] = shape
-        return self._take(images, place, shape)
+        # Rows only ever move towards the front of their buffer, so none is written over too soon.
+        own = reserved if reserved and reserved.shape == shape else self._take(place, shape, count)
+        size = len(own.memory) // len(own.value)
+        for row, (load, slot) in enumerate(slots):
+            load.native.write_into(range(slot, slot + 1), field, shape, own.memory[row * size :])
+        return own.value[:count]
 
-    def _take(self, images: Images, place: Place, shape: Shape) -> Any:
-        (field, view), (channels, height, width, dtype) = place, shape
-        flat = is_flat(self._route.specs[field], channels)
+    def _take(self, place: Place, shape: Shape, count: int) -> Reserved:
+        channels, height, width, dtype = shape
+        flat = is_flat(self._specs[place[0]], channels)
         last = self._channels_last and not flat
         sizes = [height, width]
         if not flat:
             sizes.insert(2 if last else 0, channels)
-        value, memory = self._buffers.take(place, (len(images.routes), *sizes), dtype)
-        images.native.write_into(images.rows(view), field, shape, memory)
-        return value.swapaxes(1, 3).swapaxes(2, 3) if last else value
+        value, memory = self._buffers.take(place, (count, *sizes), dtype)
+        return Reserved(shape, value.swapaxes(1, 3).swapaxes(2, 3) if last else value, memory)

@@ -2,151 +2,109 @@
 
 from __future__ import annotations
 
-import collections
 import errno
-import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sized
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from fastload import _core
-from fastload.batching.attempt import Attempt
-from fastload.errors import TooManyErrors, raising
+from fastload.batching.rows import Rows
+from fastload.errors import TooManyErrors, UnmarkedError
 from fastload.native.load import Work
 from fastload.sampling.order import Request
 
 OnError: TypeAlias = Literal["raise", "skip", "replace"]
-Maker: TypeAlias = Callable[[Request, Attempt | None], Work]
-Made: TypeAlias = tuple[Request, Work, Sized]  # with the samples that the batch ends up with
-_Nearby: TypeAlias = tuple[Request, ...]  # whose samples may stand in
 
 _log = logging.getLogger("fastload")
 
 _STAND_IN = 2**63 + 2  # a branch of a sample's key
 _MOST_STAND_INS = 64  # for one sample
 _NEARLY_ALL, _ENOUGH_TO_TELL = 0.9, 1000
-_NEIGHBOURS = 32
 # These are the process's faults, and would make good files look bad.
 _NOT_THE_SAMPLE = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
-class Errors:
+class ErrorLog:
     """A loader's failures, one for each file, or for each sample that has none."""
 
     def __init__(self) -> None:
         self.by_name: dict[str, Exception] = {}
 
-    def note(self, error: Any) -> None:
-        cause = error
+    def note(self, error: Exception) -> None:
+        """Raises it, if it says nothing about its sample."""
+        if isinstance(error, MemoryError | UnmarkedError) or getattr(error, "errno", None) in _NOT_THE_SAMPLE:
+            raise error
+        cause: BaseException | None = error
         while cause is not None:  # a traceback would keep its batch alive
             cause.__traceback__, cause = None, cause.__context__
-        if self.by_name.setdefault(error.path or repr(error.index), error) is error:
+        if (name := str(vars(error)["path"] or repr(vars(error)["index"]))) not in self.by_name:
+            self.by_name[name] = error
             _log.warning("left out: %s: %s", type(error).__name__, " ".join(str(error).split()))
-
-
-@dataclass
-class _Seat:
-    """A place in a batch."""
-
-    index: Any
-    key: int
-    sample: Any  # from a stream
-    stand_ins: int = 0
 
 
 class Recovery:
     """For one pass. `count` is given where any index below it may stand in for another."""
 
-    def __init__(
-        self, mode: OnError, errors: Errors, count: int | None, length: int | None
-    ) -> None:
-        self._mode, self._errors, self._count = mode, errors, count
+    def __init__(self, mode: OnError, log: ErrorLog, count: int | None, length: int | None) -> None:
+        self._mode, self._log, self.count = mode, log, count
         self._enough = _ENOUGH_TO_TELL if length is None else min(length, _ENOUGH_TO_TELL)
-        self._failed = 0
+        self._tried = self._failed = 0
         self._lock = threading.Lock()
 
-    def works(self, make: Maker, requests: Iterator[Request]) -> Iterator[Made]:
-        tried = 0
-        for request, nearby in self._with_nearby(requests):
-            tried += len(request.indices)
-            seats = _seats(request)
-            yield request, self._load(make, request, seats, nearby, tried), seats
-
-    def _with_nearby(self, requests: Iterator[Request]) -> Iterator[tuple[Request, _Nearby]]:
-        if self._count is not None:
-            yield from ((request, ()) for request in requests)
-            return
-        # A sampler may keep a split apart, so stand-ins come from what it gave first and nearby.
-        first: list[Request] = []
-        try:
-            for request in requests:
-                first.append(request)
-                if sum(len(one.indices) for one in first) >= _NEIGHBOURS:
-                    break
-        except Exception as error:
-            requests = raising(error)
-        yield from ((request, (*first, *first)) for request in first)
-        recent = collections.deque(first, len(first) + 1)
-        for request in requests:
-            recent.append(request)
-            yield request, (*first, *recent)
-
-    def _load(
-        self, make: Maker, request: Request, seats: list[_Seat], nearby: _Nearby, tried: int
-    ) -> Work:
-        """Amends `seats` in place."""
-        attempt = Attempt()
-        while True:
-            try:
-                return (yield from make(request, attempt))
-            except Exception as error:
-                if not any(vars(error).get("index", self) is seat.index for seat in seats):
-                    raise
-                errors = [error, *attempt.take_other_errors()]
-            seats[:] = self._amended(seats, errors, nearby, tried)
-            request = request._replace(
-                indices=[seat.index for seat in seats],
-                keys=np.array([seat.key for seat in seats], np.uint64),
-                samples=request.samples and [seat.sample for seat in seats],
-            )
-            del errors
-
-    def _amended(
-        self, seats: list[_Seat], errors: list[Any], nearby: _Nearby, tried: int
-    ) -> list[_Seat]:
-        for error in errors:
-            if isinstance(error, MemoryError) or getattr(error, "errno", None) in _NOT_THE_SAMPLE:
-                raise error
-            self._errors.note(error)
-        failed = {id(error.index) for error in errors}
-        good = [seat for seat in seats if id(seat.index) not in failed]
+    def recover(self, rows: Rows, request: Request, load: Callable[[Request], Work[Rows]]) -> Work[Rows]:
+        """The rows without those that failed. Only stand-ins are loaded, by `load`."""
         with self._lock:
-            self._failed += sum(id(seat.index) in failed and not seat.stand_ins for seat in seats)
-            is_hopeless = self._failed > _NEARLY_ALL * max(tried, self._enough)
-        if is_hopeless or any(seat.stand_ins >= _MOST_STAND_INS for seat in seats):
-            which = "nearly every sample fails" if is_hopeless else "no stand-in loads"
-            raise TooManyErrors(f"{which}, such as: {errors[0]}") from errors[0]
-        if self._mode == "skip" and good:
-            return good
-        others = [seat for request in nearby for seat in _seats(request)]
-        if self._mode == "skip":
-            return [self._stand_in(seats[0], others)]
-        return [
-            self._stand_in(seat, others) if id(seat.index) in failed else seat for seat in seats
-        ]
+            self._tried += len(rows.indices)
+            self._failed += len(rows.failures)
+            is_hopeless = self._failed > _NEARLY_ALL * max(self._tried, self._enough)
+        if not rows.failures:
+            return rows
+        errors = self._noted(rows)
+        if is_hopeless:
+            raise _too_many("nearly every sample fails", errors)
+        good = {row: (rows, row) for row in range(len(rows.indices)) if row not in errors}
+        wanted = list(errors) if self._mode == "replace" else [] if good else [0]
+        keys = {row: int(request.keys[row]) for row in wanted}
+        for _ in range(_MOST_STAND_INS):
+            if not keys:
+                break
+            keys = {row: _core.branch_key(key, _STAND_IN) for row, key in keys.items()}
+            stand_ins = yield from load(self._stand_ins(request, list(keys.values())))
+            errors = self._noted(stand_ins)
+            good |= {row: (stand_ins, at) for at, row in enumerate(keys) if at not in errors}
+            keys = {row: key for row, key in keys.items() if row not in good}
+        if keys:
+            raise _too_many("no stand-in loads", errors)
+        picks = [good[row] for row in sorted(good)]
+        samples = [one.samples[at] for one, at in picks] if rows.samples else []
+        origins = [(one.load, at) for one, at in picks]
+        placement = rows.placement or picks[0][0].placement
+        indices = [one.indices[at] for one, at in picks]
+        return Rows(indices, samples, {}, rows.load, placement, rows.reserved, origins)
 
-    def _stand_in(self, seat: _Seat, others: list[_Seat]) -> _Seat:
-        key = _core.branch_key(seat.key, _STAND_IN)
-        if self._count is not None:
-            return _Seat(key % self._count, key, None, seat.stand_ins + 1)
-        other = others[key % len(others)]
-        return _Seat(other.index, key, other.sample, seat.stand_ins + 1)
+    def _noted(self, rows: Rows) -> dict[int, Exception]:
+        errors = rows.take_errors()
+        for error in errors.values():
+            self._log.note(error)
+        return errors
+
+    def _stand_ins(self, request: Request, keys: list[int]) -> Request:
+        """A sampler may keep a split apart, so they come from the items that it gave."""
+        picks: list[tuple[Any, Any]]
+        if self.count is not None:
+            picks = [(key % self.count, None) for key in keys]
+        else:
+            others = [*request.first_items, *zip(request.indices, request.samples or request.indices, strict=True)]
+            picks = [others[key % len(others)] for key in keys]
+        indices, samples = map(list, zip(*picks, strict=True))
+        return request._replace(indices=indices, keys=np.array(keys, np.uint64), samples=request.samples and samples)
 
 
-def _seats(request: Request) -> list[_Seat]:
-    samples = request.samples or itertools.repeat(None)
-    return list(map(_Seat, request.indices, request.keys.tolist(), samples))
+def _too_many(which: str, errors: dict[int, Exception]) -> TooManyErrors:
+    cause = next(iter(errors.values()))
+    error = TooManyErrors(f"{which}, such as: {cause}")
+    error.__cause__ = cause
+    return error

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
+from fastload.batching.schema import Path, spelt
 from fastload.libraries import _torch
 from fastload.native.buffers import Buffers
 
 Ragged: TypeAlias = Literal["raise", "list", "pad"]
-Path: TypeAlias = tuple[Any, ...]  # keys from the sample down to a field
 
 _FLOATS = (float, np.floating)
 _SMALL = 1 << 20  # bytes; below this, malloc reuses memory better than a pool would
@@ -25,23 +25,23 @@ _ON_SHAPES = (
 )
 
 
-def spelt(path: Path) -> str:
-    return "".join(f"[{key!r}]" for key in path)
-
-
 class Context(NamedTuple):
     buffers: Buffers
     ragged: Ragged
-    name: Callable[[int], str]  # of the batch's sample at this position
+    name: Callable[[int], str]  # of the sample in this row
+    fill: float | None = 0  # to pad with
 
-    def disagreement(
-        self, path: Path, a: tuple[int, str], b: tuple[int, str], advice: str = ""
-    ) -> ValueError:
+    def disagreement(self, path: Path, a: tuple[int, str], b: tuple[int, str], advice: str = "") -> ValueError:
         where = f"field {spelt(path)}" if path else "the samples"
         return ValueError(
             f"cannot collate {where}: {self.name(a[0])} {a[1]}, "
             f"but {self.name(b[0])} {b[1]}{advice}"
         )
+
+    def difference(self, path: Path, traits: Sequence[object], say: Callable[[int], str], advice: str = "") -> ValueError:
+        """Between the first row, and the first whose trait is another."""
+        other = next(row for row, trait in enumerate(traits) if trait != traits[0])
+        return self.disagreement(path, (0, say(0)), (other, say(other)), advice)
 
 
 def stack_numbers(values: Sequence[Any], context: Context) -> Any:
@@ -70,11 +70,11 @@ def stack_number_lists(rows: Sequence[list[Any]], path: Path, context: Context) 
 
 
 def stack_tensors(
-    tensors: Sequence[Any], path: Path, context: Context, fill: float | None = 0
+    tensors: Sequence[Any], path: Path, context: Context
 ) -> Any:
     torch, first, delivery = _torch.module(), tensors[0], context.buffers.delivery
     if delivery.output == "numpy":
-        return stack_arrays(tensors, path, context, fill)
+        return stack_arrays(tensors, path, context)
     try:
         is_small = not delivery.pinned and first.numel() * first.itemsize * len(tensors) < _SMALL
         if is_small or not _torch.is_plain(first):
@@ -89,12 +89,12 @@ def stack_tensors(
     if context.ragged == "list":
         return list(tensors)
     if first.dtype == torch.bfloat16:
-        return stack_arrays([one.float() for one in tensors], path, context, fill).bfloat16()
-    return stack_arrays(tensors, path, context, fill)
+        return stack_arrays([one.float() for one in tensors], path, context).bfloat16()
+    return stack_arrays(tensors, path, context)
 
 
 def stack_arrays(
-    values: Sequence[Any], path: Path, context: Context, fill: float | None = 0
+    values: Sequence[Any], path: Path, context: Context
 ) -> Any:
     arrays = [_torch.to_array(one) if _torch.is_tensor(one) else np.asarray(one) for one in values]
     dtypes, shapes = {array.dtype for array in arrays}, {array.shape for array in arrays}
@@ -108,15 +108,14 @@ def stack_arrays(
     if context.ragged == "list":
         return [context.buffers.delivery.adopt(array.astype(dtype)) for array in arrays]
     if context.ragged == "raise" or len(set(map(len, shapes))) > 1:
-        other = next(at for at, array in enumerate(arrays) if array.shape != arrays[0].shape)
-        a, b = ((at, f"has the shape {list(arrays[at].shape)}") for at in (0, other))
-        raise context.disagreement(path, a, b, _ON_SHAPES)
-    if fill is None:
+        each = [list(array.shape) for array in arrays]
+        raise context.difference(path, each, lambda row: f"has the shape {each[row]}", _ON_SHAPES)
+    if context.fill is None:
         raise ValueError(
             "ragged='pad' needs a label to pad masks with: give a mask_fill, or the Mask a fill"
         )
     value, out = _take(path, (len(arrays), *map(max, *shapes)), dtype, context)
-    out[...] = fill
+    out[...] = context.fill
     for place, array in zip(out, arrays, strict=True):
         place[tuple(map(slice, array.shape))] = array
     return value

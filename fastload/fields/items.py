@@ -20,19 +20,23 @@ Item: TypeAlias = str | Member | bytes | Pixels | NDArray[np.float64]
 _READABLE = frozenset(map(np.dtype, DTYPES))
 
 
-def as_item(value: object, spec: FieldSpec) -> Item:
+def as_item(value: Any, spec: FieldSpec) -> Item:
+    if isinstance(value, np.ndarray) or _torch.is_tensor(value):
+        planes = planes_of(value)
+        # torchvision's masks have a plane for each object, and never colours.
+        is_mask = spec.role == "mask" and spec.tensor_form != "image"
+        if is_mask and len(planes) not in (1, 3, 4):
+            raise ValueError(
+                f"a mask has 1 channel or 3, not {len(planes)}: make a Mask of each, or use a Map"
+            )
+        return Pixels(planes, "colours" if (is_mask or spec.converts) and len(planes) <= 4 else "bands")
     if isinstance(value, str) and "\0" in value:
         raise ValueError(f"the path {value!r} has a null character")
     if isinstance(value, (str, bytes, Member, Pixels)):
         return value
-    if isinstance(value, np.ndarray) or _torch.is_tensor(value):
-        planes = planes_of(value)
-        if spec.role == "mask" and len(planes) not in (1, 3, 4):
-            raise ValueError(
-                f"a mask has 1 channel or 3, not {len(planes)}: make a Mask of each, or use a Map"
-            )
-        is_colour = (spec.role == "mask" or spec.converts) and len(planes) <= 4
-        return Pixels(planes, "colours" if is_colour else "bands")
+    if not spec.stacks:
+        item: Item = value.as_item()
+        return item
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, bytearray | memoryview):

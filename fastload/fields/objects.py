@@ -51,7 +51,7 @@ class _Objects(Field):
     owner: object = None  # shared by one Boxes and all that has an entry for each of its boxes
 
     def __init__(self, spec: FieldSpec) -> None:
-        self.spec, self.op = spec, None
+        self.spec, self.is_snapshot = spec, True
 
     @property
     def source(self) -> Any:
@@ -61,7 +61,7 @@ class _Objects(Field):
         return f"<{type(self).__name__}>"
 
     def __getstate__(self) -> Any:
-        return vars(self), {"spec": self.spec, "op": self.op}
+        return vars(self), {"spec": self.spec, "is_snapshot": True}
 
     def as_item(self) -> Item:
         return b""

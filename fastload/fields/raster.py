@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import math
+import mmap
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,7 +25,7 @@ from fastload.fields.spec import (
 )
 from fastload.libraries import _pillow, _torch
 from fastload.libraries.pixels import Pixels, Reading
-from fastload.usercode.current import is_loading
+from fastload.usercode.current import current
 
 
 def pixels_of(image: Any, spec: FieldSpec) -> Pixels:
@@ -41,10 +44,10 @@ def pixels_of(image: Any, spec: FieldSpec) -> Pixels:
 
 def snapshot(source: Any, spec: FieldSpec) -> Any:
     """The source as it is now. A dataset may fill it again before the pool has read it."""
-    if isinstance(source, str):
+    if isinstance(source, str | bytes):
         return source
     if isinstance(source, np.ndarray):
-        if source.flags.writeable:
+        if _can_change(source):
             source = source.copy("K")
             source.setflags(write=False)
         return source
@@ -55,13 +58,37 @@ def snapshot(source: Any, spec: FieldSpec) -> Any:
     return bytes(source) if isinstance(source, bytearray | memoryview) else source
 
 
+def _can_change(memory: object) -> bool:
+    """A read-only view can, through its base."""
+    if isinstance(memory, np.ndarray):
+        return memory.flags.writeable or (memory.base is not None and _can_change(memory.base))
+    if isinstance(memory, memoryview):
+        return _can_change(memory.obj)
+    return not (isinstance(memory, bytes | mmap.mmap) and memoryview(memory).readonly)
+
+
+def spec_for(source: object, spec: FieldSpec) -> FieldSpec:
+    """With what depends on the source, and equal for equal treatment."""
+    if spec.fill != spec.fill:  # a NaN equals only the same object
+        spec = spec._replace(fill=math.nan)
+    if type(source) is str or not _torch.is_tensor(source):
+        return spec
+    form: Literal["image", "tensor"] = "image" if _torch.is_marked(type(source)) else "tensor"
+    return _of_tensor(spec, form, source.dtype)
+
+
+@functools.lru_cache(64)
+def _of_tensor(spec: FieldSpec, form: Literal["image", "tensor"], dtype: object) -> FieldSpec:
+    return spec._replace(tensor_form=form, tensor_dtype=dtype_name(dtype))
+
+
 class Field:
     """Marks a value as something to decode and transform."""
 
-    __slots__ = ("op", "source", "spec")
+    __slots__ = ("is_snapshot", "source", "spec")
 
-    def __init__(self, source: Any, spec: FieldSpec, op: Any = None) -> None:
-        self.source, self.spec, self.op = source, spec, op  # the op replaces the loader's
+    def __init__(self, source: Any, spec: FieldSpec) -> None:
+        self.source, self.spec, self.is_snapshot = source, spec, False
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.source!r:.80})"
@@ -72,8 +99,8 @@ class _Raster(Field):
 
     def __init__(self, source: Any, spec: FieldSpec) -> None:
         # Fields that are made beforehand are not copied, or a list of them would double in size.
-        self.source = snapshot(source, spec) if is_loading() else source
-        self.spec, self.op = spec, None
+        self.spec, self.is_snapshot = spec, current.call is not None
+        self.source = snapshot(source, spec) if self.is_snapshot else source
 
 
 class Image(_Raster):

@@ -98,36 +98,79 @@ def loaded(name: str) -> Any:
     return sys.modules.get(name)
 
 
-def is_iterable_dataset(dataset: object) -> bool:
+def is_data(value: object, *names: str) -> bool:
+    """Whether it is one of these classes of `torch.utils.data`."""
     data = loaded("torch.utils.data")
-    if data and isinstance(dataset, data.IterableDataset):
-        return True
-    return hasattr(dataset, "__iter__") and not hasattr(dataset, "__getitem__")
+    return data is not None and isinstance(value, tuple(getattr(data, name) for name in names))
+
+
+def is_iterable_dataset(dataset: object) -> bool:
+    is_plain = hasattr(dataset, "__iter__") and not hasattr(dataset, "__getitem__")
+    return is_plain or is_data(dataset, "IterableDataset")
+
+
+def is_marked(kind: type, name: str = "TVTensor") -> bool:
+    """Whether it is this class of `torchvision.tv_tensors`, or a subclass."""
+    return issubclass(kind, getattr(loaded("torchvision.tv_tensors"), name, ()))
+
+
+def own_worker_info() -> Any:
+    """Not None in a worker process of a `DataLoader`."""
+    data = loaded("torch.utils.data")
+    return data and data.get_worker_info()
+
+
+def worker_info(number: int, count: int, seed: int, dataset: object) -> Any:
+    worker = loaded("torch.utils.data._utils.worker")
+    return worker and worker.WorkerInfo(id=number, num_workers=count, seed=seed, dataset=dataset)
 
 
 @contextlib.contextmanager
-def as_only_worker(dataset: Any, seed: int) -> Iterator[None]:
+def as_worker(info: Any) -> Iterator[None]:
     """Makes `get_worker_info()` answer, which torch has no public way to do."""
-    worker = loaded("torch.utils.data._utils.worker")
-    if worker is None:
+    if info is None:
         yield
         return
-    before = worker._worker_info
-    worker._worker_info = worker.WorkerInfo(id=0, num_workers=1, seed=seed, dataset=dataset)
+    worker, functions = loaded("torch.utils.data._utils.worker"), _collate_functions()
+    before = worker._worker_info, functions[module().Tensor]
     try:
+        worker._worker_info = info
+        if _is_default(before[1]):  # which would stack into shared memory, at a descriptor each
+            functions[module().Tensor] = _stack
         yield
     finally:
-        worker._worker_info = before
+        worker._worker_info, functions[module().Tensor] = before
 
 
-def collate_registered(column: Sequence[Any]) -> Any:
-    """By the function that the user gave `default_collate` for this type; else as a list."""
-    collate = loaded("torch.utils.data._utils.collate")
-    functions = collate.default_collate_fn_map if collate else {}
-    for kind, function in functions.items():
-        if all(isinstance(value, kind) for value in column):
-            return function(column, collate_fn_map=functions)
-    return list(column)
+def _stack(batch: Sequence[Any], **options: Any) -> Any:
+    return module().stack(batch)
+
+
+def _collate_functions() -> dict[Any, Callable[..., Any]]:
+    return getattr(loaded("torch.utils.data._utils.collate"), "default_collate_fn_map", {})
+
+
+def _is_default(function: Callable[..., Any]) -> bool:
+    return getattr(function, "__module__", "") in ("torch.utils.data._utils.collate", __name__)
+
+
+def registered_collation(kind: type) -> Callable[[Sequence[Any]], Any] | None:
+    """The user's own function for this type, if `default_collate` would pick one."""
+    functions = _collate_functions()
+    inherited = (function for base, function in functions.items() if issubclass(kind, base))
+    function = functions.get(kind) or next(inherited, None)
+    if function is None or _is_default(function):
+        return None
+    return functools.partial(function, collate_fn_map=functions)
+
+
+def first_ranks(number: int) -> int:
+    """The first number that rank 0 ever gave. It takes no collective, so no rank can be missed."""
+    distributed = loaded("torch.distributed")
+    store = distributed.distributed_c10d._get_default_store()
+    if distributed.get_rank() == 0:
+        store.compare_set("fastload/seed", "", str(number))
+    return int(store.get("fastload/seed"))
 
 
 def pin(leaf: Any) -> Any:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import glob
 import os
+import time
 import struct
 import warnings
 import zlib
@@ -28,6 +30,7 @@ _LONGEST_CHUNK = 1 << 25  # a chunk's last record is at most 2% of a 1 GiB file
 
 _SHARE_OF_MEMORY = 64  # so eight ranks take an eighth at most
 _MOST_BYTES = 4 << 30
+_LONGEST_WAIT = 3.0  # seconds, for another rank's save
 _WORTH_SAVING = 0.05  # of the index, between passes; the end saves whatever is left
 
 
@@ -54,7 +57,8 @@ class Index:
         if is_forked or not (self._path and self.native) or self.native.learned == self._saved:
             return
         self._saved, path = self.native.learned, os.path.realpath(self._path)
-        with self._giving_up_on_trouble(), _taking_turns(os.path.dirname(path)):
+        with self._giving_up_on_trouble(), _taking_turns(os.path.dirname(path)) as is_locked:
+            _remove_drafts(path, is_locked)
             self._merge_file()  # what other ranks have saved
             _replace(path, self.native.dump(_CHUNK_BYTES))
 
@@ -93,15 +97,33 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
 
 
 @contextlib.contextmanager
-def _taking_turns(folder: str) -> Iterator[None]:
+def _taking_turns(folder: str) -> Iterator[bool]:
+    """Whether this process has the folder's lock. Without it, only another rank's news is lost."""
     os.makedirs(folder, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor, deadline = os.open(folder, os.O_RDONLY), time.monotonic() + _LONGEST_WAIT
     try:
-        with contextlib.suppress(OSError):  # without a lock, only another rank's news is lost
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        while (is_locked := _lock(descriptor)) is None and time.monotonic() < deadline:
+            time.sleep(0.02)
+        yield bool(is_locked)
     finally:
         os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool | None:
+    """None while someone else has it, who may be the `flock` that runs this program."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return None if isinstance(error, BlockingIOError) else False
+    return True
+
+
+def _remove_drafts(path: str, is_locked: bool) -> None:
+    """Those of saves that were killed. Without the lock, a recent one may still be in the making."""
+    for draft in glob.glob(glob.escape(path) + "." + "[0-9a-f]" * 8 + ".tmp"):
+        with contextlib.suppress(FileNotFoundError):
+            if is_locked or time.time() - os.path.getmtime(draft) > 3600:
+                os.unlink(draft)
 
 
 def _replace(path: str, chunks: Iterator[bytearray]) -> None:
@@ -111,7 +133,8 @@ def _replace(path: str, chunks: Iterator[bytearray]) -> None:
             file.write(_HEADER)
             for chunk in chunks:
                 file.write(_FRAME.pack(len(chunk), zlib.crc32(chunk)) + chunk)
-        os.replace(draft, path)
+        with contextlib.suppress(FileNotFoundError):  # a rank with the lock took it for a dead one
+            os.replace(draft, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft)

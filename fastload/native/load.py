@@ -1,79 +1,46 @@
-"""The fields of a batch's samples, on their way through the core and any Python steps."""
+"""Some samples' fields, on their way through the core and any Python steps."""
 
 from __future__ import annotations
 
+import bisect
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.errors import blame
+from fastload.fields.archives import Member
 from fastload.fields.items import Item, as_item, path_of, planes_of
-from fastload.fields.raster import Field, pixels_of
+from fastload.fields.raster import pixels_of
 from fastload.fields.spec import FieldSpec
 from fastload.libraries import _pillow, _torch
 from fastload.libraries.delivery import Delivery
 from fastload.libraries.pixels import Meaning, Pixels
-from fastload.native.op import Op, Planes, PythonStep, Stage
+from fastload.native.op import Planes, PythonStep, Stage
+from fastload.native.pipeline import Pipeline
+from fastload.usercode.runner import Function, Keys, Outcomes, unseeded
 
-# Yields native batches for its driver to run, and returns a result.
-Work: TypeAlias = Generator[_core.Task, None, Any]
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any], Sequence[int]], list[Any]]
-
-
-class Route(NamedTuple):
-    """One transform, ready for samples that have these fields."""
-
-    recipe: _core.Recipe
-    specs: tuple[FieldSpec, ...]
-    views: Op | None
-    root: str | None = None
-
-    @property
-    def view_count(self) -> int:
-        return len(self.views.children) if self.views else 1
-
-    def by_view(self, results: list[Any]) -> Any:
-        if self.views is None:
-            return results[0]
-        names = self.views.names
-        return results if names is None else dict(zip(names, results, strict=True))
+Result = TypeVar("Result")
+# Yields tasks for whoever drives it to run, on the pool or at once.
+Work: TypeAlias = Generator[_core.Task, None, Result]
+Each: TypeAlias = Callable[[Function, Sequence[Any], Keys], Outcomes]
 
 
-def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:
-    """Refuses at once what would fail, or do nothing, at some later draw."""
-    ops = list(op.walk())
-    names = [one.name for one in ops]
-    if {"mixup", "cutmix"} & set(names):
-        raise ValueError("MixUp and CutMix work on batches: pass them as batch_transform=")
-    if names.count("views") > (op.views is not None):
-        raise ValueError("a transform can have one Views, and only Compose can hold it")
-    if specs is None:
-        return
-    if "iou_crop" in names and not any(spec.role == "boxes" for spec in specs):
-        raise ValueError("RandomIoUCrop needs fl.Boxes in the sample")
-    unfilled = any(one.fills and one.fill.mask is None for one in ops)
-    if unfilled and any(spec.role == "mask" and spec.fill is None for spec in specs):
-        raise ValueError(
-            "the transform can show pixels from outside the mask, and no label for them is known: "
-            "give the source a mask_fill, or the Mask a fill, such as the loss's ignore_index"
-        )
+class Failure(NamedTuple):
+    error: Exception
+    paths: tuple[str | None, ...] = ()  # the last is the file at fault
+    role: str = "photo"  # of the field at fault
 
 
-def op_for(op: Op, specs: Sequence[FieldSpec]) -> Op:
-    """On a PIL image that is not L or RGB, only torchvision is sure to give its own result."""
-    mode = next(filter(None, (spec.own_mode for spec in specs)), None)
-    if mode is None or not any(one.original for one in op.walk()):
-        return op
-    if any(spec.role in ("boxes", "keypoints") for spec in specs):
-        raise ValueError(
-            f"on a PIL image of mode {mode!r}, torchvision's transforms run as Python, which "
-            "cannot move boxes or keypoints: use fl.Image(image, mode='RGB'), or fastload's own"
-        )
-    return op.untranslated()
+def run_here(work: Work[Result]) -> Result:
+    try:
+        while True:
+            next(work).run_here()
+    except StopIteration as end:
+        result: Result = end.value
+        return result
 
 
 def is_flat(spec: FieldSpec, channels: int) -> bool:
@@ -81,169 +48,147 @@ def is_flat(spec: FieldSpec, channels: int) -> bool:
     return spec.role in ("mask", "map") and channels == 1
 
 
-class Images:
-    """`sources` has each sample's fields in turn, and `indices` its name in messages.
+class Load:
+    """`sources` has each sample's fields in turn. A sample with no pipeline has none.
 
-    The core has a row for each view of each sample.
+    The core has a slot for each view of each sample.
     """
 
     def __init__(
-        self,
-        routes: list[Route],
-        sources: list[Any],
-        indices: Sequence[Any],
-        keys: NDArray[np.uint64],
-        delivery: Delivery,
+        self, pipelines: list[Pipeline | None], sources: list[Any], keys: NDArray[np.uint64], delivery: Delivery
     ) -> None:
-        self.routes, self.indices = routes, indices
+        self.pipelines, self.failures = pipelines, dict[int, Failure]()
+        self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next two
+        self._stages: dict[int, tuple[str, list[Any]]] = {}
+        self._slot_items: list[list[Any]] = []  # unless they are just the samples' items
         self._sources, self._delivery = sources, delivery
-        self._views = views = routes[0].view_count
-        self._starts = [0, *itertools.accumulate(map(len, [route.specs for route in routes]))]
-        self._keys = keys.repeat(views)
-        are_paths = set(map(type, sources)) == {str} and "\0" not in "".join(sources)
-        self._items = sources if are_paths and views == 1 else self._as_items()
-        recipes = [route.recipe for route in routes for _ in range(views)]
-        self.native = _core.Batch(recipes, self._items, self._keys)
-        self._forms: dict[int, str] = {}
-        self._resumed: dict[int, list[Any]] = {}
-        self.finished_in_python: dict[int, list[Any]] = {}
-        self.other_errors: list[Exception] = []  # beside the one that `run` raised
+        self.views = views = next(filter(None, pipelines)).view_count
+        counts = [len(one.specs) if one else 0 for one in pipelines]
+        self._starts = [0, *itertools.accumulate(counts)]
+        self._keys = keys if views == 1 else keys.repeat(views)
+        self._items = self._as_items()
+        recipes = [one and one.recipe for one in pipelines]
+        items = self._items
+        if self.failures or views > 1:
+            recipes = [None if at in self.failures else one for at, one in enumerate(recipes)]
+            recipes, items = self._in_slots(recipes)
+        self.native = _core.Batch(recipes, items, self._keys)
 
     def _as_items(self) -> list[Item]:
+        kinds = set(map(type, self._sources))
+        if kinds <= {bytes, Member} or (kinds == {str} and "\0" not in "".join(self._sources)):
+            return self._sources
+        specs = [spec for one in self.pipelines if one for spec in one.specs]
         items: list[Item] = []
-        for sample, route in enumerate(self.routes):
+        while len(items) < len(specs):
             try:
-                if route.view_count != self._views:
-                    raise ValueError("the samples of a batch must have as many views as each other")
-                own = [
-                    as_item(source, spec) if spec.stacks else source.as_item()
-                    for source, spec in zip(self._sources_of(sample), route.specs, strict=True)
-                ]
-            except (TypeError, ValueError, OSError) as error:
-                raise blame(error, self.indices[sample]) from None
-            items += own
-            for _ in range(self._views - 1):  # the core moves boxes in place
-                items += [item.copy() if isinstance(item, np.ndarray) else item for item in own]
+                items.extend(map(as_item, self._sources[len(items) :], specs[len(items) :]))
+            except Exception as error:
+                sample = bisect.bisect_right(self._starts, len(items)) - 1
+                self.failures.setdefault(sample, Failure(error, (), specs[len(items)].role))
+                items.append(b"")
         return items
 
-    def _sources_of(self, sample: int) -> list[Any]:
-        return self._sources[self._starts[sample] : self._starts[sample + 1]]
+    def _in_slots(self, recipes: list[Any]) -> tuple[list[Any], list[Item]]:
+        for sample, pipeline in enumerate(self.pipelines):
+            if pipeline and pipeline.view_count != self.views:
+                raise ValueError("the samples of a batch must have as many views as each other")
+            own = self._items[self._starts[sample] : self._starts[sample + 1]] if recipes[sample] else []
+            for _ in range(self.views):  # the core moves boxes in place
+                self._slot_items.append([one.copy() if isinstance(one, np.ndarray) else one for one in own])
+        items = list(itertools.chain.from_iterable(self._slot_items))
+        return [recipe for recipe in recipes for _ in range(self.views)], items
 
-    def rows(self, view: int) -> range:
-        return range(view, len(self.routes) * self._views, self._views)
+    def slots(self, view: int) -> range:
+        return range(view, len(self.pipelines) * self.views, self.views)
 
-    def row_items(self, row: int) -> list[Any]:
-        sample, view = divmod(row, self._views)
-        count = len(self.routes[sample].specs)
-        start = self._starts[sample] * self._views + view * count
-        return self._items[start : start + count]
+    def specs(self, sample: int) -> tuple[FieldSpec, ...]:
+        return pipeline.specs if (pipeline := self.pipelines[sample]) else ()
+
+    def items(self, slot: int) -> list[Any]:
+        if self._slot_items:
+            return self._slot_items[slot]
+        return self._items[self._starts[slot] : self._starts[slot + 1]]
 
     def path(self, sample: int, field: int | None = None) -> str | None:
         """By default that of the sample's first file."""
-        sources, root = self._sources_of(sample), self.routes[sample].root
-        if field is not None:
-            return path_of(sources[field], root)
-        return next(filter(None, (path_of(source, root) for source in sources)), None)
+        root = pipeline.root if (pipeline := self.pipelines[sample]) else None
+        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
+        paths = (path_of(one, root) for one in (sources if field is None else [sources[field]]))
+        return next(filter(None, paths), None)
 
-    def run(self, each: Mapper) -> Work:
+    def run(self, each: Each = unseeded) -> Work[None]:
+        """A sample that fails goes to `failures`, and the others go on."""
         for stage in itertools.count(1):
             yield self.native
-            self.other_errors = [error for *_, error in self.failures()]
-            if self.other_errors:
-                raise self.other_errors.pop(0)  # kept here, it would hold the batch in a cycle
-            if not (paused := self.native.paused()):
+            for slot, fields, error in self.native.failures():
+                sample = slot // self.views
+                # Say whose partner is missing.
+                named = sorted({0, *fields}) if isinstance(error, FileNotFoundError) else fields
+                paths = tuple(self.path(sample, field) for field in named)
+                self.failures.setdefault(sample, Failure(error, paths, self.specs(sample)[fields[-1]].role))
+            paused = [one for one in self.native.paused() if one[0] // self.views not in self.failures]
+            if not paused:
                 return
-            keys = [self._python_key(row, step, stage) for row, step in paused]
-            if not any(each(self._run_python, paused, keys)):
+            keys = [self._python_key(slot, step, stage) for slot, step in paused]
+            go_on, errors = each(self._run_python, paused, keys)
+            for at, error in errors.items():
+                sample = paused[at][0] // self.views
+                self.failures.setdefault(sample, Failure(error, (self.path(sample),)))
+            errors.clear()
+            if not any(go_on):
                 return
 
-    def _python_key(self, row: int, step: PythonStep, stage: int) -> int:
+    def _python_key(self, slot: int, step: PythonStep, stage: int) -> int:
         """A step before the views draws alike for all of them."""
-        recipe = self.routes[row // self._views].recipe
+        recipe = self.pipelines[slot // self.views].recipe  # type: ignore[union-attr]
         shared = recipe.python_steps[: recipe.steps_before_views]
-        view = 0 if any(step is one for one in shared) else row % self._views
-        return _core.branch_key(int(self._keys[row]), stage << 32 | view)
-
-    def failures(self) -> Iterator[tuple[int, int, Exception]]:
-        """Each sample that failed in the core, the field at fault, and why."""
-        for row, fields, error in self.native.failures():
-            sample = row // self._views
-            # Say whose partner is missing.
-            named = sorted({0, *fields}) if isinstance(error, FileNotFoundError) else fields
-            paths = [self.path(sample, field) for field in named]
-            yield sample, fields[-1], blame(error, self.indices[sample], *paths)
-
-    def reuse(self, earlier: Images) -> None:
-        """Copies what an earlier try at this batch finished, and does not load it again."""
-        row_of = {key: row for row, key in enumerate(earlier._keys.tolist())}
-        rows = enumerate(map(row_of.get, self._keys.tolist()))
-        self.native.reuse(earlier.native, [(new, old) for new, old in rows if old is not None])
+        view = 0 if any(step is one for one in shared) else slot % self.views
+        return _core.branch_key(int(self._keys[slot]), stage << 32 | view)
 
     def _run_python(self, paused: tuple[int, PythonStep]) -> bool:
-        """Returns whether the core has more to do for the row."""
-        row, step = paused
-        sample = row // self._views
-        specs, items = self.routes[sample].specs, self._resumed.get(row) or self.row_items(row)
-        values = [
-            self._take_for_python(row, field) if spec.has_pixels else None
-            for field, spec in enumerate(specs)
-        ]
-        form = self._forms.get(row) or self._first_form(sample)
-        try:
-            roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
-            models = [getattr(item, "model", None) for item in items]
-            stage = step(Stage(values, roles, form, fills, models), self._delivery.output)
-            for field, spec in enumerate(specs):
-                if spec.has_pixels and not stage.is_final:
-                    items[field] = _resumed_item(stage.values[field], spec, items[field])
-        except Exception as error:
-            blame(error, self.indices[sample], self.path(sample))
-            raise
-        self._forms[row], self._resumed[row] = stage.form, items
-        self.native.resume(row, None if stage.is_final else items)
+        """Returns whether the core has more to do for the slot."""
+        slot, step = paused
+        specs = self.specs(slot // self.views)
+        first_form = next((one.tensor_form for one in specs if one.role == "photo"), None) or "pil"
+        form, items = self._stages.get(slot) or (first_form, list(self.items(slot)))
+        values = [self._for_python(slot, at) if one.has_pixels else None for at, one in enumerate(specs)]
+        roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
+        models = [getattr(item, "model", None) for item in items]
+        stage = step(Stage(values, roles, form, fills, models), self._delivery.output)
         if stage.is_final:
-            self.finished_in_python[row] = stage.values
+            self.finished_in_python[slot] = stage.values
+        for at, spec in enumerate(specs):
+            if spec.has_pixels and not stage.is_final:
+                items[at] = _resumed_item(stage.values[at], spec, items[at])
+        self._stages[slot] = stage.form, items
+        self.native.resume(slot, None if stage.is_final else items)
         return not stage.is_final
 
-    def _take_for_python(self, row: int, field: int) -> NDArray[Any]:
-        array, dtype = self.native.take(row, field)
+    def _for_python(self, slot: int, field: int) -> NDArray[Any]:
+        array, dtype = self.native.take(slot, field)
         if dtype == "bfloat16":  # the upper half of a float32
             return (array.astype(np.int32) << 16).view(np.float32)
         return array
 
-    def _first_form(self, sample: int) -> str:
-        return "tensor" if _torch.is_tensor(self._sources[self._starts[sample]]) else "pil"
-
     def result(self, sample: int, field: int) -> Any:
         """One sample's field in memory of its own, or each view of it."""
-        rows = range(sample * self._views, (sample + 1) * self._views)
-        return self.routes[sample].by_view([self.row_result(row, field) for row in rows])
+        slots = range(sample * self.views, (sample + 1) * self.views)
+        results = [self.slot_result(slot, field) for slot in slots]
+        return self.pipelines[sample].by_view(results)  # type: ignore[union-attr]
 
-    def row_result(self, row: int, field: int) -> Any:
-        sample = row // self._views
-        specs = self.routes[sample].specs
-        if row in self.finished_in_python and specs[field].stacks:
-            return self.finished_in_python[row][field]
-        if specs[field].stacks:
-            array, dtype = self.native.take(row, field)
-            planes = array[0] if is_flat(specs[field], len(array)) else array
-            return self._delivery.wrap(planes, dtype)
-        items = self.row_items(row)
-        sources = self._sources_of(sample)
+    def slot_result(self, slot: int, field: int) -> Any:
+        sample = slot // self.views
+        spec = self.specs(sample)[field]
+        if spec.stacks and slot in self.finished_in_python:
+            return self.finished_in_python[slot][field]
+        if spec.stacks:
+            array, dtype = self.native.take(slot, field)
+            return self._delivery.wrap(array[0] if is_flat(spec, len(array)) else array, dtype)
+        items, sources = self.items(slot), self._sources[self._starts[sample] : self._starts[sample + 1]]
         boxes = next((items[at] for at in sources[field].boxes_among(sources)), None)
-        moved = self.native.take(row, field)[0] if specs[field].has_pixels else items[field]
+        moved = self.native.take(slot, field)[0] if spec.has_pixels else items[field]
         return sources[field].result(moved, boxes, self._delivery)
-
-
-def images_of(
-    samples: Iterable[list[Field]],
-    routes: list[Route],
-    indices: Sequence[Any],
-    keys: NDArray[np.uint64],
-    delivery: Delivery,
-) -> Images:
-    sources = [field.source for fields in samples for field in fields]
-    return Images(routes, sources, indices, keys, delivery)
 
 
 def _resumed_item(value: Any, spec: FieldSpec, before: Item) -> Item:

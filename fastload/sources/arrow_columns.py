@@ -82,7 +82,7 @@ class _Encoded(_Column):
         super().__init__(dataset, name)
         self._zips: dict[str, ZipIndex] = {}
 
-    def read(self, index: int) -> Any:
+    def __getitem__(self, index: int) -> Any:
         value = self._cell(index).as_py()
         if isinstance(value, dict):
             value = value.get("path") if value.get("bytes") is None else value["bytes"]
@@ -112,7 +112,7 @@ class _Encoded(_Column):
 class _Arrays(_Column):
     """Each row is nested lists of pixels, as `Array2D` and `Array3D` also are."""
 
-    def read(self, index: int) -> NDArray[Any]:
+    def __getitem__(self, index: int) -> NDArray[Any]:
         values = self._cell(index).values
         shape = [len(values)]
         while hasattr(values.type, "value_type") and len(values) and not values.null_count:

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastload.batching.rows import Table
 from fastload.fields.items import path_of
 from fastload.fields.raster import Field, Keep
 from fastload.fields.spec import Background, Mode, Orientation, Remap, mask_spec, photo_spec
 from fastload.libraries import _torch
 from fastload.sources.left_out import LeftOut
 from fastload.sources.listing import Listing
-from fastload.sources.source import LazyColumn, Source, Table
+from fastload.sources.source import LazyColumn, Source
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -81,10 +82,7 @@ class Files(Source):
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         """A sample of undecoded fields, so that `Subset` and `ConcatDataset` can hold a source."""
-        sources = [
-            column.read(index) if isinstance(column, LazyColumn) else column[index]
-            for column in self._columns()
-        ]
+        sources = [column[index] for column in self._columns()]
         sources = [
             os.path.join(self.root or "", one) if isinstance(one, str | os.PathLike) else one
             for one in sources

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fastload.fields.raster import Field
+from fastload.batching.marking import Translated
 from fastload.fields.spec import FieldSpec
 from fastload.native.op import Op
 from fastload.transforms.translate import folder_op
@@ -26,9 +26,9 @@ class Folder:
         self.op = folder_op(folder.transform, then, is_raw)
         self._samples, self._label = folder.samples, folder.target_transform
 
-    def __getitem__(self, index: int) -> tuple[Field, Any]:
+    def __getitem__(self, index: int) -> tuple[Translated, Any]:
         path, target = self._samples[index]
-        return Field(path, _AS_STORED, self.op), self._label(target) if self._label else target
+        return Translated(path, _AS_STORED, self.op), self._label(target) if self._label else target
 
 
 class _Subset:
@@ -72,13 +72,6 @@ def _fetches_batches(dataset: Any) -> bool:
     if _full_name(type(dataset)) == "torch.utils.data.dataset.Subset":
         return _fetches_batches(dataset.dataset)
     return hasattr(dataset, "__getitems__")
-
-
-def getter_of(dataset: Any) -> Callable[[Any], Any]:
-    """For one sample, also from a dataset that only fetches batches."""
-    if getattr(dataset, "__getitems__", None):
-        return lambda index: dataset.__getitems__([index])[0]
-    return functools.partial(operator.getitem, dataset)
 
 
 def leaves(translated: Any) -> Iterator[Any]:

@@ -9,11 +9,9 @@ from typing import Any
 
 from fastload.batching.direct import DirectCall, on_batch
 from fastload.batching.mixing import has_mix
-from fastload.fields.raster import Field
 from fastload.libraries.delivery import Output
 from fastload.native.op import Op
 
-_TORCHVISIONS_LABELS = frozenset(["Mask", "BoundingBoxes", "KeyPoints"])
 
 
 class Transform(abc.ABC):
@@ -42,11 +40,7 @@ class Transform(abc.ABC):
         direct = self._direct
         if direct is None:
             return on_batch(self.op, (image, *others) if others else image, output)
-        output = output or "torch"
-        is_marked = isinstance(image, Field) or type(image).__name__ in _TORCHVISIONS_LABELS
-        if others or is_marked or not direct.is_simple:
-            return direct.on_fields((image, *others), output)
-        return direct.on_photo(image, output)
+        return direct(image, others, output or "torch")
 
     @functools.cached_property
     def _direct(self) -> DirectCall | None:

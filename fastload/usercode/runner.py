@@ -2,63 +2,85 @@
 
 from __future__ import annotations
 
+import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
+from fastload import _core
 from fastload.errors import PythonBottleneck
-from fastload.usercode.current import Blame, Keys, Result, each_with_key
-from fastload.usercode.global_rng import Seeded
+from fastload.usercode.current import current
 from fastload.usercode.threads import Threads
+
+Result = TypeVar("Result")
+Keys: TypeAlias = Sequence[int] | NDArray[np.uint64]
+Function: TypeAlias = Callable[[Any], Any]
+# A result for each item, which is None where there is an error under that item's position.
+Outcomes: TypeAlias = tuple[list[Any], dict[int, Exception]]
 
 _NOTICE_AFTER = 1.0  # seconds in the user's Python
 
 
-class UserCode:
-    """On the caller's thread with the global generators seeded, or else on `threads`."""
+def unseeded(
+    function: Function, items: Sequence[Any], keys: Keys, then: Function | None = None, stops: bool = False
+) -> Outcomes:
+    """`then` gets each result at once. With `stops`, the first error ends the calls."""
+    return _core.call_each(function, then, items, keys, current, False, stops)
 
-    def __init__(self, threads: int, thread_safe: bool) -> None:
+
+def only(outcomes: Outcomes) -> Any:
+    """The result of a single call."""
+    if outcomes[1]:
+        raise outcomes[1].pop(0)
+    return outcomes[0][0]
+
+
+def seeded(function: Callable[[], Result], key: int) -> Result:
+    """On any thread, for a call that is likely to seed the global generators itself."""
+    outcomes = _core.call_each(lambda _: function(), None, [None], [key], current, True, True)
+    result: Result = only(outcomes)
+    return result
+
+
+class Runner:
+    def __init__(self, threads: int = 1, thread_safe: bool = False) -> None:
         self.threads = Threads(threads) if thread_safe else None
         self._thread_count = threads
         self.seconds = 0.0  # on the caller's thread
         self._may_give_notice = threads > 1 and not thread_safe
 
-    def call(self, function: Callable[[], Result], key: int) -> Result:
-        """On this thread."""
-        if self.threads is None:
-            return self.map(lambda _: function(), [None], [key])[0]
-        return each_with_key(lambda _: function(), [None], [key])[0]
-
-    def call_seeded(self, function: Callable[[], Result], key: int) -> Result:
-        """For what stays on the caller's thread even under `thread_safe`."""
-        if self.threads is None:
-            return self.call(function, key)
-        with Seeded(key):
-            return self.call(function, key)
-
-    def map(
-        self,
-        function: Callable[[Any], Result],
-        items: Sequence[Any],
-        keys: Keys,
-        blame: Blame | None = None,
-    ) -> list[Result]:
-        if self.threads is None:
-            with Seeded(int(keys[0])):
-                start = time.perf_counter()
-                try:
-                    return each_with_key(function, items, keys, blame)
-                finally:
-                    self.seconds += time.perf_counter() - start
-        size = -(-len(items) // (4 * self._thread_count)) or 1
-        cuts = (slice(start, start + size) for start in range(0, len(items), size))
-        parts = [
-            self.threads.submit(each_with_key, function, items[cut], keys[cut], blame)
-            for cut in cuts
-        ]
+    def here(
+        self, function: Function, items: Sequence[Any], keys: Keys, then: Function | None = None, stops: bool = False
+    ) -> Outcomes:
+        """On this thread. Off the main one, the trainer may be using the global generators."""
+        seeds, start = threading.get_ident() == threading.main_thread().ident, time.perf_counter()
         try:
-            return [result for part in parts for result in part.result()]
+            return _core.call_each(function, then, items, keys, current, seeds, stops)
+        finally:
+            self.seconds += time.perf_counter() - start
+
+    def each(
+        self, function: Function, items: Sequence[Any], keys: Keys, then: Function | None = None, stops: bool = False
+    ) -> Outcomes:
+        """On this thread, or under `thread_safe` on several."""
+        if self.threads is None:
+            return self.here(function, items, keys, then, stops)
+        if len(items) == 1:
+            return unseeded(function, items, keys, then)
+        size = -(-len(items) // (4 * self._thread_count)) or 1
+        cuts = [slice(start, start + size) for start in range(0, len(items), size)]
+        parts = [self.threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts]
+        results: list[Any] = []
+        errors: dict[int, Exception] = {}
+        try:
+            for some, failed in (part.result() for part in parts):
+                errors.update({len(results) + at: error for at, error in failed.items()})
+                results += some
+            return results, errors
         finally:
             while parts:
                 parts.pop().cancel()
@@ -72,5 +94,5 @@ class UserCode:
                 "fl.Image(path) and use native transforms (see loader.explain()), or pass "
                 "thread_safe=True if that code can run on several threads at once.",
                 PythonBottleneck,
-                stacklevel=4,
+                stacklevel=3,
             )

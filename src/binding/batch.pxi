@@ -33,7 +33,8 @@ cdef class Mix(Task):
 cdef class Batch(Task):
     """Samples to load, and where they go.
 
-    There is a row for each view of each sample, and `items` has each row's fields in turn.
+    There is a row for each view of each sample, and `items` has each row's fields in turn. A row
+    whose recipe is None has no fields, and is passed over.
     """
 
     cdef fl_output *outputs
@@ -50,6 +51,9 @@ cdef class Batch(Task):
         self.output_count = len(items)
         cdef Recipe recipe
         for i in range(count):
+            if recipes[i - view] is None:
+                samples[i].is_loaded = True
+                continue
             recipe = <Recipe?>recipes[i - view]
             samples[i].recipe, samples[i].key = &recipe.native, own_keys[i]
             samples[i].inputs, samples[i].outputs = inputs + at, self.outputs + at
@@ -70,7 +74,7 @@ cdef class Batch(Task):
                 free(self.outputs[i].image.data)
 
     cdef fl_sample *sample(self, int sample, int field) except NULL:
-        if not (0 <= sample < self.native.count and 0 <= field < self.native.samples[sample].recipe.field_count):
+        if not (0 <= sample < self.native.count and self.recipes[sample] is not None and 0 <= field < self.native.samples[sample].recipe.field_count):
             raise IndexError((sample, field))
         return &self.native.samples[sample]
 
@@ -86,11 +90,13 @@ cdef class Batch(Task):
         cdef fl_output *output
         cdef int i
         for i in rows:
-            output = self.output(i, field)
-            output.place = fl_image_over(&memory[at], native, self.native.samples[i].recipe.channels_last)
-            output.place.cold = memory.shape[0] > CACHEABLE_BYTES
             at += size
-            if not output.image.data:
+            if self.recipes[i] is None:
+                continue
+            output = self.output(i, field)
+            output.place = fl_image_over(&memory[at - size], native, self.native.samples[i].recipe.channels_last)
+            output.place.cold = memory.shape[0] > CACHEABLE_BYTES
+            if not output.image.data or output.image.data == output.place.data:
                 continue
             if shape_to_tuple(fl_shape_of(&output.image)) != shape:
                 raise ValueError("a result has another shape")
@@ -117,23 +123,6 @@ cdef class Batch(Task):
                 fields = [sample.recipe.lead, field] if sample.failure.with_lead else [field]
                 found.append((i, fields, exception_for(&sample.failure)))
         return found
-
-    def reuse(self, Batch earlier not None, rows):
-        cdef fl_sample *new
-        cdef fl_sample *old
-        cdef int field
-        self.owned.append(earlier)
-        for row, earlier_row in rows:
-            new, old = self.sample(row, 0), earlier.sample(earlier_row, 0)
-            if new.recipe != old.recipe or new.recipe.views > 1 or old.failure.status or old.paused_at:
-                continue
-            for field in range(new.recipe.field_count):
-                if not (old.outputs[field].image.data and new.outputs[field].place.data):
-                    break
-                if not fl_same_shape(fl_shape_of(&old.outputs[field].image), fl_shape_of(&new.outputs[field].place)):
-                    break
-            else:
-                new.earlier = old.outputs
 
     def survey(self, int sample, int field):
         cdef fl_survey *facts = self.output(sample, field).survey

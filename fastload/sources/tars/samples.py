@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import collections
 import re
 from collections.abc import Iterable, Iterator, Set
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
+from fastload.errors import DecodeError
 from fastload.fields.archives import Listed, Member
 from fastload.sources.file_names import LITTER_FOLDERS, is_litter, suffix_of
 from fastload.sources.left_out import heading_for_file, unlisted_among, unreadable_among
@@ -46,6 +48,8 @@ class Shard:
         self._unread_keys: set[str] = set()
         self.left_out: list[tuple[str | None, str]] = []
         self.lost_label: str | None = None  # an error, unless every sample has a label anyway
+        if os.path.exists(path) and not os.path.isfile(path):  # opening a FIFO would wait for ever
+            raise DecodeError(f"{path}: not a regular file")
         with open(path, "rb", buffering=0) as file:
             groups = _joined(self._runs(index.members(file, path, Listed.of(file))))
             self.samples = [one for group in groups if (one := self._sample(group, file))]

@@ -1,0 +1,150 @@
+"""From a request to rows: asking the dataset, and giving the fields that it names to a load."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastload import _core
+from fastload.batching.flattening import detach
+from fastload.batching.marking import Marker
+from fastload.batching.placement import Placement
+from fastload.batching.resources import Resources
+from fastload.batching.rows import Rows, Table
+from fastload.errors import named
+from fastload.fields.items import path_of
+from fastload.fields.raster import Field, spec_for
+from fastload.native.load import Failure, Load
+from fastload.native.op import IDENTITY, Op
+from fastload.native.pipeline import Pipeline
+from fastload.sampling.order import Request
+from fastload.usercode.runner import unseeded
+
+
+class Whole(NamedTuple):
+    """What a `__getitems__` returned in place of a list of samples."""
+
+    batch: Any
+
+
+class DatasetFetcher:
+    """`stops` says that one failure ends a batch, so that the other samples need not be fetched."""
+
+    def __init__(self, dataset: Any, op: Op | None, resources: Resources, collates: bool, stops: bool) -> None:
+        self._dataset, self._op, self._resources, self._stops = dataset, op, resources, stops
+        is_stored = type(dataset) in (list, tuple, range)  # so no Python of the user's runs
+        self._each = unseeded if is_stored else resources.runner.each
+        self._marker = Marker(op, collates, resources.settings.limits, copies=not is_stored)
+        self._collates, self._refuses_none = collates, collates or not stops
+        self._get_batch = resources.settings.is_batched and getattr(dataset, "__getitems__", None)
+        self._compiled: dict[Any, tuple[Pipeline, Placement]] = {}
+
+    def flatten(self, sample: Any) -> _core.Flat:
+        if sample is None and self._refuses_none:
+            raise TypeError("the dataset gave None for it")
+        return self._marker.flatten(sample)
+
+    def from_stream(self, waits: bool, sample: Any) -> _core.Flat | Exception:
+        """At once, since the stream may fill its buffers again for the next."""
+        try:
+            flat = self.flatten(sample)
+        except Exception as error:
+            return error
+        if waits:
+            detach(flat)
+        return flat
+
+    def fetch(self, request: Request) -> Rows:
+        indices, keys, samples = request.indices, request.keys, request.samples
+        if samples is not None:
+            errors = {row: one for row, one in enumerate(samples) if isinstance(one, Exception)}
+            samples = [None if row in errors else one for row, one in enumerate(samples)]
+        elif self._get_batch:
+            samples, errors = self._fetch_batch(request)
+        else:
+            samples, errors = self._each(self._dataset.__getitem__, indices, keys, self.flatten, self._stops)
+        rows = Rows(indices, samples, {row: Failure(error) for row, error in errors.items()})
+        errors.clear()
+        if not (rows.failures and self._stops):
+            self._start_load(rows, keys[: len(samples)])
+        return rows
+
+    def _fetch_batch(self, request: Request) -> tuple[list[Any], dict[int, Exception]]:
+        indices, keys, get = request.indices, request.keys, self._dataset.__getitems__
+        (samples,), errors = self._each(get, [indices], keys[:1], None, True)
+        if errors and self._stops:
+            raise named(errors.pop(0), indices)
+        if errors:  # only one at a time shows which of them fail
+            return self._each(lambda index: get([index])[0], indices, keys, self.flatten, False)
+        # It may return a whole batch, for a collate_fn to pass on, or leave some samples out.
+        samples = list(samples) if isinstance(samples, list | tuple) and self._collates else samples
+        if not isinstance(samples, list) or not samples or len(samples) > len(indices):
+            samples = [Whole(samples)]
+        del indices[len(samples) :]
+        return unseeded(self.flatten, samples, keys, None, self._stops)
+
+    def _start_load(self, rows: Rows, keys: NDArray[np.uint64]) -> None:
+        samples = rows.samples
+        if (first := _core.first_with_fields(samples)) is None:
+            if self._op is not None and not rows.failures:
+                raise ValueError(
+                    f"there is a transform, but {rows.name(0)} has nothing for it to work on: "
+                    "mark images with fl.Image, and masks with fl.Mask"
+                )
+            return
+        pipelines = [self._compile(one)[0] if one and one.specs else None for one in samples]
+        sources = [source for one in samples if one for source in one.sources]
+        rows.load = Load(pipelines, sources, keys, self._resources.settings.delivery)
+        rows.placement = self._compile(first)[1]
+
+    def _compile(self, sample: _core.Flat) -> tuple[Pipeline, Placement]:
+        key = id(sample.op), sample.specs  # the dataset keeps the op alive, and hashing it is slow
+        if (found := self._compiled.get(key)) is None:
+            op = sample.op or self._op or IDENTITY
+            found = self._compiled[key] = self._resources.compile(op, sample.specs)
+        return found
+
+
+class TableFetcher:
+    """No Python runs for each sample."""
+
+    def __init__(self, table: Table, op: Op | None, resources: Resources) -> None:
+        self.table, self._delivery = table, resources.settings.delivery
+        first = [column[0] if isinstance(column, tuple) or hasattr(column, "shape") else None for column in table.columns if len(column)]
+        specs = tuple(map(spec_for, first, table.fields)) or table.fields
+        self._pipeline, self._placement = resources.compile(op or IDENTITY, specs, table.root)
+        label = table.labels[0] if table.labels is not None and len(table.labels) else None
+        if op and not (label is None or table.are_labels_kept or np.isscalar(label)):
+            # Masks or boxes that were given as labels would stay behind.
+            (image,), _ = unseeded(table.columns[0].__getitem__, [0], [0])
+            photo = Field(path_of(image, table.root) if isinstance(image, str) else image, specs[0])
+            Marker(op).flatten({"image": photo, "labels": label})
+
+    def fetch(self, request: Request) -> Rows:
+        indices, columns = request.indices, self.table.columns
+        try:
+            sources, failures = [column[index] for index in indices for column in columns], {}
+            pipelines: list[Pipeline | None] = [self._pipeline] * len(indices)
+        except IndexError:
+            raise IndexError(f"the sampler gave one of {indices!r:.80} for {len(columns[0])} samples") from None
+        except OSError:  # from a column that reads its rows only now
+            cells, errors = unseeded(lambda index: [one[index] for one in columns], indices, request.keys)
+            sources = list(itertools.chain.from_iterable(filter(None, cells)))
+            failures = {row: Failure(error) for row, error in errors.items()}
+            pipelines = [self._pipeline if one else None for one in cells]
+        load = Load(pipelines, sources, request.keys, self._delivery) if sources else None
+        return Rows(indices, [], failures, load, self._placement)
+
+    def others(self, rows: Rows) -> list[Any]:
+        """The batch's labels and paths."""
+        table, indices, parts = self.table, rows.indices, list[Any]()
+        if isinstance(table.labels, np.ndarray):
+            parts.append(self._delivery.adopt(table.labels[np.asarray(indices)]))
+        elif table.labels is not None:
+            parts.append([table.labels[index] for index in indices])
+        if table.with_paths:
+            parts.append([load.path(at, 0) for load, at in map(rows.origin, range(len(indices)))])
+        return parts

@@ -1,0 +1,135 @@
+# Calling the user's Python, and handing a batch over. Signal handlers run only between bytecodes,
+# so what is done here, with calls to C alone, is done whole: Ctrl-C cannot leave half of it.
+
+import _random
+import random
+import sys
+
+cdef object python_generator = random.random.__self__
+cdef object python_seed = _random.Random.seed
+cdef object python_get_state = _random.Random.getstate, python_set_state = _random.Random.setstate
+cdef object numpy_generator = np.random.random.__self__
+cdef object numpy_seed = numpy_generator.seed, set_bit_generator = np.random.set_bit_generator
+cdef list spare_twisters = []  # loans nest, where a dataset uses a loader
+
+# torch.manual_seed calls these too, which in a worker process would not reach the trainer.
+cdef tuple DEVICE_SEEDERS = (
+    ("torch.cuda", "manual_seed_all"), ("torch.cuda", "manual_seed"),
+    ("torch.xpu", "manual_seed_all"), ("torch.mps", "manual_seed"),
+)
+
+
+def _ignore_seed(seed):
+    pass
+
+
+cdef class NoBits:
+    """In a bit generator's place, so that NumPy gets or sets its spare normal without 624 words."""
+
+    cdef public dict state
+
+
+cdef NoBits no_bits = NoBits()
+
+
+cdef class Loan:
+    """The global generators of `random`, NumPy and torch's CPU, as the trainer had them."""
+
+    cdef object python_state, python_spare, bit_generator, numpy_spare, twister, torch_generator, torch_state
+    cdef list seeders
+
+    def __cinit__(self):
+        self.twister = spare_twisters.pop() if spare_twisters else np.random.MT19937(0)
+        self.python_state, self.python_spare = python_get_state(python_generator), python_generator.gauss_next
+        self.torch_generator = getattr(sys.modules.get("torch"), "default_generator", None)
+        if self.torch_generator is not None:
+            self.torch_state = self.torch_generator.get_state()
+        self.bit_generator, no_bits.state = numpy_generator._bit_generator, {"bit_generator": "", "state": None}
+        numpy_generator._bit_generator = no_bits
+        self.numpy_spare = numpy_generator.get_state(False)
+        set_bit_generator(self.twister)
+        self.seeders = []
+        for module, name in DEVICE_SEEDERS:
+            if name in (names := getattr(sys.modules.get(module), "__dict__", ())):
+                self.seeders.append((names, name, names[name]))
+                names[name] = _ignore_seed
+
+    cdef int seed(self, uint64_t key) except -1:
+        python_seed(python_generator, key)
+        python_generator.gauss_next = None
+        numpy_seed(key >> 32)
+        if self.torch_generator is not None:
+            self.torch_generator.manual_seed(torch_seed(key))
+        return 0
+
+    cdef int give_back(self) except -1:
+        python_set_state(python_generator, self.python_state)
+        python_generator.gauss_next = self.python_spare
+        if self.torch_generator is not None:
+            self.torch_generator.set_state(self.torch_state)
+        set_bit_generator(self.bit_generator)
+        if self.numpy_spare["has_gauss"]:
+            numpy_generator._bit_generator = no_bits
+            numpy_generator.set_state(self.numpy_spare)
+            numpy_generator._bit_generator = self.bit_generator
+        spare_twisters.append(self.twister)
+        for names, name, seeder in self.seeders:
+            names[name] = seeder
+        return 0
+
+
+cpdef uint64_t torch_seed(uint64_t key):
+    return fl_key(key, 0) >> 1
+
+
+cdef class Call:
+    cdef readonly uint64_t key
+    cdef public object rng
+
+
+def call_each(function, then, items, keys, current, bint seeds, bint stops):
+    cdef Call call = Call.__new__(Call)
+    cdef list results = []
+    cdef dict errors = {}
+    cdef Loan loan = Loan() if seeds else None
+    outer, current.call = current.call, call
+    try:
+        for item, key in zip(items, keys.tolist() if type(keys) is ndarray else keys):
+            call.key, call.rng = key, None
+            if seeds:
+                loan.seed(call.key)
+            try:
+                results.append(function(item) if then is None else then(function(item)))
+            except Exception as error:
+                errors[len(results)] = error
+                results.append(None)
+                if stops:
+                    break
+    finally:
+        current.call = outer
+        if seeds:
+            loan.give_back()
+    return results, errors
+
+
+cdef class HandOver:
+    """An iterator that counts a batch as handed over in the very step that returns it."""
+
+    cdef public object _lock, _ready
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        with self._lock:
+            if self._ready is None:
+                self._prepare()
+            (batch, error, its_pass, progress), self._ready = self._ready, None
+            if progress is not None:
+                its_pass.reached = progress
+        if error is None:
+            return batch
+        try:
+            raise error
+        finally:
+            error = None
