@@ -181,7 +181,7 @@ static fl_status start_spliced(struct jpeg_decompress_struct *info, fl_picture *
                               chroma_reach(info->max_h_samp_factor) * reduction,
                               chroma_reach(info->max_v_samp_factor) * reduction,
                               (fl_size){picture->shape.width, picture->shape.height});
-    fl_splice *splice = fl_pose_as_part(info, &pixels, arena);
+    fl_splice *splice = fl_narrow_to_part(info, &pixels, arena);
     if (!splice) return FL_NO_MEMORY;
     part->x -= pixels.x / reduction, part->y -= pixels.y / reduction;
     start(info, reduction);

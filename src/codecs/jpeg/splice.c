@@ -13,7 +13,7 @@ typedef struct {
 
 enum { IS_KNOWN_VERSION = LIBJPEG_TURBO_VERSION_NUMBER < 4000000 };
 
-enum { POSE_BYTES = 40 };
+enum { CROP_HEADER_BYTES = 40 };
 
 struct fl_splice {
     fl_scan scan;                 // of a baseline file
@@ -24,7 +24,7 @@ struct fl_splice {
     fl_rect crop;    // in MCUs
     int column, row; // of libjpeg's next request, within the crop
     void (*give_up)(struct jpeg_decompress_struct *info);
-    uint8_t pose[POSE_BYTES];
+    uint8_t crop_header[CROP_HEADER_BYTES];
 };
 
 bool fl_can_splice(struct jpeg_decompress_struct *info) {
@@ -39,7 +39,8 @@ static uint8_t *put(uint8_t *to, unsigned two_bytes) {
 }
 
 // Swaps the file for the header of a baseline one of this size, with no data.
-static void pose(struct jpeg_decompress_struct *info, fl_size size, uint8_t header[POSE_BYTES]) {
+static void swap_header(struct jpeg_decompress_struct *info, fl_size size,
+                        uint8_t header[CROP_HEADER_BYTES]) {
     unsigned count = (unsigned)info->num_components;
     uint8_t *at = put(put(put(header, 0xff00 | FL_SOI), 0xff00 | FL_SOF0), 8 + 3 * count);
     *at++ = 8;
@@ -125,7 +126,8 @@ static fl_frame frame_of(const struct jpeg_decompress_struct *info) {
     return frame;
 }
 
-fl_splice *fl_pose_as_part(struct jpeg_decompress_struct *info, fl_rect *pixels, fl_arena *arena) {
+fl_splice *fl_narrow_to_part(struct jpeg_decompress_struct *info, fl_rect *pixels,
+                             fl_arena *arena) {
     fl_splice *self = FL_TAKE(arena, fl_splice, 1);
     if (!self) return NULL;
     fl_size mcu = mcu_size(info);
@@ -144,7 +146,7 @@ fl_splice *fl_pose_as_part(struct jpeg_decompress_struct *info, fl_rect *pixels,
         .columns = frame.columns,
         .crop = crop,
     };
-    pose(info, (fl_size){pixels->width, pixels->height}, self->pose);
+    swap_header(info, (fl_size){pixels->width, pixels->height}, self->crop_header);
     return self;
 }
 

@@ -15,7 +15,7 @@ typedef struct fl_splice fl_splice;
 
 // Grows `pixels` up and left to an MCU's corner, and makes them all that libjpeg knows of. Call it
 // before jpeg_start_decompress. NULL when memory has run out.
-fl_splice *fl_pose_as_part(struct jpeg_decompress_struct *info, fl_rect *pixels, fl_arena *arena);
+fl_splice *fl_narrow_to_part(struct jpeg_decompress_struct *info, fl_rect *pixels, fl_arena *arena);
 
 // Call it after jpeg_start_decompress. FL_UNSUPPORTED, now, or a call of `give_up`, later, means an
 // anomaly in the data. That call must not return.
