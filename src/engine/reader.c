@@ -3,20 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// The cache has a record of these for each file, and one of pixels for each way it was needed.
-typedef struct fl_cached_facts {
-    fl_origin origin;
-    bool spares_file;       // the cache has the pixels that were last needed; atomic
-    fl_codebook codebook[]; // if the origin has one
-} cached_facts;
-
 static const fl_field *field_of(const fl_reader *self) {
     return &self->recipe->fields[self->field];
-}
-
-static fl_store_key key_for(const fl_reader *self, int reduction, int orientation) {
-    uint64_t field = (uint64_t)self->recipe->identity << 24 | (uint64_t)self->field;
-    return (fl_store_key){self->stamp, field << 8 | (uint64_t)(reduction << 4 | orientation)};
 }
 
 static fl_status find_path(fl_reader *self) {
@@ -136,21 +124,10 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
     return FL_OK;
 }
 
-static void remember_facts(fl_reader *self) {
-    const fl_codebook *codebook = self->origin.codebook;
-    cached_facts *facts =
-        fl_store_reserve(self->recipe->cache, sizeof *facts + (codebook ? sizeof *codebook : 0));
-    if (!facts) return;
-    *facts = (cached_facts){.origin = self->origin};
-    if (codebook) facts->origin.codebook = memcpy(facts->codebook, codebook, sizeof *codebook);
-    fl_store_key key = key_for(self, 0, 0);
-    fl_store_publish(self->recipe->cache, &key, self->facts = facts);
-}
-
-static fl_status stamp_input(fl_reader *self) {
-    if (!self->file.path) return self->stamp = fl_stamp_bytes(self->input->bytes), FL_OK;
+static fl_status stamp_input(fl_reader *self, fl_stamp *stamp) {
+    if (!self->file.path) return *stamp = fl_stamp_bytes(self->input->bytes), FL_OK;
     int64_t start = fl_now();
-    fl_status status = fl_stamp_file(self->file, &self->stamp, self->error);
+    fl_status status = fl_stamp_file(self->file, stamp, self->error);
     self->worker->times.reading += fl_now() - start;
     return status;
 }
@@ -158,27 +135,24 @@ static fl_status stamp_input(fl_reader *self) {
 // Finds the file, and what the cache knows of it.
 static fl_status look_up(fl_reader *self) {
     FL_TRY(find_path(self));
-    self->is_cacheable = self->recipe->cache && !self->input->pixels.data;
-    if (!self->is_cacheable) return FL_OK;
-    if (!self->is_stamped) FL_TRY(stamp_input(self));
-    self->is_stamped = true;
-    fl_store_key key = key_for(self, 0, 0);
-    self->facts = fl_store_find(self->recipe->cache, &key);
+    if (!self->recipe->cache || self->input->pixels.data) return FL_OK;
+    fl_stamp stamp = self->cached.stamp;
+    if (!self->cached.store) FL_TRY(stamp_input(self, &stamp));
+    self->cached = fl_find_cache_entry(self->recipe, self->field, stamp);
     return FL_OK;
 }
 
 fl_status fl_read_ahead(fl_reader *self) {
     if (!self->input->file.path) return FL_OK;
     FL_TRY(look_up(self));
-    if (self->facts && __atomic_load_n(&self->facts->spares_file, __ATOMIC_RELAXED)) return FL_OK;
-    return read_contents(self);
+    return fl_cache_spares_file(&self->cached) ? FL_OK : read_contents(self);
 }
 
 fl_status fl_open_reader(fl_reader *self) {
     FL_TRY(look_up(self));
-    if (self->facts) return self->origin = self->facts->origin, FL_OK;
+    if (fl_get_cached_origin(&self->cached, &self->origin)) return FL_OK;
     FL_TRY(open_input(self, &self->origin));
-    if (self->is_cacheable) remember_facts(self);
+    if (self->cached.store) fl_cache_origin(&self->cached, &self->origin);
     return FL_OK;
 }
 
@@ -209,38 +183,22 @@ static fl_status decode(fl_reader *self, fl_rect part, int reduction, fl_arena *
     return status;
 }
 
-// Room is only taken once the file has decoded, or a bad one would take more in every epoch.
-static fl_status fill_cache(fl_reader *self, const fl_plan *head, const fl_store_key *key,
-                            fl_image *kept) {
-    fl_image source;
-    FL_TRY(
-        decode(self, head->needed[0], head->reduction, &self->worker->scratch.passes[0], &source));
-    void *record = fl_store_reserve(self->recipe->cache, fl_shape_bytes(head->result));
-    if (record)
-        *kept = fl_image_over(record, head->result, false);
-    else // another thread took the last of it
-        FL_TRY(fl_image_take(&self->worker->scratch.sample, head->result, kept));
-    FL_TRY(fl_run_plan(head, source, kept, &self->worker->scratch));
-    if (record) fl_store_publish(self->recipe->cache, key, record);
-    return FL_OK;
-}
-
 // If the cache has the result of the plans' fixed steps, or has room for it, this sets `kept` and
 // leaves the plans with the rest of their steps.
 static fl_status use_cache(fl_reader *self, fl_plan *plans, int views, fl_image *kept) {
-    fl_store *cache = self->recipe->cache;
+    fl_scratch *scratch = &self->worker->scratch;
     fl_plan head, tail;
-    FL_TRY(fl_split_plan(plans, &self->origin, &self->worker->scratch.sample, &head, &tail));
-    fl_store_key key = key_for(self, head.reduction, self->origin.orientation);
-    void *record = fl_store_find(cache, &key);
-    if (record)
-        *kept = fl_image_over(record, head.result, false);
-    else if (fl_store_has_room(cache, fl_shape_bytes(head.result)))
-        FL_TRY(fill_cache(self, &head, &key, kept));
-    if (self->facts) __atomic_store_n(&self->facts->spares_file, !!kept->data, __ATOMIC_RELAXED);
-    for (int v = 0; kept->data && v < views; v++) {
+    FL_TRY(fl_split_plan(plans, &self->origin, &scratch->sample, &head, &tail));
+    if (!fl_get_cached_pixels(&self->cached, &head, self->origin.orientation, kept)) {
+        if (!fl_store_has_room(self->cached.store, fl_shape_bytes(head.result))) return FL_OK;
+        // Room is only taken once the file has decoded, or a bad one would take more every epoch.
+        fl_image source;
+        FL_TRY(decode(self, head.needed[0], head.reduction, &scratch->passes[0], &source));
         FL_TRY(
-            fl_split_plan(&plans[v], &self->origin, &self->worker->scratch.sample, &head, &tail));
+            fl_cache_pixels(&self->cached, &head, self->origin.orientation, source, scratch, kept));
+    }
+    for (int v = 0; v < views; v++) {
+        FL_TRY(fl_split_plan(&plans[v], &self->origin, &scratch->sample, &head, &tail));
         plans[v] = tail;
     }
     return FL_OK;
@@ -251,7 +209,7 @@ static fl_status find_source(fl_reader *self, fl_plan *plans, int views, fl_imag
                              fl_rect *held) {
     *source = (fl_image){0};
     *held = (fl_rect){0};
-    if (self->is_cacheable) FL_TRY(use_cache(self, plans, views, source));
+    if (self->cached.store) FL_TRY(use_cache(self, plans, views, source));
     if (source->data) return FL_OK;
     *held = plans[0].needed[0];
     for (int v = 1; v < views; v++) *held = fl_union(*held, plans[v].needed[0]);
@@ -317,6 +275,7 @@ fl_status fl_read_field(fl_reader *self, const fl_draft *drawn, int views, fl_ou
     if (status != FL_UNSUPPORTED) return status;
     FL_TRY(fall_back(&self->picture));
     FL_TRY(fl_converted_shape(&self->picture, conversion_of(self), &self->origin.shape));
-    self->origin.reducible = self->is_cacheable = false;
+    self->origin.reducible = false;
+    self->cached.store = NULL;
     return read_once(self, drawn, views, outputs);
 }

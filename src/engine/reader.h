@@ -1,7 +1,7 @@
 // One field of one sample: from its input, or from the cache, to its output.
 #pragma once
 
-#include "engine/recipe.h"
+#include "engine/cache.h"
 #include "engine/worker.h"
 
 typedef struct {
@@ -18,13 +18,10 @@ typedef struct {
 
     fl_file file;       // with the root in its path
     fl_picture picture; // not opened if the cache has all that is needed
-    bool is_cacheable;
-    fl_stamp stamp;
-    bool is_stamped;
+    fl_cache_entry cached;
     fl_bytes contents; // of the file, once read
     bool has_more;     // than that, which its codec reads as needed
     char *warning;     // as in fl_picture
-    struct fl_cached_facts *facts;
 } fl_reader;
 
 // Does the waiting for storage that opening and reading are likely to need.
