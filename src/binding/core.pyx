@@ -127,4 +127,3 @@ def library_versions():
 use_kernels(os.environ.get("FASTLOAD_KERNELS") or usable_kernels()[0])
 fl_libwebp.get_features = <void *><size_t>_pillow.find_in_libwebp("WebPGetFeaturesInternal")
 fl_libwebp.decode = <void *><size_t>_pillow.find_in_libwebp("WebPDecode")
-fl_pillow_version = _pillow.VERSION

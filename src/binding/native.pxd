@@ -73,9 +73,6 @@ cdef extern from "ops/op.h" nogil:
 cdef extern from "ops/copy.h" nogil:
     void fl_copy_image(const fl_image *source, const fl_image *target)
 
-cdef extern from "ops/pillow.h":
-    int fl_pillow_version
-
 cdef extern from "codecs/codec.h" nogil:
     ctypedef struct fl_bytes:
         const uint8_t *data

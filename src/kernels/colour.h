@@ -56,19 +56,19 @@ static void mask_bytes(const uint8_t *from, int keep, int threshold, uint8_t *to
     });
 }
 
-// base + factor * (value - base), as a level, clamped.
+// base + factor * (value - base), to the nearest level, clamped.
 typedef struct {
     vi16 weights;
     int shift, start;
 } mixer;
 
-INLINE mixer mixer_for(fl_blend blend) {
-    double factor = fmin(fmax(blend.factor, -256), 256); // any more changes nothing
+INLINE mixer mixer_for(double factor) {
+    factor = fmin(fmax(factor, -256), 256); // any more changes nothing
     int shift = 14;
     while (fmax(fabs(factor), fabs(1 - factor)) * (1 << shift) > INT16_MAX - 1) shift--;
     int weight = (int)lrint(factor * (1 << shift));
     // The rounding of the weights must not take a whole result to just below itself.
-    int start = (shift > 8 ? 128 : 0) + (blend.rounds ? 1 << (shift - 1) : 0);
+    int start = (shift > 8 ? 128 : 0) + (1 << (shift - 1));
     return (mixer){weight_pair((1 << shift) - weight, weight), shift, start};
 }
 
@@ -76,17 +76,17 @@ INLINE vu8 mix(mixer how, vu8 base, vu8 values) {
     return pack_sums(add_weighted(start_sums(how.start), base, values, how.weights), how.shift);
 }
 
-static void stretch(const uint8_t *from, int base, fl_blend blend, uint8_t *to, size_t count) {
-    const mixer how = mixer_for(blend);
+static void stretch(const uint8_t *from, int base, double factor, uint8_t *to, size_t count) {
+    const mixer how = mixer_for(factor);
     const vu8 bases = (vu8){0} + (uint8_t)base;
     FOR_VECTORS(count, VEC, store(to + at, mix(how, bases, load(from + at, some)), some));
 }
 
-static void saturate(const uint8_t *const from[3], fl_blend blend, uint8_t *const to[3],
+static void saturate(const uint8_t *const from[3], double factor, uint8_t *const to[3],
                      size_t count) {
     const uint8_t *const in[] = {from[0], from[1], from[2]};
     uint8_t *const out[] = {to[0], to[1], to[2]};
-    const mixer how = mixer_for(blend);
+    const mixer how = mixer_for(factor);
     FOR_VECTORS(count, VEC, {
         const vu8 rgb[] = {load(in[0] + at, some), load(in[1] + at, some), load(in[2] + at, some)};
         vu8 greys = luma(rgb[0], rgb[1], rgb[2]);
@@ -108,9 +108,9 @@ INLINE vu8 smoothed(const uint8_t *const rows[3], size_t at, size_t some) {
     return (vu8)(mulhi(mixed - (odds << 8) + 6, thirteenth) | mulhi(odds + 6, thirteenth) << 8);
 }
 
-static void sharpen(const uint8_t *const from[3], fl_blend blend, uint8_t *to, size_t count) {
+static void sharpen(const uint8_t *const from[3], double factor, uint8_t *to, size_t count) {
     const uint8_t *const in[] = {from[0], from[1], from[2]};
-    const mixer how = mixer_for(blend);
+    const mixer how = mixer_for(factor);
     FOR_VECTORS(count, VEC,
                 store(to + at, mix(how, smoothed(in, at, some), load(in[1] + at, some)), some));
 }

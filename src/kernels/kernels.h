@@ -5,12 +5,6 @@
 #include "base/image.h"
 #include "kernels/huffman_tables.h"
 
-// Puts a value at `factor` times its distance from a base.
-typedef struct {
-    double factor;
-    bool rounds; // to the nearest level, and not down
-} fl_blend;
-
 // A filter along one axis: output i is the sum over k < length[i] of
 // weights[i * stride + k] * input[first[i] + k], rounded, with weights in FL_WEIGHT_BITS fixed
 // point. `low`, if not NULL, holds 8 more bits of each weight, which makes Pillow's 22.
@@ -72,10 +66,10 @@ typedef struct {
     void (*mask_bytes)(const uint8_t *from, int keep, int threshold, uint8_t *to, size_t count);
     // These three blend with a base that is a constant, the pixel's grey, or the 3x3 smoothing of
     // the middle row (reading 1 to each side).
-    void (*stretch)(const uint8_t *from, int base, fl_blend blend, uint8_t *to, size_t count);
-    void (*saturate)(const uint8_t *const from[3], fl_blend blend, uint8_t *const to[3],
+    void (*stretch)(const uint8_t *from, int base, double factor, uint8_t *to, size_t count);
+    void (*saturate)(const uint8_t *const from[3], double factor, uint8_t *const to[3],
                      size_t count);
-    void (*sharpen)(const uint8_t *const from[3], fl_blend blend, uint8_t *to, size_t count);
+    void (*sharpen)(const uint8_t *const from[3], double factor, uint8_t *to, size_t count);
     // `turn` is in 255ths of the circle.
     void (*turn_hue)(const uint8_t *const from[3], int turn, uint8_t *const to[3], size_t count);
 

@@ -5,7 +5,6 @@
 
 #include "kernels/kernels.h"
 #include "ops/copy.h"
-#include "ops/pillow.h"
 
 fl_status fl_run_by_channel(const fl_step *step, const fl_pass *pass, fl_row_function *function) {
     fl_image from = pass->from, to = pass->to;
@@ -47,12 +46,12 @@ static fl_status fit_rgb(fl_step *step, fl_error *error) {
 static void stretch(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
                     size_t count) {
     (void)channel;
-    fl_kernels->stretch(from, step->colour.base, fl_pillow_blend(step->colour.factor), to, count);
+    fl_kernels->stretch(from, step->colour.base, step->colour.factor, to, count);
 }
 
 static void saturate(const fl_step *step, const uint8_t *const from[3], uint8_t *const to[3],
                      size_t count) {
-    fl_kernels->saturate(from, fl_pillow_blend(step->colour.factor), to, count);
+    fl_kernels->saturate(from, step->colour.factor, to, count);
 }
 
 static void turn_hue(const fl_step *step, const uint8_t *const from[3], uint8_t *const to[3],

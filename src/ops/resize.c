@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "ops/geometry.h"
-#include "ops/pillow.h"
 #include "ops/separable.h"
 
 static fl_axis across(const fl_step *step) {
@@ -23,6 +22,11 @@ static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return needed;
 }
 
+// Pillow's rule. The order of the passes shows where a sharp filter overshoots.
+static bool goes_down_first(fl_size in, fl_size out) {
+    return in.height - out.height > 2 * (in.width - out.width);
+}
+
 static fl_status run(const fl_step *step, const fl_pass *pass) {
     fl_axis x = across(step), y = down(step);
     fl_rect from = pass->from_rect, to = pass->to_rect;
@@ -30,7 +34,7 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     bool any_order = step->filter == FL_NEAREST || step->resize.is_reduced;
     fl_separable filter = {
         .down = &y_weights,
-        .down_first = y.in > y.out && (any_order || fl_pillow_goes_down_first(step->in, step->out)),
+        .down_first = y.in > y.out && (any_order || goes_down_first(step->in, step->out)),
     };
     FL_TRY(fl_axis_weights(&y, to.y, to.height, from.y, pass->scratch, &y_weights));
     if (!is_unchanged(&x)) {

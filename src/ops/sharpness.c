@@ -3,7 +3,6 @@
 
 #include "kernels/kernels.h"
 #include "ops/op.h"
-#include "ops/pillow.h"
 
 static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return fl_grown(wanted, 1, 1, step->in);
@@ -25,8 +24,7 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
             to[rect.width - 1] = from[rect.width - 1];
             ptrdiff_t stride = pass->from.row_stride;
             const uint8_t *rows[] = {from + begin - stride, from + begin, from + begin + stride};
-            fl_kernels->sharpen(rows, fl_pillow_blend(step->colour.factor), to + begin,
-                                (size_t)(end - begin));
+            fl_kernels->sharpen(rows, step->colour.factor, to + begin, (size_t)(end - begin));
         }
     }
     return FL_OK;

@@ -6,7 +6,6 @@
 #include "kernels/kernels.h"
 #include "ops/colour.h"
 #include "ops/copy.h"
-#include "ops/pillow.h"
 
 static void mask_bits(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
                       size_t count) {
@@ -75,7 +74,7 @@ static void stretch_to_full_range(const fl_image *image, int channel, uint8_t ta
         fl_kernels->extend_range(fl_row(image, channel, y), (size_t)image->width, range);
     if (range[0] == range[1]) return;
     for (int level = range[0]; level <= range[1]; level++)
-        table[level] = fl_pillow_stretch(level, range[0], range[1]);
+        table[level] = (uint8_t)(255 * (level - range[0]) / (range[1] - range[0]));
 }
 
 static void count_levels(const fl_image *image, int channel, uint32_t counts[256]) {

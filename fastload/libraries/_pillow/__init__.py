@@ -10,7 +10,6 @@ from fastload.libraries._pillow.images import (
     without_pixels,
 )
 from fastload.libraries._pillow.installed import (
-    VERSION,
     find_in_libwebp,
     libwebp_version,
     plugin_suffixes,
@@ -19,7 +18,6 @@ from fastload.libraries._pillow.installed import (
 
 __all__ = [
     "IMAGE",
-    "VERSION",
     "Wanted",
     "colour_named",
     "decode",

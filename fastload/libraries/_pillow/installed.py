@@ -1,4 +1,4 @@
-"""What the installed Pillow has: its version, its plugins and its libwebp."""
+"""What the installed Pillow has: its plugins and its libwebp."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ import ctypes
 import os
 import threading
 
-import PIL
 from PIL import Image, features
-
-VERSION = int("{}{:0>2}".format(*PIL.__version__.split(".")))  # 12.2 is 1202
 
 # EPS would start Ghostscript, and the others are data or video that Pillow only recognises.
 _NOT_PHOTOS = {"EPS", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
