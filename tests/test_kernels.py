@@ -55,7 +55,7 @@ DEEP_CHAINS = [
 
 def checksums(folder, emulator=(), **options):
     """Runs tests/native/every_build.c, and returns the builds that it ran and their results."""
-    program = build("every_build", folder, ("base", "kernels", "ops", "plan"), **options)
+    program = build("every_build", folder, ("base", "kernels", "steps", "ops", "plan"), **options)
 
     def spell(op):
         args = (repr(float(arg)) for arg in op.args)

@@ -1,6 +1,7 @@
 """The layers, the build and the examples."""
 
 import ast
+import graphlib
 import os
 import re
 import subprocess
@@ -9,7 +10,7 @@ import sys
 import pytest
 from support import ROOT
 
-C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "kernels", "base"]
+C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "steps", "kernels", "base"]
 PYTHON_LAYERS = """
     __main__ cli __init__ adapters checking loader sources transforms batching sampling native
     fields usercode _core libraries errors
@@ -24,6 +25,18 @@ def test_c_calls_run_down_the_layers():
         ), path
         assert "Python.h" not in text, path
         assert "simd" in path.parts or not re.search(r"intrin\.h|arm_neon\.h", text), path
+
+
+def test_no_c_files_call_each_other_in_a_circle():
+    texts = {path: re.sub("//.*", "", path.read_text()) for path in (ROOT / "src").rglob("*.c")}
+    definition = re.compile(r"^(?!static|typedef|extern)\w[\w *]*\b(fl_\w+)(?:\(| =)", re.M)
+    homes = {name: path for path, text in texts.items() for name in definition.findall(text)}
+    callees = {
+        path: {homes[name] for name in re.findall(r"\bfl_\w+", text) if name in homes} - {path}
+        for path, text in texts.items()
+    }
+    assert ROOT / "src/steps/step.c" in callees[ROOT / "src/ops/pad.c"]
+    graphlib.TopologicalSorter(callees).prepare()
 
 
 def imports_of(path):

@@ -16,7 +16,7 @@ from fastload.libraries import _torch
 from fastload.libraries.delivery import Delivery
 from fastload.libraries.pixels import Pixels
 
-# Rows as in src/ops/marks.h: a header, then one for each mark.
+# Rows as in src/steps/marks.h: a header, then one for each mark.
 Rows = NDArray[np.float64]
 _WIDTH, _HEIGHT, _IS_NORMALISED, _IS_MIRRORED, _IS_KEPT = range(5)
 

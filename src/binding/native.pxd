@@ -51,7 +51,7 @@ cdef extern from "kernels/kernels.h" nogil:
     const fl_kernel_table *fl_kernels
     const fl_kernel_table *fl_usable_kernels(int rank)
 
-cdef extern from "ops/op.h" nogil:
+cdef extern from "steps/op.h" nogil:
     ctypedef struct fl_fill:
         int count
         double values[4]
@@ -67,10 +67,12 @@ cdef extern from "ops/op.h" nogil:
         int child_count
         fl_fill fill
         bool draws
-        int number
+        int number, python_step
+
+cdef extern from "ops/registry.h" nogil:
     const fl_op_kind *fl_find_op(const char *name)
 
-cdef extern from "ops/copy.h" nogil:
+cdef extern from "steps/copy.h" nogil:
     void fl_copy_image(const fl_image *source, const fl_image *target)
 
 cdef extern from "codecs/codec.h" nogil:

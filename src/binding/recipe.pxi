@@ -72,14 +72,13 @@ cdef class Recipe:
         native.number = self.ops_numbered
         self.ops_numbered += op.name != "sequence"
 
-        values = op.args
         if op.call is not None:
             self.python_steps.append(op.call)
-            values = [len(self.python_steps)]
-        cdef double *args = <double *>zeroed(self.owned, len(values), sizeof(double))
-        for i, value in enumerate(values):
+            native.python_step = len(self.python_steps)
+        cdef double *args = <double *>zeroed(self.owned, len(op.args), sizeof(double))
+        for i, value in enumerate(op.args):
             args[i] = value
-        native.args, native.arg_count = args, len(values)
+        native.args, native.arg_count = args, len(op.args)
         native.draws = op.draws
         if op.name == "views":
             self.native.views, self.steps_before_views = len(op.children), len(self.python_steps)

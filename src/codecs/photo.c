@@ -5,7 +5,7 @@
 #include "codecs/detail.h"
 #include "kernels/kernels.h"
 #include "ops/alpha.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 static bool has_alpha(const fl_picture *picture) {
     return fl_has_alpha(picture->traits.meaning, picture->shape.channels);

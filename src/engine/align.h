@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/recipe.h"
-#include "ops/marks.h"
+#include "steps/marks.h"
 
 // What an annotation is aligned with.
 typedef struct {

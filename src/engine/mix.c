@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 enum { CHUNK = 2048 }; // elements
 

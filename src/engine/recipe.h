@@ -7,7 +7,7 @@
 #include "plan/plan.h"
 
 // One of a file, encoded bytes or decoded pixels. The bytes of boxes or keypoints are as in
-// ops/marks.h, and are changed in place.
+// steps/marks.h, and are changed in place.
 typedef struct {
     fl_file file;
     fl_bytes bytes;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 void fl_survey_picture(const fl_picture *picture, fl_survey *survey) {
     survey->shape = picture->shape;

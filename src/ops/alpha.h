@@ -2,7 +2,7 @@
 // transparent pixels do not bleed into their neighbours. These steps go before and after.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 extern const fl_step_kind fl_premultiply_step, fl_unpremultiply_step;
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ops/geometry.h"
-#include "ops/marks.h"
+#include "steps/marks.h"
 
 // least side, least area; or no args, to clamp instead
 static fl_status draw_tidy_boxes(const fl_op *op, fl_rng *rng, fl_draft *draft) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 fl_status fl_run_by_channel(const fl_step *step, const fl_pass *pass, fl_row_function *function) {
     fl_image from = pass->from, to = pass->to;

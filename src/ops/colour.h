@@ -1,7 +1,7 @@
 // What the colour steps share.
 #pragma once
 
-#include "ops/op.h"
+#include "steps/op.h"
 
 // Runs a step a row of one channel at a time.
 typedef void fl_row_function(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,

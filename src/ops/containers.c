@@ -1,5 +1,5 @@
 // Ops that hold other ops, or Python.
-#include "ops/op.h"
+#include "steps/op.h"
 
 static fl_status draw_sequence(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     (void)rng;
@@ -35,13 +35,12 @@ static fl_status draw_views(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return FL_OK;
 }
 
-// its number among the transform's Python steps
 static fl_status draw_python(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     (void)rng;
     if (draft->stages_to_skip)
         draft->stages_to_skip--;
     else
-        draft->paused_at = (int)op->args[0];
+        draft->paused_at = op->python_step;
     return FL_OK;
 }
 

@@ -1,27 +1,7 @@
-// Crops. They cost nothing to run: the steps before them make only the part that is kept.
+// The ops that crop, which may pad first or resize afterwards.
 #include <math.h>
 
 #include "ops/geometry.h"
-
-static fl_rect needs(const fl_step *step, fl_rect wanted) {
-    wanted.x += step->window.x;
-    wanted.y += step->window.y;
-    return wanted;
-}
-
-fl_point fl_move_by_window(const fl_step *step, fl_point point) {
-    return (fl_point){point.x - step->window.x, point.y - step->window.y};
-}
-
-const fl_step_kind fl_crop_step = {
-    .name = "crop", .effect = FL_MOVES, .needs = needs, .move = fl_move_by_window};
-
-fl_status fl_add_crop(fl_draft *draft, fl_rect part) {
-    fl_size size = {part.width, part.height};
-    if (fl_same_size(size, draft->size)) return FL_OK;
-    return fl_add_step(draft,
-                       (fl_step){.kind = &fl_crop_step, .out = size, .window = {part.x, part.y}});
-}
 
 // height, width
 static fl_status draw_center_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {

@@ -1,6 +1,6 @@
 // Random erasing: a rectangle of the photo becomes a constant, or noise.
 #include "kernels/kernels.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 #include "ops/geometry.h"
 
 enum { CHUNK = 256 };

@@ -1,7 +1,7 @@
 // The geometric steps that several ops, and the plan, build on.
 #pragma once
 
-#include "ops/op.h"
+#include "steps/op.h"
 
 extern const fl_step_kind fl_crop_step, fl_mirror_step, fl_upend_step, fl_transpose_step,
     fl_resize_step;

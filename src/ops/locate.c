@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "kernels/kernels.h"
-#include "ops/warp.h"
+#include "ops/displacement.h"
 
 static int32_t fixed_16_16(double value) { return (int32_t)floor(value * 65536 + 0.5); }
 

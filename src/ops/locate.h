@@ -2,7 +2,7 @@
 // their fills in the same pixels, and the arithmetic is that of Pillow's NEAREST.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 typedef struct fl_locator {
     void (*locate)(struct fl_locator *self, int y); // fills xs and ys for a row of the output

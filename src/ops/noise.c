@@ -1,6 +1,6 @@
 // Gaussian noise. A value's noise is keyed by its place, so a later crop changes none of it.
 #include "kernels/kernels.h"
-#include "ops/op.h"
+#include "steps/op.h"
 
 enum { CHUNK = 512 };
 

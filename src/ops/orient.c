@@ -1,5 +1,5 @@
 // Flips and quarter turns, as three steps: mirror, upend and transpose.
-#include "ops/copy.h"
+#include "steps/copy.h"
 #include "ops/geometry.h"
 
 static fl_status copy_view(fl_image view, const fl_pass *pass) {

@@ -1,5 +1,5 @@
 // Padding, with a constant or with the image's own border.
-#include "ops/copy.h"
+#include "steps/copy.h"
 #include "ops/geometry.h"
 
 int fl_border_index(int at, int length, fl_border border) {
@@ -97,6 +97,7 @@ static const fl_step_kind pad_step = {.name = "padding",
                                       .effect = FL_RESAMPLES,
                                       .needs = needs,
                                       .move = fl_move_by_window,
+                                      .clamps_boxes = true,
                                       .run = run};
 
 fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_fill fill) {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
-#include "ops/op.h"
+#include "steps/op.h"
 
 static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return fl_grown(wanted, 1, 1, step->in);

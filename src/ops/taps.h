@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.h"
-#include "ops/step.h"
+#include "steps/step.h"
 
 typedef struct {
     fl_filter filter;

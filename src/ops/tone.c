@@ -5,7 +5,7 @@
 
 #include "kernels/kernels.h"
 #include "ops/colour.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 static void mask_bits(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
                       size_t count) {

@@ -171,13 +171,24 @@ static fl_point move(const fl_step *step, fl_point point) {
     return (fl_point){(x * d - b * y) / (a * d - b * c), (a * y - x * c) / (a * d - b * c)};
 }
 
-const fl_step_kind fl_warp_step = {"a warp",     FL_RESAMPLES, .needs = needs,
-                                   .move = move, .fit = fit,   .run = run};
+static fl_status prepare_move(const fl_step *step, fl_arena *scratch) {
+    fl_displacement *field = step->warp.displacement;
+    return field ? fl_make_displacement(field, step->in, scratch) : FL_OK;
+}
+
+const fl_step_kind fl_warp_step = {.name = "a warp",
+                                   .effect = FL_RESAMPLES,
+                                   .needs = needs,
+                                   .move = move,
+                                   .prepare_move = prepare_move,
+                                   .clamps_boxes = true,
+                                   .fit = fit,
+                                   .run = run};
 
 fl_status fl_add_warp(fl_draft *draft, const double matrix[8], fl_size out, fl_point box_shift,
                       fl_filter filter, fl_fill fill) {
     fl_step step = {&fl_warp_step, .out = out, .filter = filter, .fill = fill,
-                    .warp = {.box_shift = box_shift}};
+                    .box_shift = box_shift};
     bool moves = !fl_same_size(out, draft->size);
     for (int i = 0; i < 8; i++) {
         step.warp.matrix[i] = matrix[i];

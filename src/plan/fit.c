@@ -2,7 +2,7 @@
 
 #include "ops/alpha.h"
 #include "ops/geometry.h"
-#include "ops/values.h"
+#include "steps/values.h"
 #include "ops/warp.h"
 
 // Whether the step means the same on the stored numbers as on what they stand for.

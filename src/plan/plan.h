@@ -3,8 +3,8 @@
 #pragma once
 
 #include "codecs/photo.h"
-#include "ops/labels.h"
-#include "ops/op.h"
+#include "steps/labels.h"
+#include "steps/op.h"
 
 typedef struct {
     fl_step *steps;

@@ -1,7 +1,7 @@
 // Letting the JPEG decoder do part of a large shrink, which it does almost for free.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 // 1, 2, 4 or 8.
 int fl_most_reduction(const fl_step *steps, int count);

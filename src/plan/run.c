@@ -1,6 +1,6 @@
 // Running a plan. Rowwise steps wait until their result is needed, then share one pass in strips.
 #include "kernels/kernels.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 #include "plan/plan.h"
 
 enum { STRIP_PIXELS = 4096 }; // a few strips fit in the first-level cache

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
+#include "ops/registry.h"
 #include "plan/plan.h"
 
 enum { IMAGES = 24 };

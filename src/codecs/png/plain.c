@@ -3,7 +3,7 @@
 #include "codecs/inflate.h"
 #include "codecs/png/chunks.h"
 #include "kernels/kernels.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 enum { ZLIB_HEADER_BYTES = 2, LAST_FILTER = 4 };
 

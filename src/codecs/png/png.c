@@ -7,7 +7,7 @@
 
 #include "codecs/png/metadata.h"
 #include "codecs/png/plain.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 typedef struct {
     png_structp png;

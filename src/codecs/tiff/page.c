@@ -2,7 +2,7 @@
 
 #include "codecs/tiff/compression.h"
 #include "kernels/kernels.h"
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 enum { UNSIGNED = 1, SIGNED, FLOATING, UNTYPED };
 enum { MOST_SAMPLES = 65535 };

@@ -1,4 +1,4 @@
-#include "ops/op.h"
+#include "ops/registry.h"
 
 #include <string.h>
 
@@ -27,15 +27,4 @@ const fl_op_kind *fl_find_op(const char *name) {
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         if (!strcmp(kinds[i]->name, name)) return kinds[i];
     return NULL;
-}
-
-fl_status fl_draw(const fl_op *op, fl_draft *draft) {
-    // A container's choice does not depend on the image, so every stage finds the same path.
-    bool is_skipped = draft->stages_to_skip && !op->child_count && op->kind != &fl_op_python;
-    if (draft->paused_at || is_skipped) return FL_OK;
-    draft->past_fixed |= op->draws;
-    if (op->kind->step)
-        return fl_add_step(draft, (fl_step){op->kind->step, .given = {op->args, op->arg_count}});
-    fl_rng rng = {fl_key(draft->key, (uint64_t)op->number)};
-    return op->kind->draw(op, &rng, draft);
 }

@@ -1,7 +1,7 @@
 // Boxes and keypoints. They move as each step is drawn, since a later draw may depend on them.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 // Doubles, since Python makes these as rows of one array: a header, then the marks.
 typedef struct {

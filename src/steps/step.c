@@ -1,8 +1,8 @@
-#include "ops/step.h"
+#include "steps/step.h"
 
 #include <string.h>
 
-#include "ops/marks.h"
+#include "steps/marks.h"
 
 fl_status fl_add_step(fl_draft *draft, fl_step step) {
     if (draft->count == draft->capacity) {

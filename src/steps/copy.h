@@ -1,7 +1,7 @@
 // Copying between layouts.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 extern const fl_step_kind fl_copy_step;
 

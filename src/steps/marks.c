@@ -1,9 +1,6 @@
-#include "ops/marks.h"
+#include "steps/marks.h"
 
 #include <math.h>
-
-#include "ops/geometry.h"
-#include "ops/warp.h"
 
 void fl_clamp_box(fl_mark *box, fl_size size) {
     box->x = fmin(fmax(box->x, 0), size.width);
@@ -18,12 +15,12 @@ static void move_box(const fl_step *step, fl_mark *box) {
     fl_point b = step->kind->move(step, (fl_point){box->right, box->y});
     fl_point c = step->kind->move(step, (fl_point){box->x, box->bottom});
     fl_point d = step->kind->move(step, (fl_point){box->right, box->bottom});
-    fl_point shift = step->kind == &fl_warp_step ? step->warp.box_shift : (fl_point){0};
+    fl_point shift = step->box_shift;
     box->x = fmin(fmin(a.x, b.x), fmin(c.x, d.x)) + shift.x;
     box->y = fmin(fmin(a.y, b.y), fmin(c.y, d.y)) + shift.y;
     box->right = fmax(fmax(a.x, b.x), fmax(c.x, d.x)) + shift.x;
     box->bottom = fmax(fmax(a.y, b.y), fmax(c.y, d.y)) + shift.y;
-    if (!step->kind->reflects && step->kind != &fl_resize_step) fl_clamp_box(box, step->out);
+    if (step->kind->clamps_boxes) fl_clamp_box(box, step->out);
 }
 
 static void move_keypoint(const fl_step *step, fl_mark *point) {
@@ -36,8 +33,7 @@ static void move_keypoint(const fl_step *step, fl_mark *point) {
 
 fl_status fl_move_marks(const fl_draft *draft, const fl_step *step) {
     if (!step->kind->move) return FL_OK;
-    if (step->kind == &fl_warp_step && step->warp.displacement)
-        FL_TRY(fl_make_displacement(step->warp.displacement, step->in, draft->arena));
+    if (step->kind->prepare_move) FL_TRY(step->kind->prepare_move(step, draft->arena));
     for (const fl_marks *marks = draft->marks; marks < draft->marks + draft->marks_count; marks++) {
         if (step->kind->reflects) marks->header->is_mirrored = !marks->header->is_mirrored;
         for (int i = 0; i < marks->count; i++)

@@ -57,7 +57,10 @@ typedef struct {
     fl_rect (*needs)(const fl_step *step, fl_rect wanted);
     // Where a point of the input goes. NULL: nowhere.
     fl_point (*move)(const fl_step *step, fl_point point);
-    bool reflects; // left and right change places
+    // Makes what `move` reads. Optional.
+    fl_status (*prepare_move)(const fl_step *step, fl_arena *scratch);
+    bool reflects;     // left and right change places
+    bool clamps_boxes; // to the output's frame
     // Checks the input's channels, which `step` holds, and puts the output's there. Optional.
     fl_status (*fit)(fl_step *step, fl_error *error);
 
@@ -76,7 +79,8 @@ struct fl_step {
     bool is_fixed; // comes before every random op, so it is the same in every epoch
     fl_filter filter;
     fl_fill fill;
-    int channels; // of the output, like dtype; both are set for each field in turn
+    fl_point box_shift; // added to boxes after `move`
+    int channels;       // of the output, like dtype; both are set for each field in turn
     fl_dtype dtype;
     bool keeps_alpha; // the last channel is copied, and the step sees only the others
     double level;     // what one stored unit stands for
@@ -92,7 +96,6 @@ struct fl_step {
         struct {
             double matrix[8]; // from output to input; the last two make it a perspective
             struct fl_displacement *displacement; // instead of the matrix, if not NULL
-            fl_point box_shift;
         } warp;
         struct {
             fl_rect part;

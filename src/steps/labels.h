@@ -2,7 +2,7 @@
 // says what each byte stands for. Only a mask with more than 256 labels travels as int64.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 typedef struct {
     int64_t label[256];

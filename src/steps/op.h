@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/rng.h"
-#include "ops/step.h"
+#include "steps/step.h"
 
 typedef struct fl_op fl_op;
 
@@ -21,10 +21,8 @@ struct fl_op {
     int child_count;
     fl_fill fill;
     bool draws;
-    int number; // keys this op's draws
+    int number;      // keys this op's draws
+    int python_step; // of a Python step: its place among the transform's, from 1
 };
-
-// NULL if there is no such kind.
-const fl_op_kind *fl_find_op(const char *name);
 
 fl_status fl_draw(const fl_op *op, fl_draft *draft);

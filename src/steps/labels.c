@@ -1,10 +1,10 @@
-#include "ops/labels.h"
+#include "steps/labels.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "ops/copy.h"
-#include "ops/values.h"
+#include "steps/copy.h"
+#include "steps/values.h"
 
 fl_status fl_check_label(double label, fl_dtype dtype, const char *what, fl_error *error) {
     const fl_dtype_facts *facts = &fl_dtypes[dtype];

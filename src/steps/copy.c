@@ -1,4 +1,4 @@
-#include "ops/copy.h"
+#include "steps/copy.h"
 
 #include <math.h>
 #include <string.h>

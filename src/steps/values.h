@@ -2,7 +2,7 @@
 // the arithmetic is put off until a step needs it, usually the one that writes the batch.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 struct fl_values {
     fl_dtype stored, meant;
@@ -20,6 +20,9 @@ fl_values fl_plain_values(fl_dtype dtype, int channels, fl_arena *arena);
 static inline bool fl_values_pending(const fl_values *values) {
     return values->scale || values->level != 1 || values->stored != values->meant;
 }
+
+// Gives each channel a `scale` and a `bias`, if it has none yet.
+fl_status fl_spell_out(fl_values *values);
 
 // Adds the step that does the arithmetic and leaves `dtype`.
 fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype);
