@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fastload.fields.items import Item
 from fastload.fields.spec import FieldSpec, Shape
 from fastload.native.limits import Limits
-from fastload.native.op import Op, PythonStep
+from fastload.native.op import Op, PythonStep, Trait
 from fastload.native.survey import Survey
 
 _Array: TypeAlias = NDArray[Any]
@@ -94,6 +94,9 @@ class Pool:
         """Waits for 50 ms at most, and says whether the batch is done."""
     def cancel(self, batches: list[Task]) -> None: ...
     def stop(self) -> None: ...
+
+def op_traits(op: Op) -> frozenset[Trait]:
+    """Raises ValueError for an unknown name, or a wrong count of arguments or children."""
 
 def branch_key(key: int, branch: int) -> int: ...
 def hash_bytes(data: bytes) -> int: ...

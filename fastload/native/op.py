@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
-_GEOMETRY = frozenset(
-    """resize resize_shorter random_resize scale_jitter random_shortest_size random_resized_crop
-    center_crop random_crop iou_crop pad pad_if_smaller zoom_out shift flip rotate90
-    affine rotation perspective elastic""".split()
-)
-_COLOUR = frozenset(
-    "adjust shuffle_channels sharpness mask_bits gamma autocontrast equalize blur noise".split()
-)
+from fastload import _core
+
+# What an op declares of itself in src/ops, given its arguments.
+Trait: TypeAlias = Literal[
+    "random",  # its result can differ from sample to sample, so the cache stops before it
+    "moves pixels",
+    "shows fill",  # by design, as opposed to on odd sizes only
+    "recolours",  # it can change the values of a grey photo, not just cover some
+    "needs 8 bits",
+    "white is 255",  # even after a change of dtype with no scaling
+    "reads values",  # it works on what the numbers mean, not on how they are stored
+    "changes meaning",  # of the stored numbers
+]
 
 
-class Fills(NamedTuple):
+def _shared_nan(value: float) -> float:
+    """Tuples compare and hash a NaN by its identity."""
+    return math.nan if math.isnan(value) else value
+
+
+class _Fills(NamedTuple):
+    photo: tuple[float, ...]
+    mask: float | None  # None leaves it to the mask
+
+
+class Fills(_Fills):
     """What shows where an op looks outside the image."""
 
-    photo: tuple[float, ...] = ()
-    mask: float | None = None  # None leaves it to the mask
+    __slots__ = ()
+
+    def __new__(cls, photo: Iterable[float] = (), mask: float | None = None) -> Fills:
+        return super().__new__(cls, tuple(map(_shared_nan, photo)), mask and _shared_nan(mask))
 
 
 class Planes(NamedTuple):
@@ -46,12 +64,10 @@ class PythonStep(Protocol):
 
 @dataclass(frozen=True)
 class Op:
-    name: str  # of an fl_op_kind in src/ops, whose draw function lists the args
+    name: str  # of an fl_op_kind in src/ops, which declares the args
     args: tuple[float, ...] = ()
     children: tuple[Op, ...] = ()
     fill: Fills = Fills()  # noqa: RUF009
-    draws: bool = False
-    fills: bool = False  # whether it is meant to show the fill, as opposed to on odd sizes only
     names: tuple[Any, ...] | None = None  # of views that come as a dict
     call: PythonStep | None = field(default=None, compare=False)
     may_move: bool = False  # a Python step that is not known to leave each pixel in its place
@@ -60,6 +76,11 @@ class Op:
     why_python: str = field(default="", compare=False)
     # Of an op that was translated from torchvision: the step that runs the original.
     original: Op | None = field(default=None, compare=False)
+    # Its own, without those of its children.
+    traits: frozenset[Trait] = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        vars(self)["traits"] = _core.op_traits(self)
 
     def walk(self) -> Iterator[Op]:
         yield self
@@ -78,20 +99,24 @@ class Op:
         return self.original or replace(self, children=children)
 
     @property
+    def fills(self) -> bool:
+        return "shows fill" in self.traits
+
+    @property
     def moves_pixels(self) -> bool:
-        return any(op.name in _GEOMETRY or op.may_move for op in self.walk())
+        return any("moves pixels" in op.traits or op.may_move for op in self.walk())
 
     @property
     def recolours(self) -> bool:
-        return any(op.name in _COLOUR for op in self.walk())
+        return any("recolours" in op.traits for op in self.walk())
 
     @property
     def is_random(self) -> bool:
-        return any(op.draws for op in self.walk())
+        return any("random" in op.traits for op in self.walk())
 
 
 IDENTITY = Op("sequence")
 
 
 def maybe(p: float, *ops: Op) -> Op:
-    return Op("maybe", (p,), ops, draws=0 < p < 1)
+    return Op("maybe", (p,), ops)

@@ -43,7 +43,7 @@ _RANDOM_OPERATIONS = ("Identity", *_SIGNED, "Posterize", "Solarize", "AutoContra
 
 def _any_of(ops: list[Op]) -> Op:
     totals = tuple((at + 1) / len(ops) for at in range(len(ops)))
-    return Op("choice", totals, tuple(ops), draws=True)
+    return Op("choice", totals, tuple(ops))
 
 
 class _Operations(NamedTuple):
@@ -80,7 +80,7 @@ class _Operations(NamedTuple):
         return self._warp("affine", self.resampling, *ranges, *read.centre((0, 0)))
 
     def _warp(self, kind: str, *args: float) -> Op:
-        return Op(kind, args, fill=self.fill, fills=True)
+        return Op(kind, args, fill=self.fill)
 
 
 def _operations(limits: _Limits, interpolation: Interpolation, fill: Fill) -> _Operations:

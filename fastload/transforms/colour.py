@@ -29,7 +29,7 @@ def _adjust(name: str, jitter: Jitter) -> Op | None:
     start, end = read.interval(name, jitter, low, high)
     if start == end == neutral:
         return None
-    return Op("adjust", (_ADJUSTMENTS.index(name), start, end), draws=start < end)
+    return Op("adjust", (_ADJUSTMENTS.index(name), start, end))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ColorJitter(Transform):
 
     def _describe(self) -> Op:
         ops = tuple(filter(None, (_adjust(name, getattr(self, name)) for name in _ADJUSTMENTS)))
-        return Op("shuffled", children=ops, draws=len(ops) > 1)
+        return Op("shuffled", children=ops)
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,6 @@ class RandomPhotometricDistort(Transform):
             maybe(p, *filter(None, [_adjust(name, getattr(self, name))])) for name in _ADJUSTMENTS
         )
         colour = Op("sequence", children=(saturation, hue))
-        either_order = Op("shuffled", children=(contrast, colour), draws=True)
-        shuffle = maybe(p, Op("shuffle_channels", draws=True))
+        either_order = Op("shuffled", children=(contrast, colour))
+        shuffle = maybe(p, Op("shuffle_channels"))
         return Op("sequence", children=(brightness, either_order, shuffle))

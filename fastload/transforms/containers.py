@@ -61,7 +61,7 @@ class RandomChoice(_Container):
         totals = list(itertools.accumulate(weights))
         if min(weights) < 0 or not totals[-1]:
             raise ValueError(f"p must be weights of 0 or more, not all 0, but is {self.p!r}")
-        return Op("choice", tuple(total / totals[-1] for total in totals), children, draws=True)
+        return Op("choice", tuple(total / totals[-1] for total in totals), children)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class RandomOrder(_Container):
 
         children = self._children()
         followed = tuple(placed(child, len(children) > 1) for child in children)
-        return Op("shuffled", children=followed, draws=True)
+        return Op("shuffled", children=followed)
 
 
 @dataclass(frozen=True)
@@ -100,4 +100,4 @@ class Views(Transform):
         if not views:
             raise ValueError("there must be at least one view")
         children = RandomChoice(views).op.children
-        return Op("views", children=children, draws=True, names=names)
+        return Op("views", children=children, names=names)

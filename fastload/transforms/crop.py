@@ -42,8 +42,7 @@ class RandomCrop(Transform):
             bool(self.pad_if_needed),
             read.border(self.padding_mode),
         )
-        fills = self.padding_mode == "constant" and max(args[2:7]) > 0
-        return Op("random_crop", args, fill=read.fill_of(self.fill), draws=True, fills=fills)
+        return Op("random_crop", args, fill=read.fill_of(self.fill))
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class RandomResizedCrop(Transform):
             *read.interval("scale", self.scale, low=0),
             *read.interval("ratio", self.ratio, low=sys.float_info.min),
         )
-        return Op("random_resized_crop", args, draws=True)
+        return Op("random_resized_crop", args)
 
 
 @dataclass(frozen=True)
@@ -79,8 +78,7 @@ class Pad(Transform):
 
     def _describe(self) -> Op:
         args = (*read.margins(self.padding), read.border(self.padding_mode))
-        fills = self.padding_mode == "constant" and max(args[:4]) > 0
-        return Op("pad", args, fill=read.fill_of(self.fill), fills=fills)
+        return Op("pad", args, fill=read.fill_of(self.fill))
 
 
 @dataclass(frozen=True)
@@ -95,4 +93,4 @@ class PadIfSmaller(Transform):
 
     def _describe(self) -> Op:
         size = read.height_and_width(self.size)
-        return Op("pad_if_smaller", size, fill=read.fill_of(self.fill), fills=True)
+        return Op("pad_if_smaller", size, fill=read.fill_of(self.fill))

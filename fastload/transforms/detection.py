@@ -36,7 +36,7 @@ class RandomIoUCrop(Transform):
             read.number("trials", self.trials, 1, 10_000),
             *(max(overlap, 0) for overlap in overlaps),
         )
-        return Op("iou_crop", args, draws=True)
+        return Op("iou_crop", args)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class RandomZoomOut(Transform):
 
     def _describe(self) -> Op:
         sides = read.interval("side_range", self.side_range, low=1)
-        zoom = Op("zoom_out", sides, fill=read.fill_of(self.fill), draws=True, fills=True)
+        zoom = Op("zoom_out", sides, fill=read.fill_of(self.fill))
         return maybe(read.probability(self.p), zoom)
 
 
@@ -60,7 +60,7 @@ class ClampBoundingBoxes(Transform):
     clamping_mode: str | None = "auto"
 
     def _describe(self) -> Op:
-        return IDENTITY if self.clamping_mode is None else Op("tidy_boxes")
+        return IDENTITY if self.clamping_mode is None else Op("clamp_boxes")
 
 
 @dataclass(frozen=True)

@@ -36,4 +36,4 @@ class RandomRotate90(Transform):
     p: float = 1.0
 
     def _describe(self) -> Op:
-        return maybe(read.probability(self.p), Op("rotate90", draws=True))
+        return maybe(read.probability(self.p), Op("rotate90"))

@@ -26,7 +26,7 @@ class _Mix(Transform):
             read.number("num_classes", self.num_classes or 0, low=0),
         )
         getter = self.labels_getter if callable(self.labels_getter) else None
-        return Op(name, args, draws=True, call=getter)
+        return Op(name, args, call=getter)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class RandomResize(Transform):
         low, high = read.pixels("min_size and max_size", (self.min_size, self.max_size), [2])
         if low > high:
             raise ValueError("min_size must not be more than max_size")
-        return Op("random_resize", (low, high, read.filter_of(self.interpolation)), draws=True)
+        return Op("random_resize", (low, high, read.filter_of(self.interpolation)))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class ScaleJitter(Transform):
             *read.interval("scale_range", self.scale_range, low=0),
             read.filter_of(self.interpolation),
         )
-        return Op("scale_jitter", args, draws=True)
+        return Op("scale_jitter", args)
 
 
 @dataclass(frozen=True)
@@ -86,4 +86,4 @@ class RandomShortestSize(Transform):
         most = (0,) if self.max_size is None else read.pixels("max_size", self.max_size, [1])
         sides = read.pixels("min_size", self.min_size, None)
         args = (read.filter_of(self.interpolation), *most, *sides)
-        return Op("random_shortest_size", args, draws=len(sides) > 1)
+        return Op("random_shortest_size", args)

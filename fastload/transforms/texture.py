@@ -24,7 +24,7 @@ class GaussianBlur(Transform):
         if not all(side % 2 for side in size):
             raise ValueError(f"kernel_size must be odd, not {self.kernel_size!r}")
         low, high = read.interval("sigma", read.pair("sigma", self.sigma), low=1e-9)
-        return Op("blur", (*size, low, high), draws=low < high)
+        return Op("blur", (*size, low, high))
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class GaussianNoise(Transform):
     def _describe(self) -> Op:
         mean = read.number("mean", self.mean, -1e5, 1e5)
         sigma = read.number("sigma", self.sigma, 0, 1e5)
-        return Op("noise", (mean, sigma, bool(self.clip)), draws=True)
+        return Op("noise", (mean, sigma, bool(self.clip)))
 
 
 @dataclass(frozen=True)
@@ -70,4 +70,4 @@ class RandomErasing(Transform):
             *read.interval("scale", self.scale, 0, 1),
             *read.interval("ratio", self.ratio, low=sys.float_info.min),
         )
-        return maybe(read.probability(self.p), Op("erase", args, fill=fill, draws=True))
+        return maybe(read.probability(self.p), Op("erase", args, fill=fill))

@@ -65,7 +65,7 @@ class RandomGamma(Transform):
             raise ValueError(
                 f"gamma_limit is in hundredths, as in (80, 120), not {self.gamma_limit!r}"
             )
-        gamma = Op("gamma", (low / 100, high / 100), draws=low < high)
+        gamma = Op("gamma", (low / 100, high / 100))
         return maybe(read.probability(self.p), gamma)
 
 

@@ -43,7 +43,7 @@ class RandomAffine(Transform):
             *(read.number("translate", share, 0, 1) for share in shift),
             *read.centre(self.center),
         )
-        return Op("affine", args, fill=read.fill_of(self.fill), draws=True, fills=True)
+        return Op("affine", args, fill=read.fill_of(self.fill))
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class RandomRotation(Transform):
             bool(self.expand),
             *read.centre(self.center),
         )
-        return Op("rotation", args, fill=read.fill_of(self.fill), draws=True, fills=True)
+        return Op("rotation", args, fill=read.fill_of(self.fill))
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class RandomPerspective(Transform):
             read.warp_filter(self.interpolation),
             read.number("distortion_scale", self.distortion_scale, 0, 1),
         )
-        warp = Op("perspective", args, fill=read.fill_of(self.fill), draws=True, fills=True)
+        warp = Op("perspective", args, fill=read.fill_of(self.fill))
         return maybe(read.probability(self.p), warp)
 
 
@@ -96,4 +96,4 @@ class ElasticTransform(Transform):
     def _describe(self) -> Op:
         sigma = (read.number("sigma", one, 0, 1000) for one in read.pair("sigma", self.sigma))
         args = (read.warp_filter(self.interpolation), *read.pair("alpha", self.alpha), *sigma)
-        return Op("elastic", args, fill=read.fill_of(self.fill), draws=True, fills=True)
+        return Op("elastic", args, fill=read.fill_of(self.fill))

@@ -66,8 +66,9 @@ cdef extern from "steps/op.h" nogil:
         const fl_op *children
         int child_count
         fl_fill fill
-        bool draws
         int number, python_step
+        unsigned traits
+    fl_status fl_check_op(fl_op *op, fl_error *error)
 
 cdef extern from "ops/registry.h" nogil:
     const fl_op_kind *fl_find_op(const char *name)

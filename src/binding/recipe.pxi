@@ -1,6 +1,35 @@
 cdef tuple ROLES = ("photo", "mask", "map", "instances", "boxes", "keypoints", "passenger")
 cdef tuple MODES = (None, "L", "RGB", "RGBA", "unchanged")
 cdef tuple TASKS = ("load", "read headers", "survey")
+# In the order of fl_op_trait's bits.
+cdef tuple TRAITS = (
+    "random", "moves pixels", "shows fill", "recolours", "needs 8 bits", "white is 255",
+    "reads values", "changes meaning",
+)
+cdef tuple TRAIT_SETS = tuple([
+    frozenset([name for bit, name in enumerate(TRAITS) if bits >> bit & 1])
+    for bits in range(1 << len(TRAITS))
+])
+
+
+cdef int fill_kind_and_args(op, fl_op *native, list owner) except -1:
+    native.kind = fl_find_op(op.name.encode())
+    if not native.kind:
+        raise ValueError(f"the core has no op {op.name!r}")
+    cdef double *args = <double *>zeroed(owner, len(op.args), sizeof(double))
+    for i, value in enumerate(op.args):
+        args[i] = value
+    native.args, native.arg_count, native.child_count = args, len(op.args), len(op.children)
+    cdef fl_error error
+    if fl_check_op(native, &error) != FL_OK:
+        raise ValueError(error.message.decode())
+    return 0
+
+
+def op_traits(op):
+    cdef fl_op native
+    fill_kind_and_args(op, &native, [])
+    return TRAIT_SETS[native.traits % len(TRAIT_SETS)]
 
 
 cdef class Recipe:
@@ -65,9 +94,7 @@ cdef class Recipe:
         return 0
 
     cdef int fill_op(self, op, fl_op *native) except -1:
-        native.kind = fl_find_op(op.name.encode())
-        if not native.kind:
-            raise LookupError(f"the core has no op {op.name!r}")
+        fill_kind_and_args(op, native, self.owned)
         # Sequences take no number, so the way that Compose is nested changes no draw.
         native.number = self.ops_numbered
         self.ops_numbered += op.name != "sequence"
@@ -75,11 +102,6 @@ cdef class Recipe:
         if op.call is not None:
             self.python_steps.append(op.call)
             native.python_step = len(self.python_steps)
-        cdef double *args = <double *>zeroed(self.owned, len(op.args), sizeof(double))
-        for i, value in enumerate(op.args):
-            args[i] = value
-        native.args, native.arg_count = args, len(op.args)
-        native.draws = op.draws
         if op.name == "views":
             self.native.views, self.steps_before_views = len(op.children), len(self.python_steps)
         for value in op.fill.photo[:4]:
@@ -90,7 +112,7 @@ cdef class Recipe:
         cdef fl_op *children = <fl_op *>zeroed(self.owned, len(op.children), sizeof(fl_op))
         for i, child in enumerate(op.children):
             self.fill_op(child, &children[i])
-        native.children, native.child_count = children, len(op.children)
+        native.children = children
         return 0
 
     def load_one(self, item, uint64_t key):

@@ -35,18 +35,19 @@ static fl_status add_affine(fl_draft *draft, const affine_parameters *affine, fl
     return fl_add_warp(draft, matrix, draft->size, (fl_point){0}, filter, fill);
 }
 
-// filter, then low and high of angle, scale, shear x and shear y; shift x, y; has centre, its x, y
-static fl_status draw_affine(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    const double *args = op->args, sides[] = {draft->size.width, draft->size.height};
-    affine_parameters affine = {.angle = draw_between(rng, args + 1)};
-    affine.scale = draw_between(rng, args + 3);
+// `shear` has a range for x, then one for y.
+FL_RANDOM_OP(affine, FL_OP_WARPS, filter, angle[2], scale[2], shear[4], shift[2], has_centre,
+             centre[2]) {
+    const double sides[] = {draft->size.width, draft->size.height};
+    affine_parameters affine = {.angle = draw_between(rng, args->angle)};
+    affine.scale = draw_between(rng, args->scale);
     for (int axis = 0; axis < 2; axis++) {
-        double most = args[9 + axis] * sides[axis];
-        affine.shear[axis] = draw_between(rng, args + 5 + 2 * axis);
+        double most = args->shift[axis] * sides[axis];
+        affine.shear[axis] = draw_between(rng, args->shear + 2 * axis);
         affine.shift[axis] = rint(fl_uniform(rng, -most, most));
-        affine.centre[axis] = args[11] ? args[12 + axis] : sides[axis] / 2;
+        affine.centre[axis] = args->has_centre ? args->centre[axis] : sides[axis] / 2;
     }
-    return add_affine(draft, &affine, (fl_filter)args[0], op->fill);
+    return add_affine(draft, &affine, (fl_filter)args->filter, op->fill);
 }
 
 // The whole pixels that the image's corners span along one row of the matrix.
@@ -88,11 +89,10 @@ static fl_status add_rotation(fl_draft *draft, double degrees, const double *cen
     return fl_add_warp(draft, matrix, out, box_shift, filter, fill);
 }
 
-// filter, angle low, high, expand, has centre, its x, y
-static fl_status draw_rotation(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    const double *args = op->args;
-    return add_rotation(draft, draw_between(rng, args + 1), args[4] ? args + 5 : NULL, args[3],
-                        (fl_filter)args[0], op->fill);
+FL_RANDOM_OP(rotation, FL_OP_WARPS, filter, angle[2], expands, has_centre, centre[2]) {
+    return add_rotation(draft, draw_between(rng, args->angle),
+                        args->has_centre ? args->centre : NULL, args->expands,
+                        (fl_filter)args->filter, op->fill);
 }
 
 // Gauss-Jordan elimination; the solution ends up in the last column. False if there is none.
@@ -115,14 +115,13 @@ static bool solve(double system[8][9]) {
     return true;
 }
 
-// filter, distortion
-static fl_status draw_perspective(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+FL_RANDOM_OP(perspective, FL_OP_WARPS, filter, distortion) {
     const int sides[] = {draft->size.width, draft->size.height};
     double system[8][9] = {0};
     for (int corner = 0; corner < 4; corner++) {
         double from[2], to[2]; // each corner moves inwards
         for (int axis = 0; axis < 2; axis++) {
-            double inset = (double)fl_below(rng, (int)(op->args[1] * (sides[axis] / 2)) + 1);
+            double inset = (double)fl_below(rng, (int)(args->distortion * (sides[axis] / 2)) + 1);
             bool far = corner >> axis & 1;
             from[axis] = far ? sides[axis] - 1 : 0;
             to[axis] = far ? from[axis] - inset : inset;
@@ -136,9 +135,6 @@ static fl_status draw_perspective(const fl_op *op, fl_rng *rng, fl_draft *draft)
     if (!solve(system)) return FL_OK; // the corners fell on one line
     double matrix[8];
     for (int i = 0; i < 8; i++) matrix[i] = (float)system[i][8];
-    return fl_add_warp(draft, matrix, draft->size, (fl_point){0}, (fl_filter)op->args[0], op->fill);
+    return fl_add_warp(draft, matrix, draft->size, (fl_point){0}, (fl_filter)args->filter,
+                       op->fill);
 }
-
-const fl_op_kind fl_op_affine = {"affine", .draw = draw_affine};
-const fl_op_kind fl_op_rotation = {"rotation", .draw = draw_rotation};
-const fl_op_kind fl_op_perspective = {"perspective", .draw = draw_perspective};

@@ -69,11 +69,10 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind blur_step = {"GaussianBlur", FL_FILTERS, .needs = needs, .fit = fit,
                                        .run = run};
 
-// kernel width, height, sigma low, high
-static fl_status draw_blur(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    fl_size radius = {(int)op->args[0] / 2, (int)op->args[1] / 2};
+FL_RANDOM_OP(blur, FL_OP_RECOLOURS | FL_IF(args->sigma[0] == args->sigma[1], FL_OP_FIXED), width,
+             height, sigma[2]) {
+    fl_size radius = {(int)args->width / 2, (int)args->height / 2};
     return fl_add_step(
-        draft, (fl_step){&blur_step, .blur = {fl_uniform(rng, op->args[2], op->args[3]), radius}});
+        draft,
+        (fl_step){&blur_step, .blur = {fl_uniform(rng, args->sigma[0], args->sigma[1]), radius}});
 }
-
-const fl_op_kind fl_op_blur = {"blur", .draw = draw_blur};

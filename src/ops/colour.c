@@ -109,17 +109,16 @@ static const fl_step_kind adjustment_steps[] = {
     [HUE] = {"a change of hue", FL_RECOLOURS, .rowwise = true, .fit = fit_rgb, .run = run_hue},
 };
 
-// which adjustment, factor low, high
-static fl_status draw_adjust(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    float factor = (float)fl_uniform(rng, op->args[1], op->args[2]);
+FL_RANDOM_OP(adjust, FL_OP_MAPS_LEVELS | FL_IF(args->factor[0] == args->factor[1], FL_OP_FIXED),
+             adjustment, factor[2]) {
+    float factor = (float)fl_uniform(rng, args->factor[0], args->factor[1]);
     return fl_add_step(
-        draft, (fl_step){&adjustment_steps[(int)op->args[0]], .colour = {.factor = factor}});
+        draft, (fl_step){&adjustment_steps[(int)args->adjustment], .colour = {.factor = factor}});
 }
 
-// output channels, or 0 for as many as the input has
 static fl_status fit_grey(fl_step *step, fl_error *error) {
     FL_TRY(fit_rgb(step, error));
-    if (step->given.args[0]) step->channels = (int)step->given.args[0], step->keeps_alpha = false;
+    if (step->colour.greys) step->channels = step->colour.greys, step->keeps_alpha = false;
     return FL_OK;
 }
 
@@ -128,15 +127,15 @@ static const fl_step_kind grey_step = {"Grayscale", FL_RECOLOURS, .rowwise = tru
 static const fl_step_kind reorder_step = {"a shuffle of channels", FL_RECOLOURS, .rowwise = true,
                                           .fit = fit_rgb, .run = run_reorder};
 
-static fl_status draw_shuffle_channels(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)op;
+// With 0 channels, there are as many as the input has.
+FL_OP(grey, FL_OP_NEEDS_8_BITS, channels) {
+    return fl_add_step(draft, (fl_step){&grey_step, .colour = {.greys = (int)args->channels}});
+}
+
+FL_RANDOM_OP(shuffle_channels, FL_OP_RECOLOURS | FL_OP_NEEDS_8_BITS) {
     int64_t order[3];
     fl_permute(rng, order, 3);
     return fl_add_step(
         draft, (fl_step){&reorder_step,
                          .colour = {.order = {(int)order[0], (int)order[1], (int)order[2]}}});
 }
-
-const fl_op_kind fl_op_adjust = {"adjust", .draw = draw_adjust};
-const fl_op_kind fl_op_grey = {"grey", .step = &grey_step};
-const fl_op_kind fl_op_shuffle_channels = {"shuffle_channels", .draw = draw_shuffle_channels};

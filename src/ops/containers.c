@@ -1,26 +1,27 @@
 // Ops that hold other ops, or Python.
 #include "steps/op.h"
 
-static fl_status draw_sequence(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
+static fl_status draw_in_order(const fl_op *op, fl_draft *draft) {
     for (int i = 0; i < op->child_count; i++) FL_TRY(fl_draw(&op->children[i], draft));
     return FL_OK;
 }
 
-// probability
-static fl_status draw_maybe(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    return fl_uniform(rng, 0, 1) < op->args[0] ? draw_sequence(op, rng, draft) : FL_OK;
+FL_OP(sequence, FL_OP_CONTAINER) { return draw_in_order(op, draft); }
+
+FL_RANDOM_OP(maybe, FL_OP_CONTAINER | FL_IF(args->p <= 0 || args->p >= 1, FL_OP_FIXED), p) {
+    return fl_uniform(rng, 0, 1) < args->p ? draw_in_order(op, draft) : FL_OK;
 }
 
-// the running total of the children's probabilities, which ends at 1
-static fl_status draw_choice(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+// The running totals of the children's probabilities end at 1.
+FL_RANDOM_OP(choice, FL_OP_CONTAINER | FL_IF(op->arg_count != op->child_count, FL_OP_MISCOUNTED),
+             totals[]) {
     double drawn = fl_uniform(rng, 0, 1);
     int chosen = 0;
-    while (chosen + 1 < op->child_count && drawn >= op->args[chosen]) chosen++;
+    while (chosen + 1 < op->child_count && drawn >= args->totals[chosen]) chosen++;
     return fl_draw(&op->children[chosen], draft);
 }
 
-static fl_status draw_shuffled(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+FL_RANDOM_OP(shuffled, FL_OP_CONTAINER | FL_IF(op->child_count < 2, FL_OP_FIXED)) {
     int64_t *order = FL_TAKE(draft->arena, int64_t, op->child_count);
     if (!order) return FL_NO_MEMORY;
     fl_permute(rng, order, op->child_count);
@@ -28,15 +29,13 @@ static fl_status draw_shuffled(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return FL_OK;
 }
 
-static fl_status draw_views(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
+FL_OP(views, FL_OP_CONTAINER | FL_OP_RANDOM | FL_IF(!op->child_count, FL_OP_MISCOUNTED)) {
     FL_TRY(fl_draw(&op->children[draft->view], draft));
     draft->key = fl_key(draft->key, (uint64_t)draft->view); // the steps after it draw for each view
     return FL_OK;
 }
 
-static fl_status draw_python(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
+FL_OP(python, FL_OP_RANDOM) {
     if (draft->stages_to_skip)
         draft->stages_to_skip--;
     else
@@ -44,9 +43,10 @@ static fl_status draw_python(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     return FL_OK;
 }
 
-const fl_op_kind fl_op_python = {"python", .draw = draw_python};
-const fl_op_kind fl_op_maybe = {"maybe", .draw = draw_maybe};
-const fl_op_kind fl_op_choice = {"choice", .draw = draw_choice};
-const fl_op_kind fl_op_shuffled = {"shuffled", .draw = draw_shuffled};
-const fl_op_kind fl_op_sequence = {"sequence", .draw = draw_sequence};
-const fl_op_kind fl_op_views = {"views", .draw = draw_views};
+// Python draws these for a whole batch, and engine/mix.c does the work.
+static fl_status refuse_sample(fl_draft *draft) {
+    return fl_fail(draft->error, FL_INVALID, "MixUp and CutMix work on batches");
+}
+
+FL_OP(mixup, FL_OP_RANDOM, alpha, classes) { return refuse_sample(draft); }
+FL_OP(cutmix, FL_OP_RANDOM, alpha, classes) { return refuse_sample(draft); }

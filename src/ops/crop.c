@@ -3,10 +3,8 @@
 
 #include "ops/geometry.h"
 
-// height, width
-static fl_status draw_center_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    int height = (int)op->args[0], width = (int)op->args[1];
+FL_OP(center_crop, FL_OP_MOVES_PIXELS, height, width) {
+    int height = (int)args->height, width = (int)args->width;
     int across = fl_max(width - draft->size.width, 0);
     int down = fl_max(height - draft->size.height, 0);
     fl_margins margins = {across / 2, down / 2, (across + 1) / 2, (down + 1) / 2};
@@ -23,21 +21,23 @@ static fl_status add_crop_anywhere(fl_draft *draft, fl_rng *rng, int width, int 
     return fl_add_crop(draft, (fl_rect){x, y, width, height});
 }
 
-// height, width, padding left, top, right, bottom, pad if needed, border
-static fl_status draw_random_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    const double *args = op->args;
-    int height = (int)args[0], width = (int)args[1];
-    fl_margins margins = {(int)args[2], (int)args[3], (int)args[4], (int)args[5]};
+FL_RANDOM_OP(random_crop,
+             FL_OP_MOVES_PIXELS |
+                 FL_IF(fl_padding_fills(args->border, args->margins, args->pads_if_needed),
+                       FL_OP_SHOWS_FILL),
+             height, width, margins[4], pads_if_needed, border) {
+    int height = (int)args->height, width = (int)args->width;
+    fl_margins margins = fl_margins_of(args->margins);
     int across = fl_max(width - (draft->size.width + margins.left + margins.right), 0);
     int down = fl_max(height - (draft->size.height + margins.top + margins.bottom), 0);
-    if ((across || down) && !args[6])
+    if ((across || down) && !args->pads_if_needed)
         return fl_fail(draft->error, FL_INVALID,
                        "RandomCrop wants %dx%d (width x height) of an image of %dx%d; resize it "
                        "first, or pass pad_if_needed=True",
                        width, height, draft->size.width, draft->size.height);
     margins = (fl_margins){margins.left + across, margins.top + down, margins.right + across,
                            margins.bottom + down};
-    FL_TRY(fl_add_pad(draft, margins, (fl_border)args[7], op->fill));
+    FL_TRY(fl_add_pad(draft, margins, (fl_border)args->border, op->fill));
     return add_crop_anywhere(draft, rng, width, height);
 }
 
@@ -62,13 +62,7 @@ static fl_status add_crop_by_area(fl_draft *draft, fl_rng *rng, const double sca
         draft, (fl_rect){(size.width - width) / 2, (size.height - height) / 2, width, height});
 }
 
-// height, width, filter, scale low, high, ratio low, high
-static fl_status draw_random_resized_crop(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    FL_TRY(add_crop_by_area(draft, rng, op->args + 3, op->args + 5));
-    return fl_add_resize(draft, op->args[1], op->args[0], (fl_filter)op->args[2]);
+FL_RANDOM_OP(random_resized_crop, FL_OP_MOVES_PIXELS, height, width, filter, scale[2], ratio[2]) {
+    FL_TRY(add_crop_by_area(draft, rng, args->scale, args->ratio));
+    return fl_add_resize(draft, args->width, args->height, (fl_filter)args->filter);
 }
-
-const fl_op_kind fl_op_center_crop = {"center_crop", .draw = draw_center_crop};
-const fl_op_kind fl_op_random_crop = {"random_crop", .draw = draw_random_crop};
-const fl_op_kind fl_op_random_resized_crop = {"random_resized_crop",
-                                              .draw = draw_random_resized_crop};

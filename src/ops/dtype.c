@@ -15,10 +15,9 @@ static void change_dtype(fl_values *values, fl_dtype dtype, bool rescale) {
     }
 }
 
-// dtype, rescale
 static fl_status to_dtype(const fl_step *step, fl_values *values, fl_error *error) {
     (void)error;
-    change_dtype(values, (fl_dtype)step->given.args[0], step->given.args[1]);
+    change_dtype(values, step->to_dtype.dtype, step->to_dtype.rescales);
     return FL_OK;
 }
 
@@ -33,10 +32,9 @@ static fl_status to_tensor(const fl_step *step, fl_values *values, fl_error *err
     return FL_OK;
 }
 
-// n means, n deviations
 static fl_status normalize(const fl_step *step, fl_values *values, fl_error *error) {
-    int count = step->given.count / 2;
-    const double *mean = step->given.args, *deviation = mean + count;
+    int count = step->normalize.count;
+    const double *mean = step->normalize.mean, *deviation = step->normalize.deviation;
     if (count != 1 && count != values->channels)
         return fl_fail(error, FL_INVALID, "Normalize has %d values for an image of %d channel%s",
                        count, values->channels, values->channels == 1 ? "" : "s");
@@ -63,6 +61,19 @@ static const fl_step_kind to_dtype_step = {"ToDtype", FL_REVALUES, .revalue = to
 static const fl_step_kind to_tensor_step = {"ToTensor", FL_REVALUES, .revalue = to_tensor};
 static const fl_step_kind normalize_step = {"Normalize", FL_REVALUES, .revalue = normalize};
 
-const fl_op_kind fl_op_to_dtype = {"to_dtype", .step = &to_dtype_step};
-const fl_op_kind fl_op_to_tensor = {"to_tensor", .step = &to_tensor_step};
-const fl_op_kind fl_op_normalize = {"normalize", .step = &normalize_step};
+FL_OP(to_dtype, FL_OP_CHANGES_MEANING, dtype, rescales) {
+    return fl_add_step(
+        draft, (fl_step){&to_dtype_step, .to_dtype = {(fl_dtype)args->dtype, args->rescales}});
+}
+
+FL_OP(to_tensor, FL_OP_CHANGES_MEANING) {
+    return fl_add_step(draft, (fl_step){.kind = &to_tensor_step});
+}
+
+FL_OP(normalize, FL_OP_CHANGES_MEANING | FL_IF(op->arg_count % 2, FL_OP_MISCOUNTED),
+      means_then_deviations[]) {
+    int count = op->arg_count / 2;
+    const double *means = args->means_then_deviations;
+    return fl_add_step(draft,
+                       (fl_step){&normalize_step, .normalize = {means, means + count, count}});
+}

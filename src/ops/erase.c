@@ -36,11 +36,11 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
 
 static const fl_step_kind erase_step = {"RandomErasing", FL_ADDS, .rowwise = true, .run = run};
 
-// scale low, high, ratio low, high; with no fill, the rectangle is noise
-static fl_status draw_erase(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+// With no fill, the rectangle is noise.
+FL_RANDOM_OP(erase, FL_OP_READS_VALUES, scale[2], ratio[2]) {
     fl_size size = draft->size;
     for (int attempt = 0; attempt < 10; attempt++) {
-        fl_point sides = fl_draw_sides(rng, size, op->args, op->args + 2);
+        fl_point sides = fl_draw_sides(rng, size, args->scale, args->ratio);
         double width = sides.y, height = sides.x; // this ratio is height over width
         if (!(width < size.width && height < size.height)) continue;
         fl_rect part = {.width = (int)width, .height = (int)height};
@@ -51,5 +51,3 @@ static fl_status draw_erase(const fl_op *op, fl_rng *rng, fl_draft *draft) {
     }
     return FL_OK;
 }
-
-const fl_op_kind fl_op_erase = {"erase", .draw = draw_erase};

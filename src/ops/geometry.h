@@ -10,6 +10,15 @@ typedef struct {
     int left, top, right, bottom;
 } fl_margins;
 
+static inline fl_margins fl_margins_of(const double sides[4]) {
+    return (fl_margins){(int)sides[0], (int)sides[1], (int)sides[2], (int)sides[3]};
+}
+
+static inline bool fl_padding_fills(double border, const double sides[4], bool may_grow) {
+    return border == FL_CONSTANT &&
+           (may_grow || sides[0] > 0 || sides[1] > 0 || sides[2] > 0 || sides[3] > 0);
+}
+
 // Each adds nothing where it would change nothing.
 fl_status fl_add_crop(fl_draft *draft, fl_rect part);
 fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_fill fill);

@@ -41,10 +41,7 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
 
 static const fl_step_kind noise_step = {"GaussianNoise", FL_ADDS, .rowwise = true, .run = run};
 
-// mean, sigma, clip
-static fl_status draw_noise(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    return fl_add_step(draft, (fl_step){&noise_step, .noise = {op->args[0], op->args[1],
-                                                               op->args[2], fl_rng_next(rng)}});
+FL_RANDOM_OP(noise, FL_OP_RECOLOURS | FL_OP_READS_VALUES, mean, sigma, clips) {
+    return fl_add_step(draft, (fl_step){&noise_step, .noise = {args->mean, args->sigma, args->clips,
+                                                               fl_rng_next(rng)}});
 }
-
-const fl_op_kind fl_op_noise = {"noise", .draw = draw_noise};

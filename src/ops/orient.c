@@ -79,16 +79,11 @@ fl_status fl_add_quarter_turns(fl_draft *draft, int turns) {
     return fl_add_orientation(draft, (int[]){1, 8, 3, 6}[turns]);
 }
 
-static fl_status draw_rotate90(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)op;
+FL_RANDOM_OP(rotate90, FL_OP_MOVES_PIXELS) {
     return fl_add_quarter_turns(draft, (int)fl_below(rng, 4));
 }
 
-// vertical
-static fl_status draw_flip(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    return fl_add_step(draft, (fl_step){.kind = op->args[0] ? &fl_upend_step : &fl_mirror_step});
+FL_OP(flip, FL_OP_MOVES_PIXELS, is_vertical) {
+    return fl_add_step(draft,
+                       (fl_step){.kind = args->is_vertical ? &fl_upend_step : &fl_mirror_step});
 }
-
-const fl_op_kind fl_op_flip = {"flip", .draw = draw_flip};
-const fl_op_kind fl_op_rotate90 = {"rotate90", .draw = draw_rotate90};

@@ -120,25 +120,21 @@ fl_status fl_add_pad(fl_draft *draft, fl_margins margins, fl_border border, fl_f
                        });
 }
 
-// left, top, right, bottom, border
-static fl_status draw_pad(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    const double *args = op->args;
-    fl_margins margins = {(int)args[0], (int)args[1], (int)args[2], (int)args[3]};
-    return fl_add_pad(draft, margins, (fl_border)args[4], op->fill);
+FL_OP(pad,
+      FL_OP_MOVES_PIXELS |
+          FL_IF(fl_padding_fills(args->border, args->margins, false), FL_OP_SHOWS_FILL),
+      margins[4], border) {
+    return fl_add_pad(draft, fl_margins_of(args->margins), (fl_border)args->border, op->fill);
 }
 
-// height, width
-static fl_status draw_pad_if_smaller(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    fl_margins margins = {.right = fl_max((int)op->args[1] - draft->size.width, 0),
-                          .bottom = fl_max((int)op->args[0] - draft->size.height, 0)};
+FL_OP(pad_if_smaller, FL_OP_MOVES_PIXELS | FL_OP_SHOWS_FILL, height, width) {
+    fl_margins margins = {.right = fl_max((int)args->width - draft->size.width, 0),
+                          .bottom = fl_max((int)args->height - draft->size.height, 0)};
     return fl_add_pad(draft, margins, FL_CONSTANT, op->fill);
 }
 
-// side factor low, high
-static fl_status draw_zoom_out(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    double factor = fl_uniform(rng, op->args[0], op->args[1]);
+FL_RANDOM_OP(zoom_out, FL_OP_MOVES_PIXELS | FL_OP_SHOWS_FILL, factor[2]) {
+    double factor = fl_uniform(rng, args->factor[0], args->factor[1]);
     FL_TRY(fl_check_size(draft->size.width * factor, draft->size.height * factor, FL_INVALID,
                          draft->error));
     int across = (int)(draft->size.width * factor) - draft->size.width;
@@ -148,18 +144,11 @@ static fl_status draw_zoom_out(const fl_op *op, fl_rng *rng, fl_draft *draft) {
                       op->fill);
 }
 
-// x, y, and whether those are shares of the sides
-static fl_status draw_shift(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
+FL_OP(shift, FL_OP_WARPS, x, y, are_shares) {
     fl_size size = draft->size;
-    int x = (int)(float)(op->args[0] * (op->args[2] ? size.width : 1));
-    int y = (int)(float)(op->args[1] * (op->args[2] ? size.height : 1));
+    int x = (int)(float)(args->x * (args->are_shares ? size.width : 1));
+    int y = (int)(float)(args->y * (args->are_shares ? size.height : 1));
     FL_TRY(fl_add_pad(draft, (fl_margins){fl_max(x, 0), fl_max(y, 0), fl_max(-x, 0), fl_max(-y, 0)},
                       FL_CONSTANT, op->fill));
     return fl_add_crop(draft, (fl_rect){fl_max(-x, 0), fl_max(-y, 0), size.width, size.height});
 }
-
-const fl_op_kind fl_op_zoom_out = {"zoom_out", .draw = draw_zoom_out};
-const fl_op_kind fl_op_shift = {"shift", .draw = draw_shift};
-const fl_op_kind fl_op_pad_if_smaller = {"pad_if_smaller", .draw = draw_pad_if_smaller};
-const fl_op_kind fl_op_pad = {"pad", .draw = draw_pad};

@@ -66,10 +66,8 @@ fl_status fl_add_resize(fl_draft *draft, double width, double height, fl_filter 
                               });
 }
 
-// height, width, filter
-static fl_status draw_resize(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    return fl_add_resize(draft, op->args[1], op->args[0], (fl_filter)op->args[2]);
+FL_OP(resize, FL_OP_MOVES_PIXELS, height, width, filter) {
+    return fl_add_resize(draft, args->width, args->height, (fl_filter)args->filter);
 }
 
 // Either of `wanted`, for the shorter side, and `most`, for the longer, may be 0.
@@ -88,40 +86,30 @@ static fl_status add_resize_by_side(fl_draft *draft, double wanted, double most,
     return fl_add_resize(draft, tall ? shorter : longer, tall ? longer : shorter, filter);
 }
 
-// shorter side or 0, most for the longer side or 0, filter
-static fl_status draw_resize_shorter(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    return add_resize_by_side(draft, op->args[0], op->args[1], (fl_filter)op->args[2]);
+FL_OP(resize_shorter, FL_OP_MOVES_PIXELS, side, most, filter) {
+    return add_resize_by_side(draft, args->side, args->most, (fl_filter)args->filter);
 }
 
-// shorter side from, up to but not including, filter
-static fl_status draw_random_resize(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    double side = op->args[0] + (double)fl_below(rng, (int64_t)(op->args[1] - op->args[0]));
-    return add_resize_by_side(draft, side, 0, (fl_filter)op->args[2]);
+// The shorter side is less than `high`, unless that is `low`.
+FL_RANDOM_OP(random_resize, FL_OP_MOVES_PIXELS, low, high, filter) {
+    double side = args->low + (double)fl_below(rng, (int64_t)(args->high - args->low));
+    return add_resize_by_side(draft, side, 0, (fl_filter)args->filter);
 }
 
-// target width, height, scale low, high, filter
-static fl_status draw_scale_jitter(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    const double *args = op->args;
+FL_RANDOM_OP(scale_jitter, FL_OP_MOVES_PIXELS, width, height, scale[2], filter) {
     fl_size size = draft->size;
     // In single precision, as torchvision has it, since a side is rounded down.
-    float ratio = (float)fmin(args[0] / size.width, args[1] / size.height) *
-                  (float)fl_uniform(rng, args[2], args[3]);
+    float ratio = (float)fmin(args->width / size.width, args->height / size.height) *
+                  (float)fl_uniform(rng, args->scale[0], args->scale[1]);
     return fl_add_resize(draft, (float)size.width * ratio, (float)size.height * ratio,
-                         (fl_filter)args[4]);
+                         (fl_filter)args->filter);
 }
 
-// filter, most for the longer side or 0, the shorter sides to choose from
-static fl_status draw_random_shortest_size(const fl_op *op, fl_rng *rng, fl_draft *draft) {
+// `most` bounds the longer side, unless it is 0.
+FL_RANDOM_OP(random_shortest_size, FL_OP_MOVES_PIXELS | FL_IF(fl_list_length(op) == 1, FL_OP_FIXED),
+             filter, most, sides[]) {
     fl_size size = draft->size;
-    double ratio = op->args[2 + fl_below(rng, op->arg_count - 2)] / fl_min(size.width, size.height);
-    if (op->args[1]) ratio = fmin(ratio, op->args[1] / fl_max(size.width, size.height));
-    return fl_add_resize(draft, size.width * ratio, size.height * ratio, (fl_filter)op->args[0]);
+    double ratio = args->sides[fl_below(rng, fl_list_length(op))] / fl_min(size.width, size.height);
+    if (args->most) ratio = fmin(ratio, args->most / fl_max(size.width, size.height));
+    return fl_add_resize(draft, size.width * ratio, size.height * ratio, (fl_filter)args->filter);
 }
-
-const fl_op_kind fl_op_resize = {"resize", .draw = draw_resize};
-const fl_op_kind fl_op_resize_shorter = {"resize_shorter", .draw = draw_resize_shorter};
-const fl_op_kind fl_op_random_resize = {"random_resize", .draw = draw_random_resize};
-const fl_op_kind fl_op_scale_jitter = {"scale_jitter", .draw = draw_scale_jitter};
-const fl_op_kind fl_op_random_shortest_size = {"random_shortest_size",
-                                               .draw = draw_random_shortest_size};

@@ -33,10 +33,6 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind sharpness_step = {"a change of sharpness", FL_RECOLOURS, .needs = needs,
                                             .run = run};
 
-// factor
-static fl_status draw_sharpness(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    return fl_add_step(draft, (fl_step){&sharpness_step, .colour = {.factor = op->args[0]}});
+FL_OP(sharpness, FL_OP_MAPS_LEVELS, factor) {
+    return fl_add_step(draft, (fl_step){&sharpness_step, .colour = {.factor = args->factor}});
 }
-
-const fl_op_kind fl_op_sharpness = {"sharpness", .draw = draw_sharpness};

@@ -22,12 +22,11 @@ static fl_status run_bit_mask(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind bit_mask_step = {"inverting, solarizing or posterizing", FL_RECOLOURS,
                                            .rowwise = true, .run = run_bit_mask};
 
-// bits to keep, the threshold from which to invert, whether that is in 8-bit levels
-static fl_status draw_mask_bits(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    return fl_add_step(draft, (fl_step){&bit_mask_step, .colour = {.keep = (int)op->args[0],
-                                                                   .threshold = op->args[1],
-                                                                   .in_levels = op->args[2]}});
+// Keeps the bits of `keep`, and inverts from `threshold` up.
+FL_OP(mask_bits, FL_OP_MAPS_LEVELS, keep, threshold, in_levels) {
+    return fl_add_step(draft, (fl_step){&bit_mask_step, .colour = {.keep = (int)args->keep,
+                                                                   .threshold = args->threshold,
+                                                                   .in_levels = args->in_levels}});
 }
 
 static void map_levels(const fl_step *step, int channel, const uint8_t *from, uint8_t *to,
@@ -43,9 +42,9 @@ static fl_status run_tables(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind gamma_step = {"RandomGamma", FL_RECOLOURS, .rowwise = true,
                                         .run = run_tables};
 
-// gamma low, high
-static fl_status draw_gamma(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    double gamma = fl_uniform(rng, op->args[0], op->args[1]);
+FL_RANDOM_OP(gamma, FL_OP_MAPS_LEVELS | FL_IF(args->power[0] == args->power[1], FL_OP_FIXED),
+             power[2]) {
+    double gamma = fl_uniform(rng, args->power[0], args->power[1]);
     uint8_t *table = fl_arena_take(draft->arena, 256);
     if (!table) return FL_NO_MEMORY;
     for (int level = 0; level < 256; level++)
@@ -121,7 +120,8 @@ static const fl_step_kind equalize_step = {"RandomEqualize",
                                            .measure = measure_histogram,
                                            .run = run_tables};
 
-const fl_op_kind fl_op_mask_bits = {"mask_bits", .draw = draw_mask_bits};
-const fl_op_kind fl_op_gamma = {"gamma", .draw = draw_gamma};
-const fl_op_kind fl_op_autocontrast = {"autocontrast", .step = &autocontrast_step};
-const fl_op_kind fl_op_equalize = {"equalize", .step = &equalize_step};
+FL_OP(autocontrast, FL_OP_MAPS_LEVELS) {
+    return fl_add_step(draft, (fl_step){.kind = &autocontrast_step});
+}
+
+FL_OP(equalize, FL_OP_MAPS_LEVELS) { return fl_add_step(draft, (fl_step){.kind = &equalize_step}); }

@@ -108,6 +108,7 @@ struct fl_step {
             double threshold;
             bool in_levels; // of 8 bits, whatever the values mean
             int order[3];
+            int greys;             // channels to make
             const uint8_t *tables; // 256 bytes a channel
         } colour;
         struct {
@@ -124,9 +125,13 @@ struct fl_step {
             const double *scale, *bias; // one a channel
         } convert;
         struct {
-            const double *args;
+            fl_dtype dtype;
+            bool rescales;
+        } to_dtype;
+        struct {
+            const double *mean, *deviation;
             int count;
-        } given;
+        } normalize;
     };
 };
 

@@ -31,6 +31,8 @@ static fl_op parse(const char *name, fl_arena *arena, int *numbered) {
     for (int i = 0; i < op.child_count; i++) children[i] = parse(word(), arena, numbered);
     op.args = args;
     op.children = children;
+    fl_error error = {0};
+    require(!fl_check_op(&op, &error), error.message);
     return op;
 }
 
