@@ -28,6 +28,8 @@ _TO_XYXY = {
     "cxcywh": np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]]),
 }
 _FROM_XYXY = {name: np.linalg.inv(matrix) for name, matrix in _TO_XYXY.items()}
+BOX_FORMATS = tuple(_TO_XYXY)
+_FORMAT = 4  # in the header: a place in BOX_FORMATS, from 1, or 0 for the format that went in
 
 
 class Target(dict[str, Any]):
@@ -139,7 +141,8 @@ class Boxes(_Objects):
         corners = _kept(moved[1:, :4], moved)
         if self._normalized:
             corners = corners / np.tile(_frame(moved, True), 2)
-        result = delivery.adopt((corners @ _FROM_XYXY[self.format]).astype(np.float32))
+        format = (self.format, *BOX_FORMATS)[int(moved[0, _FORMAT])]
+        result = delivery.adopt((corners @ _FROM_XYXY[format]).astype(np.float32))
         if self.labels:
             result = result if delivery.output == "torch" else result.view(_Labelled)
             result.labels = self.labels.result(None, moved, delivery)

@@ -19,6 +19,7 @@ from fastload.transforms.containers import (
 from fastload.transforms.crop import CenterCrop, Pad, PadIfSmaller, RandomCrop, RandomResizedCrop
 from fastload.transforms.detection import (
     ClampBoundingBoxes,
+    ConvertBoundingBoxFormat,
     RandomIoUCrop,
     RandomZoomOut,
     SanitizeBoundingBoxes,
@@ -58,6 +59,7 @@ __all__ = [
     "ClampBoundingBoxes",
     "ColorJitter",
     "Compose",
+    "ConvertBoundingBoxFormat",
     "CutMix",
     "ElasticTransform",
     "GaussianBlur",

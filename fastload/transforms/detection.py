@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fastload.fields.objects import BOX_FORMATS
 from fastload.native.op import IDENTITY, Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Fill
@@ -61,6 +63,17 @@ class ClampBoundingBoxes(Transform):
 
     def _describe(self) -> Op:
         return IDENTITY if self.clamping_mode is None else Op("clamp_boxes")
+
+
+@dataclass(frozen=True)
+class ConvertBoundingBoxFormat(Transform):
+    """Makes boxes come out as "xyxy", "xywh" or "cxcywh", whatever format they went in."""
+
+    format: str | enum.Enum
+
+    def _describe(self) -> Op:
+        name = str(getattr(self.format, "value", self.format)).lower()
+        return Op("box_format", (1 + read.choice("format", name, BOX_FORMATS),))
 
 
 @dataclass(frozen=True)

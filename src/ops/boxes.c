@@ -1,4 +1,5 @@
-// The ops that look at boxes: clamping, sanitising, and the crop that must overlap one.
+// The ops that look at boxes: clamping, sanitising, their format, and the crop that must overlap
+// one.
 #include <math.h>
 
 #include "ops/geometry.h"
@@ -25,6 +26,12 @@ FL_OP(tidy_boxes, 0, least_side, least_area) {
                         (right - left) * (bottom - top) >= args->least_area;
         if (!(is_inside && is_large)) box->is_kept = 0;
     }
+    return FL_OK;
+}
+
+// The core keeps corners throughout, so this only leaves a note.
+FL_OP(box_format, 0, format) {
+    for (int i = 0; i < draft->marks_count; i++) draft->marks[i].header->format = args->format;
     return FL_OK;
 }
 

@@ -11,7 +11,7 @@
     X(affine) X(rotation) X(perspective) X(elastic) \
     X(grey) X(adjust) X(shuffle_channels) X(mask_bits) X(gamma) X(autocontrast) X(equalize) \
     X(sharpness) X(blur) X(noise) X(erase) X(normalize) X(to_dtype) X(to_tensor) \
-    X(iou_crop) X(clamp_boxes) X(tidy_boxes)
+    X(iou_crop) X(clamp_boxes) X(tidy_boxes) X(box_format)
 // clang-format on
 
 #define DECLARE(name) extern const fl_op_kind fl_op_##name;

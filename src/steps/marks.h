@@ -8,7 +8,7 @@ typedef struct {
     double width, height; // of the frame that they are in; 0 while that is unknown
     double is_normalised;
     double is_mirrored; // by an odd number of reflections
-    double unused;
+    double format;      // that boxes are to come out in, which only Python reads; 0 for their own
 } fl_marks_header;
 
 typedef struct {
