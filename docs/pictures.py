@@ -53,9 +53,9 @@ ARGUMENTS: dict[str, tuple[Any, ...]] = {
 }
 # These hold other transforms, or change nothing that a picture shows.
 UNSEEN = """
-    Albumentations AutoAugmentPolicy ClampBoundingBoxes Compose InterpolationMode Lambda Normalize
-    RandomApply RandomChoice RandomOrder SanitizeBoundingBoxes ToDtype ToImage ToTensor Transform
-    Views
+    Albumentations AutoAugmentPolicy ClampBoundingBoxes Compose ConvertBoundingBoxFormat
+    InterpolationMode Lambda Normalize RandomApply RandomChoice RandomOrder SanitizeBoundingBoxes
+    ToDtype ToImage ToTensor Transform Views
 """.split()
 
 
