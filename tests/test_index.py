@@ -98,7 +98,9 @@ def test_every_real_jpeg_at_every_scale(data, every_size):
 
 @pytest.fixture(scope="module")
 def fuzzer(tmp_path_factory):
-    return build("fuzz_jpeg", tmp_path_factory.mktemp("fuzz"), ("base", "kernels", "steps", "ops", "codecs"))
+    return build(
+        "fuzz_jpeg", tmp_path_factory.mktemp("fuzz"), ("base", "kernels", "steps", "ops", "codecs")
+    )
 
 
 def test_real_jpegs_whole_and_damaged_at_random_scales(data, fuzzer):
