@@ -25,6 +25,9 @@ ROOT = Path(__file__).parent.parent
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 # pillow-simd rounds its resizes and its greys differently from Pillow, by up to a level.
 SIMD_LEVEL = int(".post" in Image.__version__)
+# fastload's pixels are Pillow 13.1's. An older one truncates blends and autocontrast, by up to a
+# level, and may take a resize's two passes in the other order.
+OLD_PILLOW_LEVEL = int(tuple(map(int, Image.__version__.split(".")[:2])) < (13, 1))
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 

@@ -6,7 +6,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import SIMD_LEVEL, both, difference, many_draws, noise, photo, same, same_distribution
+from support import (
+    OLD_PILLOW_LEVEL,
+    SIMD_LEVEL,
+    both,
+    difference,
+    many_draws,
+    noise,
+    photo,
+    same,
+    same_distribution,
+)
 from torchvision.transforms import v2
 
 import fastload as fl
@@ -29,14 +39,16 @@ def test_adjustments_are_within_one_level(each_build, name, factor):
 
 @pytest.mark.parametrize("name", ["brightness", "contrast", "saturation", "sharpness"])
 @pytest.mark.parametrize("factor", [0.3, 0.63, 1.2, 1.7])
-def test_blends_round_as_the_installed_pillow_does(each_build, name, factor):
+def test_blends_round_to_the_nearest_level(each_build, name, factor):
     pixels = noise(131, 40)
     if name == "sharpness":
         results = both("RandomAdjustSharpness", pixels, factor, p=1)
     else:
         results = both("ColorJitter", pixels, **{name: (factor, factor)})
-    # Rounding where Pillow truncates, or the reverse, is 0.3 to 0.5 of a level.
-    assert difference(*results).mean() < 0.1 + SIMD_LEVEL * (name == "saturation")
+    # Truncating in place of rounding is 0.3 to 0.5 of a level.
+    assert difference(*results).mean() < 0.1 + OLD_PILLOW_LEVEL / 2 + SIMD_LEVEL * (
+        name == "saturation"
+    )
 
 
 @given(turn=st.integers(-500, 500).map(lambda n: n / 1000))
@@ -65,7 +77,7 @@ def test_color_jitter_takes_its_four_steps_in_every_order_equally_often():
         )
         for side in (ours, theirs)
     ]
-    assert gaps[0].min(1).max() < 0.5
+    assert gaps[0].min(1).max() < 0.5 + OLD_PILLOW_LEVEL
     assert len(set(gaps[0].argmin(1))) == 24
     assert same_distribution(gaps[0].argmin(1), gaps[1].argmin(1))
 
@@ -84,7 +96,8 @@ def test_color_jitter_takes_its_four_steps_in_every_order_equally_often():
 def test_tone_changes_are_exact(each_build, name, args):
     for pixels in [*IMAGES, np.full((30, 30, 3), 9, np.uint8)]:
         gap = difference(*both(name, pixels, *args, p=1))
-        assert gap.max() <= SIMD_LEVEL * (name == "RandomGrayscale")
+        allowed = {"RandomGrayscale": SIMD_LEVEL, "RandomAutocontrast": OLD_PILLOW_LEVEL}
+        assert gap.max() <= allowed.get(name, 0)
         assert same(*both(name, pixels, *args, p=0))
 
 
@@ -92,7 +105,7 @@ def test_autocontrast_is_exact_over_every_span():
     for span in range(1, 256):
         low = (255 - span) // 2
         ramp = np.arange(low, low + span + 1, dtype=np.uint8)[None]
-        assert same(*both("RandomAutocontrast", ramp, p=1)), span
+        assert difference(*both("RandomAutocontrast", ramp, p=1)).max() <= OLD_PILLOW_LEVEL, span
 
 
 def test_a_solarize_threshold_follows_the_scale_of_the_pixels():
@@ -185,7 +198,8 @@ def test_colour_can_follow_noise_on_floats():
 def test_draws_are_distributed_as_torchvisions(name, options):
     ours, theirs = many_draws(name, noise(20, 20) // 2 + 20, **options)
     points = np.s_[:, :, 5::9, 5::9]
-    blur = np.random.default_rng(0).uniform(-4, 4, ours[points].shape)  # one level is no difference
+    reach = 4 + 8 * OLD_PILLOW_LEVEL  # a level, or one for each of three blends, is no difference
+    blur = np.random.default_rng(0).uniform(-reach, reach, ours[points].shape)
     assert same_distribution(ours[points] + blur, theirs[points] + blur)
 
 

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from support import (
+    OLD_PILLOW_LEVEL,
     SIMD_LEVEL,
     both,
     coordinates,
@@ -28,9 +29,14 @@ BORDERS = ["constant", "edge", "reflect", "symmetric"]
 @given(before=sizes, after=sizes)
 def test_a_resize_is_within_one_level(each_build, interpolation, before, after):
     ours, theirs = both("Resize", noise(*before), after, interpolation)
-    assert difference(ours, theirs).max() <= (interpolation != "nearest") * (1 + SIMD_LEVEL)
+    gap = difference(ours, theirs)
+    if OLD_PILLOW_LEVEL:  # it may go across first where we go down first
+        _, down = both("Resize", noise(*before), (after[0], before[0]), interpolation)
+        _, down_first = both("Resize", np.asarray(down), after, interpolation)
+        gap = min(gap, difference(ours, down_first), key=np.mean)
+    assert gap.max() <= (interpolation != "nearest") * (1 + SIMD_LEVEL)
     if not SIMD_LEVEL:
-        assert difference(ours, theirs).mean() < 0.001
+        assert gap.mean() < 0.001
 
 
 @pytest.mark.parametrize(
