@@ -62,7 +62,7 @@ class PythonStep(Protocol):
     def __call__(self, stage: Stage, output: str) -> Stage: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Op:
     name: str  # of an fl_op_kind in src/ops, which declares the args
     args: tuple[float, ...] = ()
@@ -80,7 +80,7 @@ class Op:
     traits: frozenset[Trait] = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        vars(self)["traits"] = _core.op_traits(self)
+        object.__setattr__(self, "traits", _core.op_traits(self))
 
     def walk(self) -> Iterator[Op]:
         yield self
