@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fastload.fields.objects import BOX_FORMATS
 from fastload.native.op import IDENTITY, Op, maybe
 from fastload.transforms import arguments as read
 from fastload.transforms.arguments import Fill
@@ -36,7 +38,7 @@ class RandomIoUCrop(Transform):
             read.number("trials", self.trials, 1, 10_000),
             *(max(overlap, 0) for overlap in overlaps),
         )
-        return Op("iou_crop", args, draws=True)
+        return Op("iou_crop", args)
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class RandomZoomOut(Transform):
 
     def _describe(self) -> Op:
         sides = read.interval("side_range", self.side_range, low=1)
-        zoom = Op("zoom_out", sides, fill=read.fill_of(self.fill), draws=True, fills=True)
+        zoom = Op("zoom_out", sides, fill=read.fill_of(self.fill))
         return maybe(read.probability(self.p), zoom)
 
 
@@ -60,7 +62,18 @@ class ClampBoundingBoxes(Transform):
     clamping_mode: str | None = "auto"
 
     def _describe(self) -> Op:
-        return IDENTITY if self.clamping_mode is None else Op("tidy_boxes")
+        return IDENTITY if self.clamping_mode is None else Op("clamp_boxes")
+
+
+@dataclass(frozen=True)
+class ConvertBoundingBoxFormat(Transform):
+    """Makes boxes come out as "xyxy", "xywh" or "cxcywh", whatever format they went in."""
+
+    format: str | enum.Enum
+
+    def _describe(self) -> Op:
+        name = str(getattr(self.format, "value", self.format)).lower()
+        return Op("box_format", (1 + read.choice("format", name, BOX_FORMATS),))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 // The geometric steps that several ops, and the plan, build on.
 #pragma once
 
-#include "ops/op.h"
+#include "steps/op.h"
 
 extern const fl_step_kind fl_crop_step, fl_mirror_step, fl_upend_step, fl_transpose_step,
     fl_resize_step;
@@ -9,6 +9,15 @@ extern const fl_step_kind fl_crop_step, fl_mirror_step, fl_upend_step, fl_transp
 typedef struct {
     int left, top, right, bottom;
 } fl_margins;
+
+static inline fl_margins fl_margins_of(const double sides[4]) {
+    return (fl_margins){(int)sides[0], (int)sides[1], (int)sides[2], (int)sides[3]};
+}
+
+static inline bool fl_padding_fills(double border, const double sides[4], bool may_grow) {
+    return border == FL_CONSTANT &&
+           (may_grow || sides[0] > 0 || sides[1] > 0 || sides[2] > 0 || sides[3] > 0);
+}
 
 // Each adds nothing where it would change nothing.
 fl_status fl_add_crop(fl_draft *draft, fl_rect part);

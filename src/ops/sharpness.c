@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "kernels/kernels.h"
-#include "ops/op.h"
-#include "ops/pillow.h"
+#include "steps/op.h"
 
 static fl_rect needs(const fl_step *step, fl_rect wanted) {
     return fl_grown(wanted, 1, 1, step->in);
@@ -25,8 +24,7 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
             to[rect.width - 1] = from[rect.width - 1];
             ptrdiff_t stride = pass->from.row_stride;
             const uint8_t *rows[] = {from + begin - stride, from + begin, from + begin + stride};
-            fl_kernels->sharpen(rows, fl_pillow_blend(step->colour.factor), to + begin,
-                                (size_t)(end - begin));
+            fl_kernels->sharpen(rows, step->colour.factor, to + begin, (size_t)(end - begin));
         }
     }
     return FL_OK;
@@ -35,10 +33,6 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
 static const fl_step_kind sharpness_step = {"a change of sharpness", FL_RECOLOURS, .needs = needs,
                                             .run = run};
 
-// factor
-static fl_status draw_sharpness(const fl_op *op, fl_rng *rng, fl_draft *draft) {
-    (void)rng;
-    return fl_add_step(draft, (fl_step){&sharpness_step, .colour = {.factor = op->args[0]}});
+FL_OP(sharpness, FL_OP_MAPS_LEVELS, factor) {
+    return fl_add_step(draft, (fl_step){&sharpness_step, .colour = {.factor = args->factor}});
 }
-
-const fl_op_kind fl_op_sharpness = {"sharpness", .draw = draw_sharpness};

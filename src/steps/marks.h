@@ -1,14 +1,14 @@
 // Boxes and keypoints. They move as each step is drawn, since a later draw may depend on them.
 #pragma once
 
-#include "ops/step.h"
+#include "steps/step.h"
 
 // Doubles, since Python makes these as rows of one array: a header, then the marks.
 typedef struct {
     double width, height; // of the frame that they are in; 0 while that is unknown
     double is_normalised;
     double is_mirrored; // by an odd number of reflections
-    double unused;
+    double format;      // that boxes are to come out in, which only Python reads; 0 for their own
 } fl_marks_header;
 
 typedef struct {
