@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from fastload.native.fallback import Translator
 
 _GEOMETRY = frozenset(
     """resize resize_shorter random_resize scale_jitter random_shortest_size random_resized_crop
@@ -38,6 +41,7 @@ class Stage(NamedTuple):
     fills: list[float | None]  # each field's own
     models: Sequence[Any] = ()  # each field's, as in Pixels
     is_final: bool = False  # the values skip all later steps
+    may_finish: bool = True  # false beside boxes and the like, which only the core can finish
 
 
 class PythonStep(Protocol):
@@ -60,6 +64,8 @@ class Op:
     why_python: str = field(default="", compare=False)
     # Of an op that was translated from torchvision: the step that runs the original.
     original: Op | None = field(default=None, compare=False)
+    # Of any step that is not fastload's own: makes the op again, for another kind of input.
+    translator: Translator | None = field(default=None, compare=False)
 
     def walk(self) -> Iterator[Op]:
         yield self
@@ -72,10 +78,6 @@ class Op:
         if self.name == "sequence":
             return next(filter(None, (child.views for child in self.children)), None)
         return self if self.name == "views" else None
-
-    def untranslated(self) -> Op:
-        children = tuple(child.untranslated() for child in self.children)
-        return self.original or replace(self, children=children)
 
     @property
     def moves_pixels(self) -> bool:
