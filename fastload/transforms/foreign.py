@@ -9,37 +9,53 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastload.libraries import _pillow, _torch
-from fastload.native.op import PythonStep, Stage
+from fastload.native.fallback import CONVERSIONS, type_after
+from fastload.native.op import Stage
 from fastload.transforms.arguments import fill_of
+from fastload.transforms.attributes import Step, entry_for, name_of, patch_of
 
-# v1's transforms that may run on each photo by itself: beside a mask, and beside another photo.
-_POINTWISE = """
-    ToTensor PILToTensor ToPILImage Normalize ConvertImageDtype Grayscale
-""".split()
-_BESIDE_MASKS = (*_POINTWISE, "ColorJitter")
-_BESIDE_PHOTOS = (*_POINTWISE, "Resize", "CenterCrop", "Pad", "FiveCrop", "TenCrop")
+# These draw nothing, so each photo may have a call of its own.
+_FIXED_VALUES = (*CONVERSIONS, "Normalize", "ConvertImageDtype", "Grayscale")
+_FIXED = (*_FIXED_VALUES, "Resize", "CenterCrop", "Pad", "FiveCrop", "TenCrop")
+_IN_PLACE = (
+    *_FIXED_VALUES,
+    *"""ToDtype LinearTransformation RGB ColorJitter RandomPhotometricDistort
+    RandomChannelPermutation RandomInvert RandomPosterize RandomSolarize RandomAutocontrast
+    RandomEqualize RandomAdjustSharpness GaussianBlur RandomGrayscale GaussianNoise JPEG
+    RandomErasing Identity""".split(),
+)
+
+
+def may_move(step: Step) -> bool:
+    """Whether it is not known to leave each pixel, and each box, as it lies."""
+    if not name_of(step) or patch_of(step):
+        return True
+    if (inner := getattr(step, "transforms", None)) is not None:
+        return any(map(may_move, inner))
+    return name_of(step) not in _IN_PLACE
 
 
 @dataclass(frozen=True)
 class Foreign:
-    transform: Any
-    form: str | None  # that the steps since the last Python step left; None if they changed none
-    rest: Sequence[Any] | None  # all later steps of the root; None if not all could run as Python
+    """If the core might not treat its result as the later steps would, it runs those too."""
+
+    transform: Step
+    rest: Sequence[Step] | None  # all later steps; None if not all could run as Python
 
     def __call__(self, stage: Stage, output: str) -> Stage:
-        refuse_objects(stage, type(self.transform).__name__)
-        form = self.form or stage.form
         fields = zip(stage.values, stage.roles, stage.models, strict=True)
-        values = [_in_form(*field, form) for field in fields]
-        values = _apply(self.transform, values, stage)
-        forms = {_form_of(values[at]) for at, role in enumerate(stage.roles) if role == "photo"}
-        if self.rest is None or (self.rest and None not in forms):
-            if any(isinstance(value, np.ndarray) for value in values):
-                form = "array"
-            return stage._replace(values=values, form=next(filter(None, forms), form))
-        for transform in self.rest:  # the core might not read this value as they would
+        values = _apply(self.transform, [_as_type(*field, stage.form) for field in fields], stage)
+        types = {_type_of(values[at]) for at, role in enumerate(stage.roles) if role == "photo"}
+        expected = type_after(stage.form, name_of(self.transform))
+        is_expected = all(one and (one == "pil") == (expected == "pil") for one in types)
+        if self.rest is None or not stage.may_finish or (self.rest and is_expected):
+            has_array = any(isinstance(value, np.ndarray) for value in values)
+            otherwise = "array" if has_array else expected
+            return stage._replace(values=values, form=next(filter(None, types), otherwise))
+        for transform in self.rest:
             values = _apply(transform, values, stage)
         values = [
             value[0] if role != "photo" and len(value) == 1 else value
@@ -48,43 +64,18 @@ class Foreign:
         return stage._replace(values=values, is_final=True)
 
 
-@dataclass(frozen=True)
-class NotingForm:
-    """One of our own Python steps, which tells those after it whether it returned a tensor."""
-
-    step: PythonStep
-    form: str | None  # as for Foreign; an array leaves it as it is
-
-    def __call__(self, stage: Stage, output: str) -> Stage:
-        stage, form = self.step(stage, output), self.form or stage.form
-        photo = stage.values[stage.roles.index("photo")] if "photo" in stage.roles else None
-        if _pillow.is_image(photo):
-            form = "pil"
-        elif _torch.is_tensor(photo) and form != "image":
-            form = "tensor"
-        return stage._replace(form=form)
-
-
-def refuse_objects(stage: Stage, name: str) -> None:
-    if {"boxes", "keypoints"} & set(stage.roles):
-        raise TypeError(
-            f"{name} runs as Python, which cannot move boxes or keypoints. If it changes only "
-            "colours, call it from fastload's Lambda"
-        )
-
-
-def _in_form(planes: Any, role: str, model: Any, form: str) -> Any:
-    if role == "photo" and form == "pil" and (image := _pillow.from_planes(planes, model)):
+def _as_type(planes: NDArray[Any], role: str, model: Any, image_type: str) -> Any:
+    if role == "photo" and image_type == "pil" and (image := _pillow.from_planes(planes, model)):
         return image
-    if role == "photo" and form == "array":
+    if role == "photo" and image_type == "array":
         return np.ascontiguousarray(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0))
-    tensor, marks = _torch.from_array(planes, ""), _torch.loaded("torchvision.tv_tensors")
+    tensor, tv_tensors = _torch.from_array(planes, ""), _torch.loaded("torchvision.tv_tensors")
     if role != "photo":
-        return marks.Mask(tensor) if marks else tensor
-    return marks.Image(tensor) if marks and form == "image" else tensor
+        return tv_tensors.Mask(tensor) if tv_tensors else tensor
+    return tv_tensors.Image(tensor) if tv_tensors and image_type == "image" else tensor
 
 
-def _form_of(value: Any) -> str | None:
+def _type_of(value: object) -> str | None:
     """None for anything but a plain 8-bit image."""
     if _pillow.is_image(value):
         return "pil" if value.mode in ("RGB", "L") else None
@@ -95,36 +86,35 @@ def _form_of(value: Any) -> str | None:
     return "image" if type(value).__name__ == "Image" else "tensor"
 
 
-def _apply(transform: Any, values: list[Any], stage: Stage) -> list[Any]:
-    v2, kind = _torch.loaded("torchvision.transforms.v2"), type(transform)
+def _apply(transform: Step, values: list[Any], stage: Stage) -> list[Any]:
+    v2, name = _torch.loaded("torchvision.transforms.v2"), type(transform).__name__
     if list(stage.roles) != ["photo"] and v2 and isinstance(transform, v2.Transform):
         return _apply_v2(transform, values, stage)
-    v1_name = kind.__name__ if kind.__module__ == "torchvision.transforms.transforms" else None
-    if set(stage.roles) != {"photo"} and v1_name not in _BESIDE_MASKS:
+    if set(stage.roles) != {"photo"} and may_move(transform):
         raise TypeError(
-            f"{kind.__name__} would get the photo without its mask, so they could fall "
+            f"{name} would get the photo without its mask, so they could fall "
             "out of line. If it changes only colours, wrap it in fastload's Lambda"
         )
-    if stage.roles.count("photo") > 1 and v1_name not in _BESIDE_PHOTOS:
+    if stage.roles.count("photo") > 1 and name_of(transform) not in _FIXED:
         raise TypeError(
-            f"{kind.__name__} would get each photo by itself, so their draws could differ. Use a "
+            f"{name} would get each photo by itself, so their draws could differ. Use a "
             "v2 transform, or if that does no harm, wrap it in fastload's Lambda"
         )
     pairs = zip(values, stage.roles, strict=True)
     return [transform(one) if role == "photo" else one for one, role in pairs]
 
 
-def _apply_v2(transform: Any, values: list[Any], stage: Stage) -> list[Any]:
-    marks, inputs, fields = _torch.loaded("torchvision.tv_tensors"), [], {}
+def _apply_v2(transform: Step, values: list[Any], stage: Stage) -> list[Any]:
+    tv_tensors, inputs, fields = _torch.loaded("torchvision.tv_tensors"), [], {}
     for at, (one, role, fill) in enumerate(zip(values, stage.roles, stage.fills, strict=True)):
         if role != "photo":
             fields[_mask_type(at)] = role, fill
             inputs.append(one.as_subclass(_mask_type(at)))
         else:  # beside a mask or another image, v2 would pass a bare tensor over
-            inputs.append(marks.Image(one) if type(one) is _torch.module().Tensor else one)
+            inputs.append(tv_tensors.Image(one) if type(one) is _torch.module().Tensor else one)
     results = (_with_fills(transform, fields) if fields else transform)(*inputs)
     return [
-        one.as_subclass(marks.Mask) if type(one) in fields else one
+        one.as_subclass(tv_tensors.Mask) if type(one) in fields else one
         for one in (results if len(inputs) > 1 else [results])
     ]
 
@@ -141,6 +131,12 @@ def _with_fills(transform: Any, fields: dict[type, tuple[str, float | None]]) ->
     if isinstance(inner, list | tuple | _torch.module().nn.ModuleList):
         transform = copy.copy(transform)
         vars(transform)["transforms"] = [_with_fills(one, fields) for one in inner]
+    if isinstance(dtypes := getattr(transform, "dtype", None), dict):  # looked up by type too
+        transform = copy.copy(transform)
+        transform.dtype = dtypes | {
+            kind: entry_for(dtypes, "mask") if role == "mask" else None
+            for kind, (role, _) in fields.items()
+        }
     if not isinstance(fills, dict) or getattr(transform, "padding_mode", "constant") != "constant":
         return transform
     if not (getattr(transform, "pad_if_needed", True) or getattr(transform, "padding", None)):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastload.libraries import _torch
 from fastload.native.op import Op, Planes, Stage
-from fastload.transforms.foreign import outside_value, refuse_objects
+from fastload.transforms.foreign import outside_value
 from fastload.transforms.transform import Transform
 from fastload.usercode.current import rng
 
@@ -70,7 +70,6 @@ class Albumentations(Transform):
         )
 
     def _run(self, stage: Stage, output: str) -> Stage:
-        refuse_objects(stage, "Albumentations")
         copies = vars(vars(self)["_copies"])
         if not copies:
             own = copy.deepcopy(self.transform)
