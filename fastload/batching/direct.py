@@ -18,7 +18,8 @@ from fastload.fields.recognising import as_field, check_palettes, with_objects
 from fastload.fields.spec import PHOTO, PLAIN_MODES, FieldSpec
 from fastload.libraries import _pillow
 from fastload.libraries.delivery import Delivery, Output
-from fastload.native.load import Images, Route, check_transform, op_for
+from fastload.native.fallback import op_for
+from fastload.native.load import Images, Route, check_transform
 from fastload.native.op import Op
 from fastload.usercode.current import each_with_key
 

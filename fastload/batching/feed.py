@@ -12,9 +12,10 @@ from fastload.batching.stacking import Ragged
 from fastload.fields.spec import FieldSpec, Shape
 from fastload.libraries.delivery import Delivery
 from fastload.native.buffers import Buffers
+from fastload.native.fallback import op_for
 from fastload.native.index import Index
 from fastload.native.limits import Limits
-from fastload.native.load import Route, check_transform, op_for
+from fastload.native.load import Route, check_transform
 from fastload.native.op import Op
 from fastload.usercode.runner import UserCode
 

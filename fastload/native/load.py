@@ -63,19 +63,6 @@ def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:
         )
 
 
-def op_for(op: Op, specs: Sequence[FieldSpec]) -> Op:
-    """On a PIL image that is not L or RGB, only torchvision is sure to give its own result."""
-    mode = next(filter(None, (spec.own_mode for spec in specs)), None)
-    if mode is None or not any(one.original for one in op.walk()):
-        return op
-    if any(spec.role in ("boxes", "keypoints") for spec in specs):
-        raise ValueError(
-            f"on a PIL image of mode {mode!r}, torchvision's transforms run as Python, which "
-            "cannot move boxes or keypoints: use fl.Image(image, mode='RGB'), or fastload's own"
-        )
-    return op.untranslated()
-
-
 def is_flat(spec: FieldSpec, channels: int) -> bool:
     """Whether a result comes with no axis for its channels."""
     return spec.role in ("mask", "map") and channels == 1
