@@ -71,7 +71,7 @@ def explained(loader, capsys):
         ("Normalize", (MEAN, STD)),
     ],
 )
-def test_a_translated_transform_is_its_twin(photos, tv, name, args):
+def test_a_translated_transform_is_ours_of_that_name(photos, tv, name, args):
     def run(module):
         inner = module.RandomOrder(
             [module.RandomChoice([getattr(module, name)(*args)] * 2, [1, 3])]
@@ -180,7 +180,7 @@ def checks_type(kind):
         ),
         (
             [v1.FiveCrop(9), lambda crops: torch.stack([v1.ToTensor()(crop) for crop in crops])],
-            "no native twin",
+            "no native op",
         ),
         (
             [v1.CenterCrop(9), v1.ToTensor(), lambda image: {"a": image, "b": [image, image]}],
@@ -484,7 +484,7 @@ def test_a_python_step_that_is_drawn_does_not_change_what_later_ones_get():
     "step",
     [
         v2.ColorJitter(brightness=(1.2, 1.2)),
-        v1.ColorJitter(hue=(0.1, 0.1)),
+        v1.ColorJitter(saturation=(0.5, 0.5)),
         v2.RandomApply([v2.RandomInvert(1)], 1),
         v2.RandomSolarize(0.5, 1),
         v2.RandomPosterize(3, 1),
