@@ -47,7 +47,7 @@ class DirectCall:
         self._pipelines = Memo(lambda specs: compiled(op, specs))
         self._recipe = _core.Recipe(op, [PHOTO])
         # Whether a lone photo's type cannot matter, and the core does it all in one go.
-        self._is_simple = not any(one.call or one.original or one.name in ("views", "iou_crop") for one in op.walk())
+        self._is_simple = not any(one.call or one.translator or one.name in ("views", "iou_crop") for one in op.walk())
 
     def __call__(self, image: Any, others: tuple[Any, ...], output: Output) -> Any:
         delivery = _DELIVERIES[output]

@@ -55,7 +55,7 @@ class Marker:
         self._alters_greys = self._moves or bool(op and op.recolours)
         # Such a transform only resizes or crops, just as it would in torchvision.
         self._spares_bilevel = bool(op and not (op.is_random or op.recolours) and _is_torchvisions(op))
-        self._removes_boxes = bool(op and any(one.name == "tidy_boxes" and one.args for one in op.walk()))
+        self._removes_boxes = bool(op and any(one.name == "tidy_boxes" for one in op.walk()))
         self._misfits: collections.Counter[tuple[Path, tuple[int, ...]]] = collections.Counter()
         self._walk = flattener(True, takes_pil or op is not None, op is not None, self._removes_boxes, limits.nesting)
 

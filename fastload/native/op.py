@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from fastload import _core
+
+if TYPE_CHECKING:
+    from fastload.native.fallback import Translator
 
 # What an op declares of itself in src/ops, given its arguments.
 Trait: TypeAlias = Literal[
@@ -56,6 +59,7 @@ class Stage(NamedTuple):
     fills: list[float | None]  # each field's own
     models: Sequence[Any] = ()  # each field's, as in Pixels
     is_final: bool = False  # the values skip all later steps
+    may_finish: bool = True  # false beside boxes and the like, which only the core can finish
 
 
 class PythonStep(Protocol):
@@ -76,6 +80,8 @@ class Op:
     why_python: str = field(default="", compare=False)
     # Of an op that was translated from torchvision: the step that runs the original.
     original: Op | None = field(default=None, compare=False)
+    # Of any step that is not fastload's own: makes the op again, for another kind of input.
+    translator: Translator | None = field(default=None, compare=False)
     # Its own, without those of its children.
     traits: frozenset[Trait] = field(init=False, compare=False, repr=False)
 
@@ -93,10 +99,6 @@ class Op:
         if self.name == "sequence":
             return next(filter(None, (child.views for child in self.children)), None)
         return self if self.name == "views" else None
-
-    def untranslated(self) -> Op:
-        children = tuple(child.untranslated() for child in self.children)
-        return self.original or replace(self, children=children)
 
     @property
     def fills(self) -> bool:

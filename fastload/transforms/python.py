@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastload.libraries import _torch
 from fastload.native.op import Op, Planes, Stage
-from fastload.transforms.foreign import outside_value, refuse_objects
+from fastload.transforms.foreign import outside_value
 from fastload.transforms.transform import Transform
 from fastload.usercode.current import rng
 
@@ -35,7 +35,7 @@ class Lambda(Transform):
     def _describe(self) -> Op:
         if not callable(self.lambd):
             raise TypeError(f"expected a function, not {self.lambd!r}")
-        return Op("python", draws=True, call=self._run, why_python="it is your function")
+        return Op("python", call=self._run, why_python="it is your function")
 
     def _run(self, stage: Stage, output: str) -> Stage:
         def run(planes: NDArray[Any]) -> Any:
@@ -66,11 +66,10 @@ class Albumentations(Transform):
         vars(self)["_copies"] = _Copies()
         why = "Albumentations is Python"
         return Op(
-            "python", draws=True, call=self._run, may_move=_moves(self.transform), why_python=why
+            "python", call=self._run, may_move=_moves(self.transform), why_python=why
         )
 
     def _run(self, stage: Stage, output: str) -> Stage:
-        refuse_objects(stage, "Albumentations")
         copies = vars(vars(self)["_copies"])
         if not copies:
             own = copy.deepcopy(self.transform)
