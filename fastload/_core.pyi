@@ -1,14 +1,17 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
+from fastload.batching.schema import Schema
 from fastload.fields.items import Item
 from fastload.fields.spec import FieldSpec, Shape
 from fastload.native.limits import Limits
 from fastload.native.op import Op, PythonStep, Trait
 from fastload.native.survey import Survey
+from fastload.usercode.runner import Function, Keys, Outcomes
 
 _Array: TypeAlias = NDArray[Any]
 
@@ -60,14 +63,12 @@ class Mix(Task):
 
 class Batch(Task):
     def __init__(
-        self, recipes: list[Recipe], items: list[Item], keys: NDArray[np.uint64]
+        self, recipes: list[Recipe | None], items: list[Item], keys: NDArray[np.uint64]
     ) -> None: ...
     def write_into(self, rows: range, field: int, shape: Shape, memory: NDArray[np.uint8]) -> None:
         """Before loading, says where results of this shape go. After it, moves them there."""
     def failures(self) -> list[tuple[int, list[int], Exception]]:
         """Each sample that failed, the fields at fault, and why."""
-    def reuse(self, earlier: Batch, rows: list[tuple[int, int]]) -> None:
-        """After `write_into`: these rows will copy those rows' results, where they are finished."""
     def survey(self, sample: int, field: int) -> Survey: ...
     def paused(self) -> list[tuple[int, PythonStep]]:
         """The samples that wait for a Python step."""
@@ -95,6 +96,51 @@ class Pool:
     def cancel(self, batches: list[Task]) -> None: ...
     def stop(self) -> None: ...
 
+class Flat:
+    """A sample's leaves and their schema. Marking adds the sources and specs of its fields."""
+
+    schema: Schema
+    leaves: list[Any]
+    original: Any  # None once the leaves are copies
+    op: Op | None  # of a dataset that has a transform of its own
+    sources: tuple[Any, ...]
+    specs: tuple[FieldSpec, ...]
+
+class Walker:
+    def __init__(
+        self,
+        kinds: dict[type, int],
+        schemas: dict[tuple[Any, ...], Schema],
+        entries_of: Callable[[Any], dict[Any, Any] | None],
+        beside_boxes: Callable[[Any], Any] | None,
+        levels: int,
+    ) -> None: ...
+    def __call__(self, sample: Any) -> Flat: ...
+
+def columns_of(samples: list[Flat]) -> list[list[Any]] | None:
+    """Their leaves by position, or None if they have not one schema."""
+
+def first_with_fields(samples: list[Flat]) -> Flat | None: ...
+
+class Call:
+    key: int
+    rng: np.random.Generator | None
+
+def call_each(
+    function: Function,
+    then: Function | None,
+    items: Sequence[Any],
+    keys: Keys,
+    current: object,
+    seeds: bool,
+    stops: bool,
+) -> Outcomes: ...
+def torch_seed(key: int) -> int: ...
+
+class HandOver:
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Any: ...
+
 def op_traits(op: Op) -> frozenset[Trait]:
     """Raises ValueError for an unknown name, or a wrong count of arguments or children."""
 
@@ -103,7 +149,6 @@ def hash_bytes(data: bytes) -> int: ...
 def most_reach(side: int) -> float: ...
 def sample_keys(key: int, first: int, step: int, count: int) -> NDArray[np.uint64]: ...
 def types_of(values: Sequence[Any]) -> tuple[type] | frozenset[type]: ...
-def pluck(rows: Sequence[Any], key: Any) -> list[Any]: ...
 def fill_with_floats(rows: Sequence[list[Any]], out: NDArray[np.float64]) -> bool:
     """False if a row has another length, or anything but floats."""
 
@@ -115,7 +160,6 @@ def seek_from(least_bytes: int) -> int:
     """For tests: sets the size from which JPEGs are spliced, and returns the old one."""
 
 def library_versions() -> dict[str, str]: ...
-def first_too_deep(samples: list[Any], levels: int) -> int | None: ...
 def read_folders(paths: list[str]) -> list[list[str]]:
     """The files, the folders and the folders that may be links: for each path, names joined by "/".
 

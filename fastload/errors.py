@@ -62,7 +62,7 @@ def named(error: Exception, index: object, *paths: str | None) -> Exception:
     return error
 
 
-def raising(error: Exception) -> Generator[Any, None, None]:
+def raising(error: Exception) -> Generator[Any, None, Any]:
     """Puts an error off until its turn comes."""
     try:
         raise error

@@ -12,7 +12,7 @@ from fastload.loader.loader import Loader
 class Prepared:
     """A loader that tells Accelerate where an epoch ends, and how much of that step is padding."""
 
-    def __init__(self, accelerator: Any, loader: Loader, seed: int) -> None:
+    def __init__(self, accelerator: Any, loader: Loader[Any], seed: int) -> None:
         if accelerator.split_batches:
             raise ValueError("split_batches=True is not supported: give each rank's batch_size")
         self.loader, self._gradient_state = loader, accelerator.gradient_state
@@ -53,19 +53,19 @@ class Prepared:
 
     def _samples_in_last_step(self) -> int:
         order = self.loader._order
-        dealer = order.dealer()
+        share = order.share()
         if (sampler := order.sharding_sampler) is not None and self.loader.batch_size:
             is_padded = not (order.drop_last or getattr(sampler, "drop_last", False))
             samples = len(getattr(sampler, "dataset", order.dataset))
-            return int(samples % (dealer.size * sampler.num_replicas)) if is_padded else -1
-        if self.loader.batch_size and order.shard and dealer.tail == "pad":
+            return int(samples % (share.size * sampler.num_replicas)) if is_padded else -1
+        if self.loader.batch_size and order.shard and share.tail == "pad":
             with contextlib.suppress(TypeError):  # a stream has no length
-                rest: int = order.item_count() % dealer.per_step
-                return rest if dealer.run_of(rest) else -1
+                rest: int = order.item_count() % share.per_step
+                return rest if share.run_of(rest) else -1
         return -1
 
 
-def prepare(accelerator: Any, loader: Loader) -> Prepared:
+def prepare(accelerator: Any, loader: Loader[Any]) -> Prepared:
     """As `accelerator.prepare` for a DataLoader: shards it, and puts its batches on the device.
 
     Unless it was given a seed, it takes the first rank's. `save_state` and `load_state` include

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -70,11 +71,13 @@ class TrainerMixin:
 
     def train(self, *args: Any, **options: Any) -> Any:
         """Before `get_resumed_dataloader`, Trainer resumed by making a `DataLoader` of its own."""
-        from unittest import mock
-
+        module: Any = importlib.import_module("transformers.trainer")
         trainer: Any = super()
-        with mock.patch("transformers.trainer.skip_first_batches", self.get_resumed_dataloader):
+        before, module.skip_first_batches = module.skip_first_batches, self.get_resumed_dataloader
+        try:
             return trainer.train(*args, **options)
+        finally:
+            module.skip_first_batches = before
 
     def get_resumed_dataloader(self, dataloader: Prepared, num_batches: int) -> Prepared:
         dataloader.batches_to_skip = num_batches

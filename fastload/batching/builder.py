@@ -85,13 +85,13 @@ class BatchBuilder:
         pipelines = {id(one): one.specs for one in rows.load.pipelines if one}
         if self._collates:
             fields = range(min(map(len, pipelines.values())))
-            stacking = [at for at in fields if all(specs[at].stacks for specs in pipelines.values())]
+            stacking = [
+                at for at in fields if all(specs[at].stacks for specs in pipelines.values())
+            ]
             rows.reserved = rows.placement.reserve(rows.load, stacking)
 
     def _load(self, rows: Rows) -> Work[None]:
-        if rows.load:
-            yield from rows.load.run(self._resources.runner.each)
-            rows.failures |= rows.load.failures
+        yield from rows.run(self._resources.runner.each)
         if not self._recovery:
             rows.raise_first_error()
 
@@ -116,7 +116,9 @@ class BatchBuilder:
             return (*fields, *fetcher.others(rows))
         columns = columns or self._columns(rows)
         for at in columns.pending:
-            columns.values[at] = self._with_results(rows, columns.values[at], columns.nodes[at].path)
+            columns.values[at] = self._with_results(
+                rows, columns.values[at], columns.nodes[at].path
+            )
         return columns.root.unflatten(columns.values, True)
 
     def _with_results(self, rows: Rows, column: list[Any], path: Path) -> Any:
@@ -141,7 +143,9 @@ class BatchBuilder:
                 origins = map(rows.origin, range(len(rows.indices)))
                 results = [load.slot_result(at * load.views + view, field) for load, at in origins]
                 spec = pipeline.specs[field]
-                context = self._context(lambda row: rows.name(row, field), 0 if spec.role == "photo" else spec.fill)
+                context = self._context(
+                    lambda row: rows.name(row, field), 0 if spec.role == "photo" else spec.fill
+                )
                 stacked = collate_results(results, path, context)
             views.append(stacked)
         return pipeline.by_view(views)
@@ -149,11 +153,15 @@ class BatchBuilder:
     def _pass_on(self, rows: Rows, request: Request) -> Any:
         """For a `collate_fn`, or for a loader with no batch size."""
         samples = [
-            one.original if one.original is not None and not one.specs
+            one.original
+            if one.original is not None and not one.specs
             else _filled(rows, row, Part(one.schema.root, one.leaves), False)
             for row, one in enumerate(rows.samples)
         ]
-        delivery, batch = self._settings.delivery, samples if self._settings.is_batched else samples[0]
+        delivery, batch = (
+            self._settings.delivery,
+            samples if self._settings.is_batched else samples[0],
+        )
         batch = samples[0].batch if type(samples[0]) is Whole else batch
         if self._collate_fn:
             key = _core.branch_key(int(request.keys[0]), _COLLATE)
@@ -174,7 +182,9 @@ def _filled(rows: Rows, row: int, value: Any, as_planes: bool = True) -> Any:
     """A leaf or a Part, with results in the place of its slots."""
     if type(value) is Part:
         node, leaves = value.node, value.leaves.copy()
-        leaves[node.at : node.end] = [_filled(rows, row, one, as_planes) for one in leaves[node.at : node.end]]
+        leaves[node.at : node.end] = [
+            _filled(rows, row, one, as_planes) for one in leaves[node.at : node.end]
+        ]
         return node.unflatten(leaves)
     if type(value) is not Slot:
         return value

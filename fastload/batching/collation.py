@@ -8,10 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastload import _core
-from fastload.batching.flattening import Memo, copied, flatten, is_known_nest, map_leaves, stays_whole
+from fastload.batching.flattening import (
+    Memo,
+    copied,
+    flatten,
+    is_known_nest,
+    map_leaves,
+    stays_whole,
+)
 from fastload.batching.marking import Slot
 from fastload.batching.schema import Node, Path
-from fastload.batching.stacking import Context, stack_arrays, stack_number_lists, stack_numbers, stack_tensors
+from fastload.batching.stacking import (
+    Context,
+    stack_arrays,
+    stack_number_lists,
+    stack_numbers,
+    stack_tensors,
+)
 from fastload.fields import nest
 from fastload.libraries import _pillow, _torch
 
@@ -46,7 +59,9 @@ class Columns:
     def stack(self, stacks: Memo) -> None:
         """Every column but those with a field's result in them, which are left in `pending`."""
         for at, node in enumerate(self.nodes):
-            if (stack := stacks[_core.types_of(self.values[at])] if node.keys is None else _model) is None:
+            if (
+                stack := stacks[_core.types_of(self.values[at])] if node.keys is None else _model
+            ) is None:
                 self.pending.append(at)
             else:
                 self.values[at] = stack(self.values[at], node, self._context)
@@ -70,17 +85,23 @@ class Columns:
         else:
             columns = zip(*(node.children for node in nodes), strict=True)
         pairs = zip(first.keys or (), columns, strict=True)
-        return first._replace(children=tuple(self._merge(list(one), (*path, key)) for key, one in pairs))
+        return first._replace(
+            children=tuple(self._merge(list(one), (*path, key)) for key, one in pairs)
+        )
 
     def _have_like_keys(self, rows: list[tuple[Node, list[Any]]], path: Path) -> bool:
         """False for values that stay with their samples, and an error for those that cannot."""
         types, context = [node.type for node, _ in rows], self._context
-        if type(None) in types or any(stays_whole(node.type) for node, _ in rows if node.keys is not None):
+        if type(None) in types or any(
+            stays_whole(node.type) for node, _ in rows if node.keys is not None
+        ):
             return False
         families = [_family(kind) for kind in types]
         if len(set(families)) > 1:
             raise context.difference(path, families, lambda row: f"is a {types[row].__name__}")
-        keys = [range(len(leaves[node.at])) if node.keys is None else node.keys for node, leaves in rows]
+        keys = [
+            range(len(leaves[node.at])) if node.keys is None else node.keys for node, leaves in rows
+        ]
         if families[0] == "names":
             for row, own in enumerate(keys):
                 if odd := set(own) ^ set(keys[0]):
@@ -91,7 +112,9 @@ class Columns:
         is_ragged = len(set(map(len, keys))) > 1
         if is_ragged and (not path or context.ragged == "raise"):
             advice = "; ragged='list' keeps such lists with their samples" if path else ""
-            raise context.difference(path, list(map(len, keys)), lambda row: f"has {len(keys[row])} items", advice)
+            raise context.difference(
+                path, list(map(len, keys)), lambda row: f"has {len(keys[row])} items", advice
+            )
         return not is_ragged and all(node.keys is not None for node, _ in rows)
 
 
@@ -110,12 +133,23 @@ def stack_for(types: Sequence[type]) -> Stack | None:
     if all(functions) and (function := functions[0]):
         return lambda column, node, context: function(column)
     tensor = getattr(_torch.loaded("torch"), "Tensor", ())
-    numbers, arrays = (int, float, complex, np.number, np.bool_), (np.ndarray, tensor, _pillow.IMAGE)
+    numbers, arrays = (
+        (int, float, complex, np.number, np.bool_),
+        (np.ndarray, tensor, _pillow.IMAGE),
+    )
     choices: list[tuple[Any, Stack]] = [
         (tensor, lambda column, node, context: stack_tensors(column, node.path, context)),
         (numbers, lambda column, node, context: stack_numbers(column, context)),
-        ((str, bytes), lambda column, node, context: tuple(column) if node.is_in_sequence else column),
-        ((numbers, arrays), lambda column, node, context: stack_arrays(list(map(_planes, column)), node.path, context)),
+        (
+            (str, bytes),
+            lambda column, node, context: tuple(column) if node.is_in_sequence else column,
+        ),
+        (
+            (numbers, arrays),
+            lambda column, node, context: stack_arrays(
+                list(map(_planes, column)), node.path, context
+            ),
+        ),
         (list, _stack_lists),
     ]
     for bases, stack in choices:
@@ -135,7 +169,9 @@ def _as_list(column: list[Any], node: Node, context: Context) -> list[Any]:
 
 
 def _refuse(column: list[Any], node: Node, context: Context) -> Any:
-    raise context.difference(node.path, list(map(type, column)), lambda row: f"is a {type(column[row]).__name__}")
+    raise context.difference(
+        node.path, list(map(type, column)), lambda row: f"is a {type(column[row]).__name__}"
+    )
 
 
 def _stack_lists(column: list[Any], node: Node, context: Context) -> Any:

@@ -47,12 +47,16 @@ class DirectCall:
         self._pipelines = Memo(lambda specs: compiled(op, specs))
         self._recipe = _core.Recipe(op, [PHOTO])
         # Whether a lone photo's type cannot matter, and the core does it all in one go.
-        self._is_simple = not any(one.call or one.translator or one.name in ("views", "iou_crop") for one in op.walk())
+        self._is_simple = not any(
+            one.call or one.translator or one.name in ("views", "iou_crop") for one in op.walk()
+        )
 
     def __call__(self, image: Any, others: tuple[Any, ...], output: Output) -> Any:
         delivery = _DELIVERIES[output]
         key = delivery.draw_seed() if self._is_random else 0
-        is_plain = _ARE_PHOTOS[type(image)] or (_pillow.is_image(image) and image.mode in PLAIN_MODES)
+        is_plain = _ARE_PHOTOS[type(image)] or (
+            _pillow.is_image(image) and image.mode in PLAIN_MODES
+        )
         if others or not (is_plain and self._is_simple):
             return self._on_sample((image, *others), key, delivery)
         try:  # the common case, kept short since a small image takes only microseconds
@@ -62,10 +66,14 @@ class DirectCall:
         return delivery.wrap(*result)
 
     def _on_sample(self, values: tuple[Any, ...], key: int, delivery: Delivery) -> Any:
-        flat = self._marker.flatten(tuple([Field(one, PHOTO) if _ARE_PHOTOS[type(one)] else one for one in values]))
+        flat = self._marker.flatten(
+            tuple([Field(one, PHOTO) if _ARE_PHOTOS[type(one)] else one for one in values])
+        )
         if not flat.specs:
             raise TypeError(f"there is no image to transform in {values!r:.80}")
-        load = Load([self._pipelines[flat.specs]], list(flat.sources), np.array([key], np.uint64), delivery)
+        load = Load(
+            [self._pipelines[flat.specs]], list(flat.sources), np.array([key], np.uint64), delivery
+        )
         run_here(load.run())
         if load.failures:
             error, paths, _ = load.failures.pop(0)

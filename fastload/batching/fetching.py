@@ -33,7 +33,9 @@ class Whole(NamedTuple):
 class DatasetFetcher:
     """`stops` says that one failure ends a batch, so that the other samples need not be fetched."""
 
-    def __init__(self, dataset: Any, op: Op | None, resources: Resources, collates: bool, stops: bool) -> None:
+    def __init__(
+        self, dataset: Any, op: Op | None, resources: Resources, collates: bool, stops: bool
+    ) -> None:
         self._dataset, self._op, self._resources, self._stops = dataset, op, resources, stops
         is_stored = type(dataset) in (list, tuple, range)  # so no Python of the user's runs
         self._each = unseeded if is_stored else resources.runner.each
@@ -64,8 +66,11 @@ class DatasetFetcher:
             samples = [None if row in errors else one for row, one in enumerate(samples)]
         elif self._get_batch:
             samples, errors = self._fetch_batch(request)
+            indices = indices[: len(samples)]
         else:
-            samples, errors = self._each(self._dataset.__getitem__, indices, keys, self.flatten, self._stops)
+            samples, errors = self._each(
+                self._dataset.__getitem__, indices, keys, self.flatten, self._stops
+            )
         rows = Rows(indices, samples, {row: Failure(error) for row, error in errors.items()})
         errors.clear()
         if not (rows.failures and self._stops):
@@ -83,7 +88,6 @@ class DatasetFetcher:
         samples = list(samples) if isinstance(samples, list | tuple) and self._collates else samples
         if not isinstance(samples, list) or not samples or len(samples) > len(indices):
             samples = [Whole(samples)]
-        del indices[len(samples) :]
         return unseeded(self.flatten, samples, keys, None, self._stops)
 
     def _start_load(self, rows: Rows, keys: NDArray[np.uint64]) -> None:
@@ -113,7 +117,11 @@ class TableFetcher:
 
     def __init__(self, table: Table, op: Op | None, resources: Resources) -> None:
         self.table, self._delivery = table, resources.settings.delivery
-        first = [column[0] if isinstance(column, tuple) or hasattr(column, "shape") else None for column in table.columns if len(column)]
+        first = [
+            column[0] if isinstance(column, tuple) or hasattr(column, "shape") else None
+            for column in table.columns
+            if len(column)
+        ]
         specs = tuple(map(spec_for, first, table.fields)) or table.fields
         self._pipeline, self._placement = resources.compile(op or IDENTITY, specs, table.root)
         label = table.labels[0] if table.labels is not None and len(table.labels) else None
@@ -129,9 +137,13 @@ class TableFetcher:
             sources, failures = [column[index] for index in indices for column in columns], {}
             pipelines: list[Pipeline | None] = [self._pipeline] * len(indices)
         except IndexError:
-            raise IndexError(f"the sampler gave one of {indices!r:.80} for {len(columns[0])} samples") from None
+            raise IndexError(
+                f"the sampler gave one of {indices!r:.80} for {len(columns[0])} samples"
+            ) from None
         except OSError:  # from a column that reads its rows only now
-            cells, errors = unseeded(lambda index: [one[index] for one in columns], indices, request.keys)
+            cells, errors = unseeded(
+                lambda index: [one[index] for one in columns], indices, request.keys
+            )
             sources = list(itertools.chain.from_iterable(filter(None, cells)))
             failures = {row: Failure(error) for row, error in errors.items()}
             pipelines = [self._pipeline if one else None for one in cells]

@@ -36,7 +36,9 @@ class Memo(dict[Any, Any]):
 
 
 def is_known_nest(kind: type) -> bool:
-    return nest.has_names(kind) or (issubclass(kind, Sequence) and not issubclass(kind, bytearray | memoryview))
+    return nest.has_names(kind) or (
+        issubclass(kind, Sequence) and not issubclass(kind, bytearray | memoryview)
+    )
 
 
 def stays_whole(kind: type) -> bool:
@@ -72,7 +74,9 @@ def flattener(
 
     def entries_of(value: Any) -> dict[Any, Any] | None:
         if _torch.is_tensor(value):  # its frames are photos, which get the same draws
-            image = _torch.loaded("torchvision.tv_tensors").Image if value.ndim == 4 else type(value)
+            image = (
+                _torch.loaded("torchvision.tv_tensors").Image if value.ndim == 4 else type(value)
+            )
             return {at: frame.as_subclass(image) for at, frame in enumerate(value)}
         return nest.entries_of(value) if is_known_nest(type(value)) or holds_fields(value) else None
 

@@ -49,15 +49,25 @@ class Translated(Field):
 class Marker:
     """Flattens the samples of one pass. `takes_pil` is for a loader that has no transform."""
 
-    def __init__(self, op: Op | None, takes_pil: bool = True, limits: Limits = DEFAULT_LIMITS, copies: bool = True) -> None:
+    def __init__(
+        self,
+        op: Op | None,
+        takes_pil: bool = True,
+        limits: Limits = DEFAULT_LIMITS,
+        copies: bool = True,
+    ) -> None:
         self._has_transform, self._copies = op is not None, copies
         self._moves = bool(op and op.moves_pixels)
         self._alters_greys = self._moves or bool(op and op.recolours)
         # Such a transform only resizes or crops, just as it would in torchvision.
-        self._spares_bilevel = bool(op and not (op.is_random or op.recolours) and _is_torchvisions(op))
+        self._spares_bilevel = bool(
+            op and not (op.is_random or op.recolours) and _is_torchvisions(op)
+        )
         self._removes_boxes = bool(op and any(one.name == "tidy_boxes" for one in op.walk()))
         self._misfits: collections.Counter[tuple[Path, tuple[int, ...]]] = collections.Counter()
-        self._walk = flattener(True, takes_pil or op is not None, op is not None, self._removes_boxes, limits.nesting)
+        self._walk = flattener(
+            True, takes_pil or op is not None, op is not None, self._removes_boxes, limits.nesting
+        )
 
     def flatten(self, sample: Any) -> _core.Flat:
         """Its fields go to `sources` and `specs`, and a Slot takes the place of each."""
@@ -70,7 +80,10 @@ class Marker:
             self._settle(schema, leaves, fields)
         sources, specs = [], []
         for number, (at, field) in enumerate(fields.items()):
-            spec, is_safe = spec_for(field.source, field.spec), field.is_snapshot or not self._copies
+            spec, is_safe = (
+                spec_for(field.source, field.spec),
+                field.is_snapshot or not self._copies,
+            )
             sources.append(field.source if is_safe else snapshot(field.source, spec))
             specs.append(spec)
             leaves[at] = Slot(number)
@@ -90,19 +103,32 @@ class Marker:
         if len(photos) > 1:
             self._check_bare_images(schema, photos)
         if self._moves:
-            self._check_unmarked(schema, [one for one in unmarked if one.at not in fields], leaves, photos)
+            self._check_unmarked(
+                schema, [one for one in unmarked if one.at not in fields], leaves, photos
+            )
 
     def _check_bare_images(self, schema: Schema, photos: Fields) -> None:
-        bare = {at: one.source for at, one in photos.items() if type(one) is Field and _pillow.is_image(one.source)}
+        bare = {
+            at: one.source
+            for at, one in photos.items()
+            if type(one) is Field and _pillow.is_image(one.source)
+        }
         greys = {at: image for at, image in bare.items() if len(image.getbands()) == 1}
         for at, image in greys.items():
             if image.mode == "P":
-                raise _refusal(schema.nodes[at], "is a PIL image with a palette beside another photo")
+                raise _refusal(
+                    schema.nodes[at], "is a PIL image with a palette beside another photo"
+                )
             is_spared = self._spares_bilevel and np.isin(np.asarray(image), (0, 255)).all()
             if self._alters_greys and len(greys) < len(photos) and not is_spared:
-                raise _refusal(schema.nodes[at], "is a grey PIL image beside another photo, and may hold labels")
+                raise _refusal(
+                    schema.nodes[at],
+                    "is a grey PIL image beside another photo, and may hold labels",
+                )
 
-    def _check_unmarked(self, schema: Schema, unmarked: list[Node], leaves: list[Any], photos: Fields) -> None:
+    def _check_unmarked(
+        self, schema: Schema, unmarked: list[Node], leaves: list[Any], photos: Fields
+    ) -> None:
         left_behind = "but is not marked, so the transform would move the photo without it"
         for node in schema.coordinates:
             if node.keys is not None or (_shape_of(leaves[node.at]) and node in unmarked):
@@ -156,11 +182,15 @@ def _tie_to_boxes(schema: Schema, unmarked: list[Node], leaves: list[Any], field
         if node.path[-1] == "labels" and is_plain_list(leaves[node.at]):
             fields[node.at] = PerObject(leaves[node.at])
     for at, field in fields.items() if boxes else ():
-        is_per_object = isinstance(field, PerObject | Instances) or (isinstance(field, Keypoints) and field.array.ndim == 3)
+        is_per_object = isinstance(field, PerObject | Instances) or (
+            isinstance(field, Keypoints) and field.array.ndim == 3
+        )
         if not is_per_object or isinstance(field, Constant) or getattr(field, "owner", None):
             continue
         *holder, key = schema.nodes[at].path
-        owner, *others = [one for path, one in boxes.items() if [*path[:-1]] == holder] or boxes.values()
+        owner, *others = [
+            one for path, one in boxes.items() if [*path[:-1]] == holder
+        ] or boxes.values()
         tied: Any = copy.copy(field)
         if others:
             raise UnmarkedError(

@@ -19,7 +19,9 @@ Place: TypeAlias = tuple[int, int]  # a field and a view
 
 
 def _foresee(pipeline: Pipeline, view: int) -> dict[Place, Shape]:
-    channels = [_CHANNELS.get(spec.mode, 3) if spec.role == "photo" else 1 for spec in pipeline.specs]
+    channels = [
+        _CHANNELS.get(spec.mode, 3) if spec.role == "photo" else 1 for spec in pipeline.specs
+    ]
     try:
         a, b = (
             pipeline.recipe.foresee([(count, *size, "uint8") for count in channels], key, view)
@@ -58,7 +60,12 @@ class Placement:
     def collect(self, rows: Rows, place: Place, reserved: Reserved | None) -> Any:
         """The loaded field as one array, or None if its samples do not stack."""
         (field, view), count = place, len(rows.indices)
-        if reserved and rows.load and not rows.origins and rows.load.native.is_in_place(rows.load.slots(view), field):
+        if (
+            reserved
+            and rows.load
+            and not rows.origins
+            and rows.load.native.is_in_place(rows.load.slots(view), field)
+        ):
             return reserved.value
         slots = [(load, at * load.views + view) for load, at in map(rows.origin, range(count))]
         self._likely.pop(place, None)

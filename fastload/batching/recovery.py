@@ -35,7 +35,10 @@ class ErrorLog:
 
     def note(self, error: Exception) -> None:
         """Raises it, if it says nothing about its sample."""
-        if isinstance(error, MemoryError | UnmarkedError) or getattr(error, "errno", None) in _NOT_THE_SAMPLE:
+        if (
+            isinstance(error, MemoryError | UnmarkedError)
+            or getattr(error, "errno", None) in _NOT_THE_SAMPLE
+        ):
             raise error
         cause: BaseException | None = error
         while cause is not None:  # a traceback would keep its batch alive
@@ -54,7 +57,9 @@ class Recovery:
         self._tried = self._failed = 0
         self._lock = threading.Lock()
 
-    def recover(self, rows: Rows, request: Request, load: Callable[[Request], Work[Rows]]) -> Work[Rows]:
+    def recover(
+        self, rows: Rows, request: Request, load: Callable[[Request], Work[Rows]]
+    ) -> Work[Rows]:
         """The rows without those that failed. Only stand-ins are loaded, by `load`."""
         with self._lock:
             self._tried += len(rows.indices)
@@ -97,10 +102,15 @@ class Recovery:
         if self.count is not None:
             picks = [(key % self.count, None) for key in keys]
         else:
-            others = [*request.first_items, *zip(request.indices, request.samples or request.indices, strict=True)]
+            others = [
+                *request.first_items,
+                *zip(request.indices, request.samples or request.indices, strict=True),
+            ]
             picks = [others[key % len(others)] for key in keys]
         indices, samples = map(list, zip(*picks, strict=True))
-        return request._replace(indices=indices, keys=np.array(keys, np.uint64), samples=request.samples and samples)
+        return request._replace(
+            indices=indices, keys=np.array(keys, np.uint64), samples=request.samples and samples
+        )
 
 
 def _too_many(which: str, errors: dict[int, Exception]) -> TooManyErrors:

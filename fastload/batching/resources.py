@@ -38,7 +38,9 @@ class Resources:
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
         self._placements: dict[tuple[Op, tuple[FieldSpec, ...]], Placement] = {}
 
-    def compile(self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None) -> tuple[Pipeline, Placement]:
+    def compile(
+        self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None
+    ) -> tuple[Pipeline, Placement]:
         """Equal ops share their cached images, and what is known of their shapes."""
         settings, key = self.settings, (op, specs)
         pipeline = compiled(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastload import _core
 from fastload.errors import name_sample, named
 from fastload.fields.spec import FieldSpec
-from fastload.native.load import Failure, Load
+from fastload.native.load import Each, Failure, Load, Work
 
 
 class Table(NamedTuple):
@@ -43,9 +43,17 @@ class Rows:
         load, at = self.origin(row)
         return name_sample(self.indices[row], None if field is None else load.path(at, field))
 
+    def run(self, each: Each) -> Work[None]:
+        if self.load:
+            yield from self.load.run(each)
+            self.failures |= self.load.failures
+
     def take_errors(self) -> dict[int, Exception]:
         """By row, in order. Kept here, their tracebacks would hold the batch in a cycle."""
-        errors = {row: named(one.error, self.indices[row], *one.paths) for row, one in sorted(self.failures.items())}
+        errors = {
+            row: named(one.error, self.indices[row], *one.paths)
+            for row, one in sorted(self.failures.items())
+        }
         self.failures.clear()
         if self.load:
             self.load.failures.clear()

@@ -53,7 +53,10 @@ class Node(NamedTuple):
     def unflatten(self, leaves: Sequence[Any], is_batch: bool = False) -> Any:
         if self.keys is None:
             return leaves[self.at]
-        values = [leaves[one.at] if one.keys is None else one.unflatten(leaves, is_batch) for one in self.children]
+        values = [
+            leaves[one.at] if one.keys is None else one.unflatten(leaves, is_batch)
+            for one in self.children
+        ]
         if self.type is list or self.type is tuple:
             return values if is_batch else self.type(values)  # as default_collate has it
         entries = dict(zip(self.keys, values, strict=True))
@@ -66,7 +69,10 @@ class Node(NamedTuple):
 
 def _stacked_frames(frames: list[Any], axis: int) -> Any:
     if isinstance(frames[0], list | dict):  # views
-        views = {key: _stacked_frames([one[key] for one in frames], axis) for key in nest.entries_of(frames[0])}
+        views = {
+            key: _stacked_frames([one[key] for one in frames], axis)
+            for key in nest.entries_of(frames[0])
+        }
         return nest.like(frames[0], views)
     return (_torch.module() if _torch.is_tensor(frames[0]) else np).stack(frames, axis)
 
@@ -78,27 +84,39 @@ class Schema:
     tokens. None comes before a value inside fl.Keep.
     """
 
-    def __init__(self, tokens: Sequence[Any], kinds: Mapping[type, int], stays_whole: Callable[[type], bool]) -> None:
+    def __init__(
+        self, tokens: Sequence[Any], kinds: Mapping[type, int], stays_whole: Callable[[type], bool]
+    ) -> None:
         self.nodes: list[Node] = []  # one for each leaf, models too
         self.root = self._parse(iter(tokens), (), False, False)
-        self.is_plain = not any(stays_whole(node.type) for node in self.root.walk() if node.keys is not None)
+        self.is_plain = not any(
+            stays_whole(node.type) for node in self.root.walk() if node.keys is not None
+        )
         leaves = [node for node in self.nodes if node.keys is None]
-        is_field = [kinds[node.type] in (Kind.FIELD, Kind.BOXES) and not node.is_kept for node in leaves]
+        is_field = [
+            kinds[node.type] in (Kind.FIELD, Kind.BOXES) and not node.is_kept for node in leaves
+        ]
         self.fields = [node for node, is_so in zip(leaves, is_field, strict=True) if is_so]
         # What a dataset could fill again, and what may be an annotation that nobody marked.
         self.others = [
-            node for node, is_so in zip(leaves, is_field, strict=True) if not is_so and kinds[node.type] != Kind.SCALAR
+            node
+            for node, is_so in zip(leaves, is_field, strict=True)
+            if not is_so and kinds[node.type] != Kind.SCALAR
         ]
 
         # The parts that are named as coordinates are, and hold nothing marked.
         self.coordinates = [
             node
             for node in self.root.walk()
-            if node.path and str(node.path[-1]).lower() in _COORDINATE_KEYS and not nest.has_names(node.type)
+            if node.path
+            and str(node.path[-1]).lower() in _COORDINATE_KEYS
+            and not nest.has_names(node.type)
             and not any(one.is_kept or one in self.fields or one.type is str for one in node.walk())
         ]
 
-    def _parse(self, tokens: Iterator[Any], path: Path, is_kept: bool, is_in_sequence: bool) -> Node:
+    def _parse(
+        self, tokens: Iterator[Any], path: Path, is_kept: bool, is_in_sequence: bool
+    ) -> Node:
         token, at = next(tokens), len(self.nodes)
         if token is None:
             return self._parse(tokens, path, True, is_in_sequence)
@@ -108,5 +126,7 @@ class Schema:
         keys, kind = range(token) if isinstance(token, int) else token, next(tokens)
         if kind not in (dict, list, tuple):
             self.nodes.append(Node(kind, path, at, at + 1, keys))
-        children = tuple(self._parse(tokens, (*path, key), is_kept, not nest.has_names(kind)) for key in keys)
+        children = tuple(
+            self._parse(tokens, (*path, key), is_kept, not nest.has_names(kind)) for key in keys
+        )
         return Node(kind, path, at, len(self.nodes), keys, children, is_kept, is_in_sequence)

@@ -31,14 +31,18 @@ class Context(NamedTuple):
     name: Callable[[int], str]  # of the sample in this row
     fill: float | None = 0  # to pad with
 
-    def disagreement(self, path: Path, a: tuple[int, str], b: tuple[int, str], advice: str = "") -> ValueError:
+    def disagreement(
+        self, path: Path, a: tuple[int, str], b: tuple[int, str], advice: str = ""
+    ) -> ValueError:
         where = f"field {spelt(path)}" if path else "the samples"
         return ValueError(
             f"cannot collate {where}: {self.name(a[0])} {a[1]}, "
             f"but {self.name(b[0])} {b[1]}{advice}"
         )
 
-    def difference(self, path: Path, traits: Sequence[object], say: Callable[[int], str], advice: str = "") -> ValueError:
+    def difference(
+        self, path: Path, traits: Sequence[object], say: Callable[[int], str], advice: str = ""
+    ) -> ValueError:
         """Between the first row, and the first whose trait is another."""
         other = next(row for row, trait in enumerate(traits) if trait != traits[0])
         return self.disagreement(path, (0, say(0)), (other, say(other)), advice)
@@ -69,9 +73,7 @@ def stack_number_lists(rows: Sequence[list[Any]], path: Path, context: Context) 
     return stack_arrays([array if len(array) else empty for array in arrays], path, context)
 
 
-def stack_tensors(
-    tensors: Sequence[Any], path: Path, context: Context
-) -> Any:
+def stack_tensors(tensors: Sequence[Any], path: Path, context: Context) -> Any:
     torch, first, delivery = _torch.module(), tensors[0], context.buffers.delivery
     if delivery.output == "numpy":
         return stack_arrays(tensors, path, context)
@@ -93,9 +95,7 @@ def stack_tensors(
     return stack_arrays(tensors, path, context)
 
 
-def stack_arrays(
-    values: Sequence[Any], path: Path, context: Context
-) -> Any:
+def stack_arrays(values: Sequence[Any], path: Path, context: Context) -> Any:
     arrays = [_torch.to_array(one) if _torch.is_tensor(one) else np.asarray(one) for one in values]
     dtypes, shapes = {array.dtype for array in arrays}, {array.shape for array in arrays}
     if any(dtype.kind not in "biufc" for dtype in dtypes):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastload.batching.rows import Rows
 from fastload.checking.report import Report
 from fastload.errors import name_sample
 from fastload.fields.spec import FieldSpec
 from fastload.libraries.formats import format_named, format_of
-from fastload.native.load import Images
 from fastload.native.survey import Survey
 from fastload.sources.coco.source import Coco
 from fastload.sources.files import Files
@@ -32,22 +32,22 @@ class Findings:
         entries = self.report.bad_masks if is_mask else self.report.unreadable
         entries.append({"index": error.index, "path": error.path, "error": str(error)})
 
-    def add_images(self, images: Images) -> None:
-        failed = set()
-        for sample, field, error in images.failures():
-            self.add_error(error, images.routes[sample].specs[field].role != "photo")
-            failed.add(sample)
-        for sample, route in enumerate(images.routes):
-            for field, spec in enumerate(route.specs if sample not in failed else ()):
+    def add_rows(self, rows: Rows) -> None:
+        roles = {row: failure.role for row, failure in rows.failures.items()}
+        for row, error in rows.take_errors().items():
+            self.add_error(error, roles[row] != "photo")
+        for row, index in enumerate(rows.indices):
+            load, _ = rows.origin(row)
+            for field, spec in enumerate(load.specs(row) if row not in roles else ()):
                 if spec.role == "photo":
-                    self._add_photo(images, sample, field)
+                    self._add_photo(
+                        load.native.survey(row, field), spec, index, load.path(row, field)
+                    )
                 elif spec.role == "mask":
-                    self._add_mask(images.native.take(sample, field)[0].ravel())
+                    self._add_mask(load.native.take(row, field)[0].ravel())
 
-    def _add_photo(self, images: Images, sample: int, field: int) -> None:
-        survey, spec = images.native.survey(sample, field), images.routes[sample].specs[field]
-        path = images.path(sample, field)
-        name = path or name_sample(images.indices[sample])
+    def _add_photo(self, survey: Survey, spec: FieldSpec, index: int, path: str | None) -> None:
+        name = path or name_sample(index)
         _, height, width, _ = survey.stored
         is_turned = survey.orientation > 4 and spec.orientation != "stored"
         self._sizes[f"{height}x{width}" if is_turned else f"{width}x{height}"] += 1

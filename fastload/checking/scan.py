@@ -14,26 +14,28 @@ from typing import Any
 import numpy as np
 
 from fastload import _core
-from fastload.batching.deferred import fields_of
+from fastload.batching.flattening import flattener
+from fastload.batching.marking import Marker
+from fastload.batching.rows import Rows
 from fastload.checking.findings import Findings
 from fastload.checking.report import Report
-from fastload.errors import blame
-from fastload.fields import nest
-from fastload.fields.items import as_item, path_of
-from fastload.fields.raster import Field, Keep
-from fastload.fields.spec import FieldSpec
+from fastload.errors import named
+from fastload.fields.items import path_of
+from fastload.fields.raster import Field
 from fastload.libraries import _pillow, _torch
 from fastload.libraries.delivery import Delivery
+from fastload.loader.jobs import Job
 from fastload.loader.options import check_dataset
 from fastload.native.host import default_threads
 from fastload.native.limits import DEFAULT_LIMITS, Limits
-from fastload.native.load import Images, Route, images_of
+from fastload.native.load import Load
 from fastload.native.op import IDENTITY
-from fastload.sources.torchvision_folder import getter_of, translate_dataset
-from fastload.usercode.current import each_with_key
-from fastload.usercode.global_rng import Seeded
+from fastload.native.pipeline import compiled
+from fastload.sources.torchvision_folder import translate_dataset
+from fastload.usercode.runner import seeded, unseeded
 
 _READ_AGAIN = 32  # samples
+_flatten = flattener(takes_fields=True)
 
 
 def check(
@@ -53,16 +55,16 @@ def check(
     check_dataset(dataset)
     findings, threads = Findings(), num_threads or default_threads()
     count = None if _torch.is_iterable_dataset(dataset) else len(dataset)
-    get = getter_of(translate_dataset(dataset, None))
+    get = _getter(translate_dataset(dataset, None))
     before = [_fingerprint_at(get, index) for index in range(min(count or 0, _READ_AGAIN))]
     if count is None:
-        samples = _samples(dataset, lambda sample: sample, findings)
+        samples = _samples(dataset, lambda sample: sample, findings, limits)
     else:
-        samples = _samples(range(count), get, findings)
+        samples = _samples(range(count), get, findings, limits)
     hidden = None if progress is None else not progress
     with tqdm(total=count, unit=" samples", leave=False, disable=hidden) as bar:
-        for images in _loaded(_batches(samples, 8 * threads, limits), threads):
-            findings.add_images(images)
+        for rows in _loaded(_batches(samples, 8 * threads, limits), threads):
+            findings.add_rows(rows)
             bar.update(findings.report.samples - bar.n)
     if count is not None and len(dataset) != count:
         findings.report.changes_itself.append(f"its length went from {count} to {len(dataset)}")
@@ -74,52 +76,58 @@ def check(
     return findings.finish(dataset)
 
 
+def _getter(dataset: Any) -> Callable[[int], Any]:
+    if hasattr(dataset, "__getitem__"):
+        return lambda index: dataset[index]
+    return lambda index: dataset.__getitems__([index])[0]
+
+
 def _samples(
-    items: Iterable[Any], get: Callable[[Any], Any], findings: Findings
-) -> Iterator[tuple[int, Any]]:
-    """The fields of each sample that has any."""
+    items: Iterable[Any], get: Callable[[Any], Any], findings: Findings, limits: Limits
+) -> Iterator[tuple[int, _core.Flat]]:
+    """Those that have any fields."""
+    marker = Marker(None, limits=limits)
     for index, item in enumerate(items):
         findings.report.samples += 1
         try:
-            sample = get(item)
-            fields = fields_of(sample)
-            for field in fields:
-                if field.spec.stacks:  # so that it cannot fail its whole batch
-                    as_item(field.source, field.spec)
+            flat = marker.flatten(sample := get(item))
         except Exception as error:
-            findings.add_error(blame(error, index))
+            findings.add_error(named(error, index))
             continue
         findings.labels.update(_labels_of(sample))
-        if fields:
-            yield index, fields
+        if flat.specs:
+            yield index, flat
 
 
-def _batches(samples: Iterator[tuple[int, Any]], size: int, limits: Limits) -> Iterator[Images]:
-    @functools.cache
-    def route(specs: tuple[FieldSpec, ...]) -> Route:
-        return Route(_core.Recipe(IDENTITY, specs, limits=limits, task="survey"), specs, None)
-
+def _batches(
+    samples: Iterator[tuple[int, _core.Flat]], size: int, limits: Limits
+) -> Iterator[Rows]:
+    pipeline = functools.cache(
+        lambda specs: compiled(IDENTITY, specs, limits=limits, task="survey")
+    )
     while batch := dict(itertools.islice(samples, size)):
-        routes = [route(tuple(field.spec for field in fields)) for fields in batch.values()]
-        keys = np.fromiter(batch, np.uint64)
-        yield images_of(batch.values(), routes, list(batch), keys, Delivery("numpy"))
+        sources = [source for one in batch.values() for source in one.sources]
+        pipelines = [pipeline(one.specs) for one in batch.values()]
+        load = Load(list(pipelines), sources, np.fromiter(batch, np.uint64), Delivery("numpy"))
+        yield Rows(list(batch), [], {}, load)
 
 
-def _loaded(batches: Iterator[Images], threads: int) -> Iterator[Images]:
+def _loaded(batches: Iterator[Rows], threads: int) -> Iterator[Rows]:
     pool = _core.Pool(threads)
-    ahead: collections.deque[Images] = collections.deque()
+    ahead: collections.deque[tuple[Rows, Job]] = collections.deque()
     try:
         while True:
-            for images in itertools.islice(batches, 3 - len(ahead)):
-                ahead.append(images)
-                pool.submit(images.native, False)
+            for rows in itertools.islice(batches, 3 - len(ahead)):
+                ahead.append((rows, Job(rows.run(unseeded), pool)))
             if not ahead:
                 return
-            while not pool.wait(ahead[0].native):
-                pass
-            yield ahead.popleft()
+            if ahead[0][1].poll():
+                rows, job = ahead.popleft()
+                if error := job.outcome[1]:
+                    raise error
+                yield rows
     finally:
-        pool.cancel([images.native for images in ahead])
+        pool.cancel([job.task for _, job in ahead if job.task])
         pool.stop()
 
 
@@ -145,25 +153,21 @@ def _path_in(field: Any) -> str | None:
 
 def _fingerprint_at(get: Callable[[int], Any], index: int) -> Any:
     try:
-        with Seeded(index):
-            return _fingerprint(each_with_key(get, [index], [index])[0])
+        flat = _flatten(seeded(lambda: get(index), index))
+        return list(map(_fingerprint, flat.leaves))
     except Exception as error:  # which the scan itself reports
         return type(error)
 
 
 def _fingerprint(value: Any) -> Any:
     """Equal for equal samples, and no later change to the sample changes it."""
-    if isinstance(value, Keep):
-        return _fingerprint(value.value)
     if isinstance(value, Field):
         held = getattr(value, "array", None) if value.source is value else value.source
         return _fingerprint(held)
     if _torch.is_tensor(value) or _pillow.is_image(value) or isinstance(value, np.ndarray):
         array = _torch.to_array(value.double()) if _torch.is_tensor(value) else np.asarray(value)
         return array.shape, array.dtype.hasobject or zlib.crc32(array.tobytes())
-    if nest.is_dataclass(value):
-        return _fingerprint(nest.entries_of(value))
-    if isinstance(value, Mapping | list | tuple):
-        return list(map(_fingerprint, value.items() if isinstance(value, Mapping) else value))
+    if isinstance(value, list):
+        return list(map(_fingerprint, value))
     is_plain = isinstance(value, numbers.Number | str | bytes | os.PathLike)
     return hash(repr(value)) if is_plain else type(value)

@@ -29,7 +29,9 @@ def as_item(value: Any, spec: FieldSpec) -> Item:
             raise ValueError(
                 f"a mask has 1 channel or 3, not {len(planes)}: make a Mask of each, or use a Map"
             )
-        return Pixels(planes, "colours" if (is_mask or spec.converts) and len(planes) <= 4 else "bands")
+        return Pixels(
+            planes, "colours" if (is_mask or spec.converts) and len(planes) <= 4 else "bands"
+        )
     if isinstance(value, str) and "\0" in value:
         raise ValueError(f"the path {value!r} has a null character")
     if isinstance(value, (str, bytes, Member, Pixels)):

@@ -38,11 +38,16 @@ def like(model: Any, entries: dict[Any, Any]) -> Any:
     if isinstance(model, Sequence | set | frozenset):
         kind: Any = type(model)
         with contextlib.suppress(TypeError):
-            return kind(*entries.values()) if hasattr(kind, "_fields") else kind(list(entries.values()))
+            return (
+                kind(*entries.values())
+                if hasattr(kind, "_fields")
+                else kind(list(entries.values()))
+            )
         return list(entries.values())
     clone = copy.copy(model)  # without __post_init__, which expects one sample's values
+    put: Any = np.ndarray.__setitem__ if isinstance(clone, np.ndarray) else object.__setattr__
     for key, value in entries.items():
-        (np.ndarray.__setitem__ if isinstance(clone, np.ndarray) else object.__setattr__)(clone, key, value)
+        put(clone, key, value)
     return clone
 
 

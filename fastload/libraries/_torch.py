@@ -109,6 +109,18 @@ def is_iterable_dataset(dataset: object) -> bool:
     return is_plain or is_data(dataset, "IterableDataset")
 
 
+def is_random_sampler(sampler: object) -> bool:
+    """Whether it draws as one of torch's own does."""
+    names = ("RandomSampler", "SubsetRandomSampler", "WeightedRandomSampler")
+    return draws_as(sampler, *names)
+
+
+def draws_as(sampler: object, *names: str) -> bool:
+    """Whether it has the `__iter__` of one of these classes of `torch.utils.data`."""
+    data, own = loaded("torch.utils.data"), getattr(type(sampler), "__iter__", None)
+    return data is not None and any(own is getattr(data, name).__iter__ for name in names)
+
+
 def is_marked(kind: type, name: str = "TVTensor") -> bool:
     """Whether it is this class of `torchvision.tv_tensors`, or a subclass."""
     return issubclass(kind, getattr(loaded("torchvision.tv_tensors"), name, ()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastload.fields import nest
+from fastload.batching.flattening import map_leaves
 from fastload.libraries import _torch
 from fastload.native.load import Work
 
@@ -16,7 +16,7 @@ class Copier:
         self._torch, self._device = _torch.module(), device
         self._stream = self._torch.cuda.Stream(device) if device.type == "cuda" else None
 
-    def after(self, work: Work) -> Work:
+    def after(self, work: Work[Any]) -> Work[Any]:
         """Starts the copy as soon as `work` is done. Its result is for `hand_over`."""
         batch = yield from work
         copies: list[Any] = []
@@ -33,7 +33,7 @@ class Copier:
                 copies.append(copy)
             return copy
 
-        return nest.map_leaves(
+        return map_leaves(
             lambda leaf: _torch.copied(leaf, move) if _torch.is_tensor(leaf) else leaf, batch
         )
 

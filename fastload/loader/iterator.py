@@ -3,131 +3,146 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import threading
 import time
-from collections.abc import Iterator, Sized
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sized
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
 
+from fastload import _core
 from fastload.errors import LoaderTimeout, raising
 from fastload.loader.jobs import Job, ThreadedJob
-from fastload.loader.runtime import Running
+from fastload.loader.runtime import Runtime
 from fastload.native.load import Work
-from fastload.sampling.epochs import Epochs, Progress, Turn
+from fastload.sampling.epochs import Pass, Progress
+
+Batch = TypeVar("Batch", covariant=True)
 
 
-class Planned(NamedTuple):
-    work: Work
-    samples: Sized = ()  # which the work shortens if it skips any
-    progress: Progress | None = None
+@dataclass(slots=True)
+class Planned:
+    """A batch that can be built again, should Ctrl-C cut its job short."""
 
-
-class _InFlight(NamedTuple):
-    job: Job | ThreadedJob
-    samples: Sized
+    build: Callable[[Any], Work[tuple[Any, int]]]
+    request: Any
     progress: Progress | None
+    job: Job | ThreadedJob | None = None
 
 
-class Batches(Iterator[Any]):
-    """After an error about a sample, the next call goes on with the batch after it."""
+END = Planned(raising, None, None)
+# The batches of a pass from this place on, or from its start, and then END.
+Plan: TypeAlias = Callable[[Pass, Progress | None], Iterator[Planned]]
 
-    def __init__(
-        self, running: Running, works: Iterator[Planned], turn: Turn, timeout: float
-    ) -> None:
-        self._running, self._works = running, works
-        self._turn, self._timeout = turn, timeout
-        self._ahead: collections.deque[_InFlight] = collections.deque()
-        self._lock = threading.RLock()
-        self._handed_over, self._left_at = 0, 0.0
-        self._ended = self._half_done = self._is_overlapped = False
-        running.iterators.add(self)
 
-    def __next__(self) -> Any:
-        if self._ended:
+class Batches(_core.HandOver, Generic[Batch]):
+    """After an error about a sample, the next call goes on with the batch after it.
+
+    Ctrl-C can come between any two lines here, so each call first mends what the last one left.
+    """
+
+    def __init__(self, runtime: Runtime, plan: Plan, loader: Sized, timeout: float) -> None:
+        self._runtime, self._plan, self._loader, self._timeout = runtime, plan, loader, timeout
+        self._lock, self._pass = threading.RLock(), Pass()
+        self._ahead: collections.deque[Planned] = collections.deque()
+        self._planned: Iterator[Planned] = iter(())
+        self._calls, self._left_at = 0, 0.0
+        self._is_overlapped = self._is_closed = False
+        runtime.iterators.add(self)
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _prepare(self) -> list[Any]:
+        runtime, ahead, tally = self._runtime, self._ahead, self._runtime.tally
+        if self._pass.has_ended:
             raise StopIteration
-        self._running.pool.check_running()
-        with self._lock:
-            start = time.monotonic()
-            try:
-                return self._next(start - self._left_at)
-            except Exception:
-                self._running.pool.check_running()  # another thread may have closed the loader
-                raise
-            finally:
-                now = time.monotonic()
-                self._running.tally.seconds += now - (self._left_at or start)
-                self._running.tally.waiting += now - start
-                self._left_at = now
-
-    def _next(self, away: float) -> Any:
-        if self._half_done:
-            raise RuntimeError("this iterator was interrupted part way; iterate the loader anew")
-        if self._handed_over == 1:
-            self._turn.confirm()
-        prefetch = self._running.prefetch
-        if self._handed_over > 1:  # the first batches may pay for opening things
-            self._running.feed.user_code.notice_bottleneck(self._running.tally.seconds + away)
-        self._top_up(prefetch)
-        if not self._ahead:
-            self._ended = True
-            self._turn.confirm()
-            self._turn.reach(None)
-            self._running.feed.index.save_if_grown()
-            raise StopIteration
-        waited = self._wait_for_oldest()
-        # A loop that outruns the pool will be back before the work runs out, having let go of a
-        # buffer. Not asking for another meanwhile saves a batch's worth of memory.
-        if waited <= away or prefetch == 1:
-            self._top_up(prefetch + 1)
-        if len(self._ahead) > 1:  # its next native stage can run during the training step
-            self._ahead[1].job.poll(blocks=False)
-        self._handed_over += 1
-        job, samples, progress = self._ahead.popleft()
-        if progress:
-            self._turn.reach(progress)
+        runtime.pool.check_running()
+        start = time.monotonic()
         try:
-            batch = self._running.result(job)
+            if self._calls:
+                self._pass.peeks_from = None
+            self._top_up(runtime.prefetch if self._is_overlapped or not self._calls else 1)
+            if not ahead or ahead[0] is END:
+                runtime.pool.check_running()  # another thread may have closed the loader
+                self._end()
+            job = ahead[0].job
+            outcome = job.outcome if job and not self._is_overlapped else None
+            outcome = outcome or self._wait(ahead[0], start - self._left_at)
+            self._calls += 1
+            if outcome[1] is not None:
+                runtime.pool.check_running()
+                return outcome
+            batch, samples = runtime.copier.hand_over(outcome[0]) if runtime.copier else outcome[0]
+            tally.batches += 1
+            tally.samples += samples
+            if self._calls > 2:  # the first batches may pay for opening things
+                runtime.runner.notice_bottleneck(tally.seconds + time.monotonic() - self._left_at)
+            return [batch, None]
         finally:
-            del job  # or an error's traceback would hold it
-        self._running.tally.batches += 1
-        self._running.tally.samples += len(samples)
-        return batch
+            now = time.monotonic()
+            tally.seconds += now - (self._left_at or start)
+            tally.waiting += now - start
+            self._left_at = now
+
+    def _end(self) -> None:
+        if not self._is_closed:
+            self._pass.peeks_from, self._pass.has_ended = None, True
+            self._runtime.resources.index.save_if_grown()
+        raise StopIteration
 
     def has_more(self) -> bool:
         """Whether another batch will come."""
         with self._lock:
             self._top_up(1)
-            return bool(self._ahead)
+            return bool(self._ahead) and self._ahead[0] is not END
 
     def _top_up(self, wanted: int) -> None:
-        self._half_done = True  # Ctrl-C in here could lose a batch
+        ahead = self._ahead
         # Running ahead gains nothing while all the work is on this thread.
-        while len(self._ahead) < wanted and (not self._ahead or self._is_overlapped):
-            try:
-                planned = next(self._works, None)
-            except Exception as error:  # from a sampler or an iterable dataset
-                planned = Planned(raising(error))
-            if planned is None:
-                break
-            job = self._running.start(planned.work)
-            self._ahead.append(_InFlight(job, planned.samples, planned.progress))
-            self._is_overlapped |= job.works_in_background
-        self._half_done = False
+        while not self._is_closed and (
+            not ahead or (self._is_overlapped and len(ahead) < wanted and ahead[-1] is not END)
+        ):
+            count = len(ahead)
+            ahead.extend(itertools.islice(self._planned, 1))  # one step, which loses none
+            if len(ahead) <= count:  # there is no plan yet, or Ctrl-C has ended it
+                self._planned = self._plan(
+                    self._pass, ahead[-1].progress if ahead else self._pass.reached
+                )
+            elif (last := ahead[-1]) is not END:
+                job = last.job = self._runtime.start(last.build(last.request))
+                self._is_overlapped |= not job.outcome
 
-    def _wait_for_oldest(self) -> float:
-        start = time.monotonic()
-        while not self._ahead[0].job.poll():
-            self._running.pool.check_running()
-            if self._timeout and time.monotonic() - start > self._timeout:
-                raise LoaderTimeout(f"no batch came within the timeout of {self._timeout} seconds")
-        return time.monotonic() - start
+    def _wait(self, oldest: Planned, away: float) -> list[Any]:
+        runtime, start = self._runtime, time.monotonic()
+        while not ((job := oldest.job) and job.outcome):
+            if job is None or (job.poll() and not job.outcome):
+                runtime.pool.check_running()
+                oldest.job = runtime.start(oldest.build(oldest.request))
+            elif not job.outcome:
+                runtime.pool.check_running()
+                if self._timeout and time.monotonic() - start > self._timeout:
+                    raise LoaderTimeout(
+                        f"no batch came within the timeout of {self._timeout} seconds"
+                    )
+        # A loop that outruns the pool will be back before the work runs out, having let go of a
+        # buffer. Not asking for another meanwhile saves a batch's worth of memory.
+        if time.monotonic() - start <= away or runtime.prefetch == 1:
+            self._top_up(runtime.prefetch + 1)
+        if len(self._ahead) > 1 and (second := self._ahead[1].job):
+            second.poll(blocks=False)  # its next native stage can run during the training step
+        return job.outcome
 
     def close(self) -> None:
         """Ends the pass, and gives back the batches in flight."""
-        self._works, self._turn = iter(()), Turn(Epochs(None))  # closing is not reaching the end
-        jobs = [one.job for one in self._ahead.copy()]
+        self._is_closed, self._planned = True, iter(())
+        jobs = [one.job for one in self._ahead.copy() if one.job]
         for job in jobs:
             job.cancel()
-        self._running.pool.cancel([job.native for job in jobs if job.native])
-        self._ahead.clear()
+        self._runtime.pool.cancel([job.task for job in jobs if job.task])
+        self._ahead = collections.deque()
 
     __del__ = close

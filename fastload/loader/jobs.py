@@ -13,74 +13,67 @@ _BRIEF_WAIT = 0.05  # seconds
 
 
 class Job:
-    """Its Python runs at the start, and then whenever `poll` finds the pool done."""
+    """Its Python runs at the start, and then whenever `poll` finds the pool done.
 
-    def __init__(self, work: Work, pool: _core.Pool) -> None:
+    Its `outcome` is a result and an error, one of them None. A job that has neither an outcome nor
+    a `task` on the pool was interrupted.
+    """
+
+    __slots__ = ("_pool", "_work", "outcome", "task")
+
+    def __init__(self, work: Work[Any], pool: _core.Pool) -> None:
         self._work, self._pool = work, pool
-        self.native: _core.Task | None = None
-        self._outcome: list[Any] = []
-        self._failed = False
-        self._advance(urgent=False)
+        self.outcome: list[Any] = []
+        self._advance(False)
 
     def _advance(self, urgent: bool) -> None:
-        self.native, self._failed = None, True
+        self.task: _core.Task | None = None
         try:
-            native = next(self._work)
+            task = next(self._work)
         except StopIteration as end:
-            self._outcome, self._failed = [end.value], False
+            self.outcome = [end.value, None]
         except Exception as error:  # it waits its turn behind the batches before it
-            self._outcome = [error]
+            self.outcome = [None, error]
         else:
-            self._pool.submit(native, urgent)
-            self.native = native
-
-    @property
-    def works_in_background(self) -> bool:
-        return self.native is not None
+            self._pool.submit(task, urgent)
+            self.task = task
 
     def poll(self, blocks: bool = True) -> bool:
-        """Waits briefly, if at all, and says whether there is a result."""
-        if self.native is not None and self._pool.wait(self.native, blocks):
-            self._advance(urgent=True)
-        return self.native is None
-
-    def result(self) -> Any:
-        if not self._outcome:
-            raise RuntimeError("this batch was interrupted part way")
-        if self._failed:
-            raise self._outcome.pop()
-        return self._outcome.pop()
+        """Waits briefly, if at all, and says whether there is nothing more to wait for."""
+        if self.task is not None and self._pool.wait(self.task, blocks):
+            self._advance(True)
+        return self.task is None
 
     def cancel(self) -> None:
-        """The iterator cancels `native` itself, all of its jobs' at once."""
+        """The iterator cancels `task` itself, all of its jobs' at once."""
 
 
 class ThreadedJob:
     """For `thread_safe=True`: one of `drivers` takes the job to its end."""
 
-    native = None
-    works_in_background = True
+    task = None
 
-    def __init__(self, work: Work, pool: _core.Pool, drivers: Threads) -> None:
+    def __init__(self, work: Work[Any], pool: _core.Pool, drivers: Threads) -> None:
         self._cancelled: list[bool] = []
+        self.outcome: list[Any] = []
         self._future = drivers.submit(_drive, work, pool, self._cancelled)
 
     def poll(self, blocks: bool = True) -> bool:
-        return bool(concurrent.futures.wait([self._future], _BRIEF_WAIT * blocks).done)
-
-    def result(self) -> Any:
-        return self._future.result(timeout=0).result()  # it is done, unless the loader was closed
+        if concurrent.futures.wait([self._future], _BRIEF_WAIT * blocks).done:
+            error = self._future.exception()
+            self.outcome = [None, error] if error else self._future.result()
+        return bool(self.outcome)
 
     def cancel(self) -> None:
         self._cancelled.append(True)
         self._future.cancel()
 
 
-def _drive(work: Work, pool: _core.Pool, cancelled: list[bool]) -> Job:
+def _drive(work: Work[Any], pool: _core.Pool, cancelled: list[bool]) -> list[Any]:
     job = Job(work, pool)
     try:
         while not cancelled and not job.poll():
             pass
     finally:
-        pool.cancel([job.native] if job.native else [])
-    return job
+        pool.cancel([job.task] if job.task else [])
+    return job.outcome

@@ -2,46 +2,53 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from fastload.batching.builder import Pass
-from fastload.batching.feed import Feed, Settings
 from fastload.batching.mixing import check_mix
-from fastload.batching.recovery import Errors, Made, Maker, OnError, Recovery
+from fastload.batching.recovery import ErrorLog, OnError
+from fastload.batching.resources import Resources, Settings
 from fastload.batching.stacking import Ragged
-from fastload.libraries import _torch
+from fastload.libraries import _lightning, _torch
 from fastload.libraries.delivery import Delivery, Output
 from fastload.loader import options
 from fastload.loader.explain import explain
-from fastload.loader.iterator import Batches, Planned
+from fastload.loader.iterator import Batches
+from fastload.loader.planning import plan
 from fastload.loader.preview import preview
-from fastload.loader.runtime import Running
+from fastload.loader.runtime import Runtime
 from fastload.loader.stats import Tally
 from fastload.loader.units import parse_bytes
 from fastload.native.host import default_threads
 from fastload.native.limits import DEFAULT_LIMITS, Limits
-from fastload.native.load import check_transform
 from fastload.native.op import Op
+from fastload.native.pipeline import check_transform
 from fastload.sampling.checkpoint import load_state, state_of
-from fastload.sampling.epochs import Turn
-from fastload.sampling.order import Order, Request
+from fastload.sampling.order import Order
 from fastload.sampling.samplers import batch_sampler_of, sampler_of
 from fastload.sampling.sharding import Shard, Tail, checked_shard
+from fastload.sampling.streams import Workers
 from fastload.sources.source import Source
 from fastload.sources.torchvision_folder import translate_dataset
 from fastload.transforms.translate import op_of
-from fastload.usercode.runner import UserCode
+from fastload.usercode.runner import Runner
+from fastload.usercode.workers import Worker
 
 if TYPE_CHECKING:
+    import typing_extensions
     from typing_extensions import Self
 
+    Sample = typing_extensions.TypeVar("Sample", covariant=True, default=Any)
+else:
+    Sample = TypeVar("Sample", covariant=True)
 
-class Loader:
+
+class Loader(Generic[Sample]):
     """Batches of decoded, transformed images, made on native threads. Each pass is a new epoch.
 
     Args:
@@ -54,7 +61,8 @@ class Loader:
         seed: Fixes the order and every random draw. By default it is drawn from torch's generator,
             or NumPy's under `output="numpy"`.
         num_threads: The size of the pool. By default the usable CPUs, shared among local ranks.
-        num_workers: Another name for `num_threads`; 0 means the default.
+        num_workers: Another name for `num_threads`; 0 means the default. A stream that asks
+            `get_worker_info()`, or has a `worker_init_fn`, gets that many workers in this process.
         shard: True loads this rank's share of each epoch, `(rank, world)` that of the rank given,
             and False all of it. In a process group, this or a sampler is required.
         shard_tail: For samples that do not divide among the ranks: "pad" repeats some and "drop"
@@ -80,29 +88,35 @@ class Loader:
         batch_transform: `MixUp`, `CutMix` or a `RandomChoice` of them.
         thread_safe: Whether the dataset's and the transform's Python may run on several threads.
         batch_sampler, collate_fn, generator: As for `DataLoader`.
-        worker_init_fn: Called once, with 0, before the first batch.
-        multiprocessing_context, persistent_workers, pin_memory_device, in_order: Without effect.
+        worker_init_fn: Called once, with 0, before the first batch, or for each of a stream's workers.
+        persistent_workers: Whether a stream's workers keep their copies of it between epochs.
+        multiprocessing_context, pin_memory_device, in_order: Without effect.
     """
 
     def __init__(
         self,
         dataset: Any,
         batch_size: int | None = 1,
-        shuffle: bool | None = False,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Iterable[Any]] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool | None = None,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], Any] | None = None,
+        multiprocessing_context: Any = None,
+        generator: Any = None,
         *,
         transform: Any = None,
-        sampler: Iterable[Any] | None = None,
-        drop_last: bool = False,
         seed: int | None = None,
         num_threads: int | None = None,
-        num_workers: int = 0,
         shard: Shard = None,
         shard_tail: Tail | None = None,
         device: Any = None,
         output: Output = "torch",
-        pin_memory: bool | None = None,
         prefetch_factor: int | None = None,
-        timeout: float = 0,
         channels_last: bool = False,
         cache: int | str | None = None,
         index: bool | str | os.PathLike[str] = True,
@@ -112,11 +126,6 @@ class Loader:
         ragged: Ragged | None = None,
         batch_transform: Any = None,
         thread_safe: bool = False,
-        batch_sampler: Iterable[Iterable[Any]] | None = None,
-        collate_fn: Callable[[Any], Any] | None = None,
-        worker_init_fn: Callable[[int], Any] | None = None,
-        generator: Any = None,
-        multiprocessing_context: Any = None,
         persistent_workers: bool = False,
         pin_memory_device: str = "",
         in_order: bool = True,
@@ -128,7 +137,9 @@ class Loader:
             raise ValueError(f"on_error must be 'raise', 'skip' or 'replace', not {on_error!r}")
         if not isinstance(limits, Limits):
             raise TypeError(f"limits must be an fl.Limits, not {limits!r:.80}")
-        self.on_error, self._errors = on_error, Errors()
+        if batch_size is None and drop_last and batch_sampler is None:
+            raise ValueError("batch_size=None makes no batches, so drop_last has none to drop")
+        self.on_error, self._errors = on_error, ErrorLog()
         size = 1 if batch_size is None else options.at_least(1, "batch_size", batch_size)
         threads = num_workers if num_threads is None else num_threads
         self._threads = options.at_least(0, "num_threads", threads)
@@ -140,8 +151,15 @@ class Loader:
         seed = delivery.draw_seed(generator) if seed is None else operator.index(seed)
         self.transform, self.timeout, self.thread_safe = transform, timeout, thread_safe
         self.worker_init_fn, self.generator = worker_init_fn, generator
+        self.collate_fn, self.multiprocessing_context = collate_fn, multiprocessing_context
+        self.pin_memory_device, self.in_order = pin_memory_device, in_order
 
-        self._order = Order(dataset, size, bool(shuffle), drop_last, sampler, batch_sampler, seed)
+        workers = Workers(
+            options.at_least(0, "num_workers", num_workers), worker_init_fn, persistent_workers
+        )
+        self._order = Order(
+            dataset, size, shuffle, drop_last, sampler, batch_sampler, seed, workers
+        )
         self._order.set_shard(checked_shard(shard), shard_tail, is_seeded)
         self._batch_size = None if batch_sampler is not None else batch_size
         self._settings = Settings(
@@ -151,11 +169,10 @@ class Loader:
             cache_bytes=parse_bytes("cache", cache),
             index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
             ragged=options.checked_ragged(ragged, dataset),
-            collate_fn=collate_fn,
             limits=limits,
             is_batched=batch_size is not None or batch_sampler is not None,
         )
-        self._running: Running | None = None
+        self._runtime: Runtime | None = None
         self._is_initialised = False
         self._last_stats = Tally().report((0.0, 0.0, 0.0), 0.0)
         self.batch_transform = batch_transform
@@ -163,14 +180,16 @@ class Loader:
         if op := self._op():
             check_transform(op, dataset.fields if isinstance(dataset, Source) else None)
 
-    dataset = property(lambda self: self._order.dataset)
-    sampler = property(lambda self: sampler_of(self._order))
-    batch_sampler = property(lambda self: batch_sampler_of(self._order))
-    batch_size = property(lambda self: self._batch_size)
-    drop_last = property(lambda self: self._order.drop_last)
+    dataset = options.fixed("dataset", lambda self: self._order.dataset)
+    sampler = options.fixed("sampler", lambda self: self._sampler())
+    batch_sampler = options.fixed("batch_sampler", lambda self: batch_sampler_of(self._order))
+    batch_size = options.fixed("batch_size", lambda self: self._batch_size)
+    drop_last = options.fixed("drop_last", lambda self: self._order.drop_last)
+    persistent_workers = options.fixed(
+        "persistent_workers", lambda self: self._order.workers.are_persistent
+    )
     seed = property(lambda self: self._order.seed)
     output = property(lambda self: self._settings.delivery.output)
-    collate_fn = property(lambda self: self._settings.collate_fn)
     num_threads = num_workers = property(lambda self: self._threads or default_threads())
 
     @property
@@ -185,10 +204,10 @@ class Loader:
     def __len__(self) -> int:
         return len(self._order)
 
-    def __iter__(self) -> Batches:
+    def __iter__(self) -> Batches[Any]:
         return self._iterate(endless=False)
 
-    def forever(self) -> Batches:
+    def forever(self) -> Batches[Any]:
         """Epoch after epoch, with no pause between them."""
         return self._iterate(endless=True)
 
@@ -209,7 +228,7 @@ class Loader:
 
         `stage_seconds` adds up all threads.
         """
-        return self._running.stats() if self._running else self._last_stats
+        return self._runtime.stats() if self._runtime else self._last_stats
 
     def preview(self, count: int = 16) -> Any:
         """A PIL image of the next pass's first samples, with masks, boxes and keypoints drawn on.
@@ -218,12 +237,13 @@ class Loader:
         """
         count = options.at_least(1, "count", count)
         settings = dataclasses.replace(self._settings, cache_bytes=0, index=False)
-        feed = Feed(settings, UserCode(1, thread_safe=False), depth=1)
-        self._initialise(feed.user_code)
-        requests = self._order.requests(self._order.epochs.look_ahead(), feed.user_code)
-        dataset = translate_dataset(self.dataset, self._op())
+        self._initialise()
         on_error = None if self.on_error == "raise" else self._errors.note
-        return preview(dataset, self._op(), requests, feed, count, on_error)
+        dataset, resources = (
+            translate_dataset(self.dataset, self._op()),
+            Resources(settings, Runner(), depth=1),
+        )
+        return preview(dataset, self._op(), self._order, resources, count, on_error)
 
     def explain(self) -> None:
         """Prints which steps run natively, and why the others do not."""
@@ -231,10 +251,10 @@ class Loader:
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
-        if self._running:
-            self._running.stop()
-            self._last_stats = self._running.stats()
-        self._running = None
+        if self._runtime:
+            self._runtime.stop()
+            self._last_stats = self._runtime.stats()
+        self._runtime = None
 
     def __enter__(self) -> Self:
         return self
@@ -243,7 +263,25 @@ class Loader:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_running": None, "_is_initialised": False}
+        return {**vars(self), "_runtime": None, "_is_initialised": False}
+
+    def _sampler(self) -> Any:
+        _lightning.teach(Loader, Loader._in_order_of)  # it looks at the sampler first
+        return sampler_of(self._order)
+
+    def _in_order_of(self, sampler: Iterable[Any]) -> Loader[Sample]:
+        if self._order.is_stream:
+            return self
+        clone, old = copy.copy(self), self._order
+        if (batches := copy.copy(old.batch_sampler)) is not None:
+            vars(batches)["sampler"] = sampler
+        clone._order = Order(
+            self.dataset, old.batch_size, False, old.drop_last, None, batches, old.seed, old.workers
+        )
+        clone._order.set_shard(
+            old.sharding_sampler is not None or old.shard, old.tail or "pad", old.is_seeded
+        )
+        return clone
 
     def _op(self) -> Op | None:
         return None if self.transform is None else op_of(self.transform)
@@ -251,60 +289,27 @@ class Loader:
     def _mix(self) -> Op | None:
         return None if self.batch_transform is None else check_mix(op_of(self.batch_transform))
 
-    def _iterate(self, endless: bool) -> Batches:
-        if not (self._running and self._running.pool.is_running):
+    @property
+    def _collates(self) -> bool:
+        return self._settings.is_batched and self.collate_fn is None
+
+    def _iterate(self, endless: bool) -> Batches[Any]:
+        if not (self._runtime and self._runtime.pool.is_running):
             prefetch = functools.partial(
                 options.prefetch_for, self._prefetch, self._order.batch_size
             )
-            self._running = Running(
+            self._runtime = Runtime(
                 self._settings, self.num_threads, prefetch, self.thread_safe, self.device
             )
-        turn = Turn(self._order.epochs)
-        return Batches(self._running, self._works(self._running, turn, endless), turn, self.timeout)
+        planned = functools.partial(plan, self, self._runtime.resources, endless)
+        return Batches(self._runtime, planned, () if endless else self, self.timeout)
 
-    def _works(self, running: Running, turn: Turn, endless: bool) -> Iterator[Planned]:
-        user_code = running.feed.user_code
-        self._initialise(user_code)
-        requests = self._order.one_pass(turn, user_code)
-        while True:
-            running.feed.index.save_if_grown()
-            one_pass, mix, request = Pass(running.feed, self._op()), self._mix(), None
-            for request, work, samples in self._made(one_pass, requests):
-                mixed = one_pass.mixed(work, mix, request) if mix else work
-                yield Planned(mixed, samples, request.progress)
-            if not endless:
-                return
-            if request is None and not turn.start.done:
-                raise ValueError(
-                    "forever() would never yield: an epoch of this loader has no batch"
-                )
-            requests = self._order.requests(self._order.epochs.follow(turn), user_code)
-
-    def _initialise(self, user_code: UserCode) -> None:
-        if self.worker_init_fn and not self._is_initialised:
-            with _torch.as_only_worker(self.dataset, self.seed):
-                user_code.call_seeded(functools.partial(self.worker_init_fn, 0), self.seed % 2**64)
+    def _initialise(self) -> None:
+        """A stream's workers call the `worker_init_fn` themselves."""
+        if self.worker_init_fn and not (self._is_initialised or self._order.has_workers):
+            info = _torch.worker_info(0, 1, self.seed % 2**63, self.dataset)
+            Worker(info, 0, self.worker_init_fn, self.seed % 2**64)
             self._is_initialised = True
 
-    def _made(self, one_pass: Pass, requests: Iterator[Request]) -> Iterator[Made]:
-        make = self._maker(one_pass)
-        if self.on_error == "raise":
-            return ((request, make(request, None), request.indices) for request in requests)
-        order = self._order
-        is_whole = order.is_own or getattr(order.sharding_sampler, "dataset", None) is self.dataset
-        count = len(self.dataset) if is_whole else None
-        length = operator.length_hint(self.sampler)
-        if self.batch_size is None:  # a batch_sampler's length is in batches
-            length = operator.length_hint(self.dataset)
-        return Recovery(self.on_error, self._errors, count, length or None).works(make, requests)
-
-    def _maker(self, one_pass: Pass) -> Maker:
-        """Looks at the dataset anew, since it may have changed since the last pass."""
-        if isinstance(self.dataset, Source) and self._settings.collates:
-            table = self.dataset.table()
-            one_pass.check_labels(table)
-            return functools.partial(one_pass.from_table, table)
-        return functools.partial(one_pass.from_dataset, self._translated())
-
     def _translated(self) -> Any:
-        return translate_dataset(self.dataset, self._op(), is_raw=not self._settings.collates)
+        return translate_dataset(self.dataset, self._op(), is_raw=not self._collates)

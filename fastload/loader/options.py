@@ -5,12 +5,25 @@ from __future__ import annotations
 import operator
 import os
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from fastload.batching.stacking import Ragged
 from fastload.libraries import _torch
 from fastload.libraries.delivery import Output
 from fastload.sources.coco.source import Coco
+
+
+class _Fixed(AttributeError, ValueError):
+    """The second is what `DataLoader` raises."""
+
+
+def fixed(name: str, get: Callable[[Any], Any]) -> Any:
+    def refuse(loader: object, value: object) -> None:
+        cure = "make a new loader" + ", or for endless batches use forever()" * ("sampler" in name)
+        raise _Fixed(f"{name} attribute should not be set after Loader is initialized: {cure}")
+
+    return property(get, refuse)
 
 
 def check_dataset(dataset: object) -> None:

@@ -10,36 +10,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload.batching.collation import without_pillow
-from fastload.batching.deferred import fields_of
-from fastload.batching.feed import Feed
-from fastload.errors import blame
-from fastload.fields.raster import Field
+from fastload.batching.fetching import DatasetFetcher
+from fastload.batching.resources import Resources
+from fastload.batching.rows import Rows
+from fastload.fields.spec import FieldSpec
 from fastload.libraries import _torch
 from fastload.loader import sheet
 from fastload.native.headers import read_header
-from fastload.native.load import Images, images_of
+from fastload.native.load import Load, run_here
 from fastload.native.op import IDENTITY, Op
-from fastload.sampling.order import Request
-from fastload.sources.torchvision_folder import getter_of
+from fastload.sampling.order import Order, Reader
 
 
 def preview(
     dataset: Any,
     op: Op | None,
-    requests: Iterator[Request],
-    feed: Feed,
+    order: Order,
+    resources: Resources,
     count: int,
     on_error: Callable[[Exception], None] | None,
 ) -> Any:
+    fetcher = DatasetFetcher(dataset, op, resources, collates=True, stops=False)
+    reader = Reader(resources.runner, fetcher.from_stream, only_looks=True)
+
     def tiles() -> Iterator[Any]:
-        for request in requests:
-            for at, index in enumerate(request.indices):
-                try:
-                    yield from _tiles(dataset, op or IDENTITY, request, at, index, feed)
-                except Exception as error:
-                    if not (on_error and "index" in vars(error)):
-                        raise
-                    on_error(error)
+        for request in order.requests(order.epochs.look_ahead(), reader):
+            for at in range(len(request.indices)):
+                one = slice(at, at + 1)
+                samples = request.samples and request.samples[one]
+                rows = fetcher.fetch(
+                    request._replace(
+                        indices=request.indices[one], keys=request.keys[one], samples=samples
+                    )
+                )
+                run_here(rows.run(resources.runner.each))
+                if not rows.failures:
+                    yield from _tiles(rows, rows.samples[0].op or op or IDENTITY)
+                elif on_error:
+                    on_error(rows.take_errors()[0])
+                rows.raise_first_error()
 
     shown = list(itertools.islice(tiles(), count))
     if not shown:
@@ -47,62 +56,53 @@ def preview(
     return sheet.contact_sheet(shown)
 
 
-def _tiles(
-    dataset: Any, op: Op, request: Request, at: int, index: Any, feed: Feed
-) -> Iterator[Any]:
+def _tiles(rows: Rows, op: Op) -> Iterator[Any]:
     """One for each photo of each view."""
-    keys = request.keys[at : at + 1]
-    if request.samples:
-        sample = request.samples[at]
-    else:
-        (sample,) = feed.user_code.map(getter_of(dataset), [index], keys, blame)
-    if not (fields := fields_of(sample, op)):
-        raise ValueError(f"sample {index} has no image to preview: mark it with fl.Image")
-    op = fields[0].op or op
-    route = feed.route(op, tuple(field.spec for field in fields))
-    images = images_of([fields], [route], [index], keys, feed.settings.delivery)
-    for task in images.run(feed.user_code.map):
-        task.run_here()
-    for view in range(route.view_count):
+    if (load := rows.load) is None:
+        raise ValueError(f"{rows.name(0)} has no image to preview: mark it with fl.Image")
+    fields = list(zip(rows.samples[0].sources, rows.samples[0].specs, strict=True))
+    for view in range(load.views):
         steps = [*op.walk()]
         if op.views:
             inside = {id(step) for step in op.views.walk()}
             after = [step for step in steps if id(step) not in inside]
             steps = [*op.views.children[view].walk(), *after]
-        shown = [at for at, field in enumerate(fields) if field.spec.role == "photo"]
-        overlays = list(_overlays(images, view, fields))
-        photos = [_as_seen(_array(images, view, at), steps, _is_deep(fields[at])) for at in shown]
+        shown = [at for at, (_, spec) in enumerate(fields) if spec.role == "photo"]
+        overlays = list(_overlays(load, view, fields))
+        photos = [_as_seen(_array(load, view, at), steps, _is_deep(*fields[at])) for at in shown]
         yield from [sheet.tile(one, overlays) for one in photos] or [sheet.tile(None, overlays)]
 
 
-def _array(images: Images, row: int, field: int) -> NDArray[Any]:
-    value = without_pillow(images.row_result(row, field))
+def _array(load: Load, row: int, field: int) -> NDArray[Any]:
+    value = without_pillow(load.slot_result(row, field))
     return np.asarray(value.double() if _torch.is_tensor(value) else value)
 
 
-def _overlays(images: Images, row: int, fields: list[Field]) -> Iterator[tuple[str, Any]]:
-    for number, field in enumerate(fields):
-        role = field.spec.role
+def _overlays(
+    load: Load, row: int, fields: list[tuple[Any, FieldSpec]]
+) -> Iterator[tuple[str, Any]]:
+    for number, (source, spec) in enumerate(fields):
+        role = spec.role
         if role == "mask":
-            labels = _array(images, row, number).astype(np.int64)
+            labels = _array(load, row, number).astype(np.int64)
             for plane in labels.reshape(-1, *labels.shape[-2:]):
-                yield "labels", np.where(plane == field.spec.fill, -1, plane)
-        elif role == "instances" and len(masks := _array(images, row, number)):
+                yield "labels", np.where(plane == spec.fill, -1, plane)
+        elif role == "instances" and len(masks := _array(load, row, number)):
             yield "labels", (masks.argmax(0) + 1) * masks.any(0)
         elif role == "boxes":
-            marks = images.row_items(row)[number][1:]
+            marks = load.items(row)[number][1:]
             yield "boxes", marks[marks[:, 4] > 0, :4]
         elif role == "keypoints":
-            marks, given = images.row_items(row)[number][1:], field.source.array
+            marks, given = load.items(row)[number][1:], source.array
             is_visible = given[..., 2].ravel() > 0 if given.shape[-1] == 3 else slice(None)
             yield "points", marks[is_visible, :2]
 
 
-def _is_deep(photo: Field) -> bool:
+def _is_deep(source: Any, spec: FieldSpec) -> bool:
     """Such a picture may use any small part of its dtype's range."""
-    if photo.spec.mode != "unchanged" and photo.spec.own_mode is None:
+    if spec.mode != "unchanged" and spec.own_mode is None:
         return False
-    return read_header(photo.source).dtype != "uint8"
+    return read_header(source).dtype != "uint8"
 
 
 def _as_seen(pixels: NDArray[Any], steps: list[Op], is_deep: bool) -> NDArray[np.uint8]:

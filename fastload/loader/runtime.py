@@ -8,17 +8,17 @@ from collections.abc import Callable
 from typing import Any
 
 from fastload import _core
-from fastload.batching.feed import Feed, Settings
+from fastload.batching.resources import Resources, Settings
 from fastload.libraries import _torch
 from fastload.loader.device import Copier
 from fastload.loader.jobs import Job, ThreadedJob
 from fastload.loader.stats import Tally
 from fastload.native.load import Work
-from fastload.usercode.runner import UserCode
+from fastload.usercode.runner import Runner
 from fastload.usercode.threads import Threads
 
 
-class Running:
+class Runtime:
     def __init__(
         self,
         settings: Settings,
@@ -30,10 +30,11 @@ class Running:
         if settings.delivery.pinned:
             _torch.open_own_gpu(device)
         self.pool, self._prefetch_for = _core.Pool(threads), prefetch_for
-        self.feed = Feed(settings, UserCode(threads, thread_safe), depth=self.prefetch + 2)
+        self.runner = Runner(threads, thread_safe)
+        self.resources = Resources(settings, self.runner, depth=self.prefetch + 2)
         self.iterators: weakref.WeakSet[Any] = weakref.WeakSet()  # to close when it stops
         self.tally = Tally()
-        self._copier = None if device is None else Copier(device)
+        self.copier = None if device is None else Copier(device)
         self._drivers = Threads(self.prefetch + 1) if thread_safe else None
         _all_running.add(self)
 
@@ -41,28 +42,25 @@ class Running:
     def prefetch(self) -> int:
         return self._prefetch_for(self.pool.threads)
 
-    def start(self, work: Work) -> Job | ThreadedJob:
-        work = self._copier.after(work) if self._copier else work
+    def start(self, work: Work[Any]) -> Job | ThreadedJob:
+        work = self.copier.after(work) if self.copier else work
         if self._drivers:
             return ThreadedJob(work, self.pool, self._drivers)
         return Job(work, self.pool)
 
-    def result(self, job: Job | ThreadedJob) -> Any:
-        return self._copier.hand_over(job.result()) if self._copier else job.result()
-
     def stats(self) -> dict[str, Any]:
-        return self.tally.report(self.pool.seconds(), self.feed.user_code.seconds)
+        return self.tally.report(self.pool.seconds(), self.runner.seconds)
 
     def stop(self) -> None:
         self.pool.stop()
         for iterator in list(self.iterators):
             iterator.close()
-        for threads in filter(None, (self._drivers, self.feed.user_code.threads)):
+        for threads in filter(None, (self._drivers, self.runner.threads)):
             threads.stop()
-        self.feed.index.save()
+        self.resources.index.save()
 
 
-_all_running: weakref.WeakSet[Running] = weakref.WeakSet()
+_all_running: weakref.WeakSet[Runtime] = weakref.WeakSet()
 
 
 @atexit.register

@@ -10,8 +10,8 @@ import contextlib
 import fcntl
 import glob
 import os
-import time
 import struct
+import time
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -119,7 +119,7 @@ def _lock(descriptor: int) -> bool | None:
 
 
 def _remove_drafts(path: str, is_locked: bool) -> None:
-    """Those of saves that were killed. Without the lock, a recent one may still be in the making."""
+    """Those of saves that were killed. Without the lock, a recent one may be in the making."""
     for draft in glob.glob(glob.escape(path) + "." + "[0-9a-f]" * 8 + ".tmp"):
         with contextlib.suppress(FileNotFoundError):
             if is_locked or time.time() - os.path.getmtime(draft) > 3600:

@@ -55,7 +55,11 @@ class Load:
     """
 
     def __init__(
-        self, pipelines: list[Pipeline | None], sources: list[Any], keys: NDArray[np.uint64], delivery: Delivery
+        self,
+        pipelines: list[Pipeline | None],
+        sources: list[Any],
+        keys: NDArray[np.uint64],
+        delivery: Delivery,
     ) -> None:
         self.pipelines, self.failures = pipelines, dict[int, Failure]()
         self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next two
@@ -93,9 +97,15 @@ class Load:
         for sample, pipeline in enumerate(self.pipelines):
             if pipeline and pipeline.view_count != self.views:
                 raise ValueError("the samples of a batch must have as many views as each other")
-            own = self._items[self._starts[sample] : self._starts[sample + 1]] if recipes[sample] else []
+            own = (
+                self._items[self._starts[sample] : self._starts[sample + 1]]
+                if recipes[sample]
+                else []
+            )
             for _ in range(self.views):  # the core moves boxes in place
-                self._slot_items.append([one.copy() if isinstance(one, np.ndarray) else one for one in own])
+                self._slot_items.append(
+                    [one.copy() if isinstance(one, np.ndarray) else one for one in own]
+                )
         items = list(itertools.chain.from_iterable(self._slot_items))
         return [recipe for recipe in recipes for _ in range(self.views)], items
 
@@ -126,8 +136,12 @@ class Load:
                 # Say whose partner is missing.
                 named = sorted({0, *fields}) if isinstance(error, FileNotFoundError) else fields
                 paths = tuple(self.path(sample, field) for field in named)
-                self.failures.setdefault(sample, Failure(error, paths, self.specs(sample)[fields[-1]].role))
-            paused = [one for one in self.native.paused() if one[0] // self.views not in self.failures]
+                self.failures.setdefault(
+                    sample, Failure(error, paths, self.specs(sample)[fields[-1]].role)
+                )
+            paused = [
+                one for one in self.native.paused() if one[0] // self.views not in self.failures
+            ]
             if not paused:
                 return
             keys = [self._python_key(slot, step, stage) for slot, step in paused]
@@ -152,7 +166,9 @@ class Load:
         specs = self.specs(slot // self.views)
         first_form = next((one.tensor_form for one in specs if one.role == "photo"), None) or "pil"
         form, items = self._stages.get(slot) or (first_form, list(self.items(slot)))
-        values = [self._for_python(slot, at) if one.has_pixels else None for at, one in enumerate(specs)]
+        values = [
+            self._for_python(slot, at) if one.has_pixels else None for at, one in enumerate(specs)
+        ]
         roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
         models = [getattr(item, "model", None) for item in items]
         stage = step(Stage(values, roles, form, fills, models), self._delivery.output)
@@ -185,7 +201,10 @@ class Load:
         if spec.stacks:
             array, dtype = self.native.take(slot, field)
             return self._delivery.wrap(array[0] if is_flat(spec, len(array)) else array, dtype)
-        items, sources = self.items(slot), self._sources[self._starts[sample] : self._starts[sample + 1]]
+        items, sources = (
+            self.items(slot),
+            self._sources[self._starts[sample] : self._starts[sample + 1]],
+        )
         boxes = next((items[at] for at in sources[field].boxes_among(sources)), None)
         moved = self.native.take(slot, field)[0] if spec.has_pixels else items[field]
         return sources[field].result(moved, boxes, self._delivery)

@@ -25,7 +25,9 @@ class Pipeline(NamedTuple):
         return results if names is None else dict(zip(names, results, strict=True))
 
 
-def compiled(op: Op, specs: tuple[FieldSpec, ...], root: str | None = None, **options: Any) -> Pipeline:
+def compiled(
+    op: Op, specs: tuple[FieldSpec, ...], root: str | None = None, **options: Any
+) -> Pipeline:
     """The options are the recipe's."""
     check_transform(op, specs)
     recipe, views = _core.Recipe(op_for(op, specs), specs, root, **options), op.views

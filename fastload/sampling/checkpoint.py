@@ -7,22 +7,30 @@ from typing import Any
 
 from fastload.libraries import _torch
 from fastload.sampling.epochs import Progress
-from fastload.sampling.order import Order
+from fastload.sampling.order import Drawing, Order
 
 _VERSION = 1
+_REQUIRED = ("seed", "epoch", "done", "rank", "chunk", "generator")
 
 
 def state_of(order: Order) -> dict[str, Any]:
     epoch, done = order.epochs.progress
+    drawing, own = order.drawing(epoch), order.states.saved(epoch)
+    optional = {
+        "workers": [drawing.workers, drawing.worker_batch] if drawing.workers else None,
+        "common_seed": order.common_seed,
+        "sampler_state": own and {**own, "rank": order.users_rank()[0]},
+    }
     return {
         "version": _VERSION,
         "seed": order.seed,
         "epoch": epoch,
         "done": done,
         "rank": _seed_owner(order),
-        "chunk": order.chunk_size(epoch),
-        "generator": order.own_draws.saved(epoch),
+        "chunk": drawing.chunk,
+        "generator": order.generators.saved(epoch),
         **_signature(order),
+        **{name: value for name, value in optional.items() if value is not None},
     }
 
 
@@ -50,7 +58,7 @@ def load_state(order: Order, state: Mapping[str, Any]) -> None:
             f"the state has version {state['version']!r}, and this fastload reads "
             f"version {_VERSION}: upgrade it"
         )
-    if missing := sorted(state_of(order).keys() - state.keys()):
+    if missing := sorted({*_REQUIRED, *_signature(order)} - state.keys()):
         raise ValueError(f"the state lacks {', '.join(missing)}")
     seed, epoch, done = (int(state[name]) for name in ("seed", "epoch", "done"))
     if done < 0 or state["chunk"] < 1:
@@ -63,7 +71,11 @@ def load_state(order: Order, state: Mapping[str, Any]) -> None:
             )
     owner = _seed_owner(order)
     if owner is None or state["rank"] in (None, owner):
-        order.own_draws.restore(epoch, state["generator"], is_begun=done > 0)
+        order.generators.restore(epoch, state["generator"], is_begun=done > 0)
         order.seed = seed
-    order.resumed_chunk = (epoch, int(state["chunk"])) if done else None
+    own = state.get("sampler_state")
+    order.states.restore(epoch, own if own and own["rank"] == order.users_rank()[0] else None)
+    order.common_seed = state.get("common_seed", 0 if done else None)
+    workers = state.get("workers", (0, 0))
+    order.resumed = {epoch: Drawing(int(state["chunk"]), *workers)} if done else {}
     order.epochs.resume(Progress(epoch, done))

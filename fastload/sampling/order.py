@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +12,17 @@ from numpy.typing import NDArray
 
 from fastload import _core
 from fastload.libraries import _torch
-from fastload.sampling.epochs import Epochs, Progress, Turn
-from fastload.sampling.sampler_state import OwnDraws
-from fastload.sampling.sharding import Dealer, Shard, Tail, own_rank
-from fastload.usercode.runner import UserCode
+from fastload.sampling import streams
+from fastload.sampling.drawing import chunks, drawn, self_seeded
+from fastload.sampling.epochs import Epochs, Pass, Progress
+from fastload.sampling.sampler_state import OwnGenerators, OwnStates
+from fastload.sampling.set_epoch import Follower, takes_epoch
+from fastload.sampling.sharding import Shard, Share, Tail, check_ranks_differ, common_seed, own_rank
+from fastload.usercode.runner import Function, Runner
+from fastload.usercode.workers import worker_base_seed
 
 _SHUFFLE, _AUGMENT, _SAMPLER = range(3)  # branches of an epoch's key
+_STAND_INS = 32  # of an epoch's first items
 
 
 class Request(NamedTuple):
@@ -26,14 +30,26 @@ class Request(NamedTuple):
 
     indices: list[Any]
     keys: NDArray[np.uint64]
-    samples: list[Any] | None  # from an iterable dataset
+    samples: list[Any] | None  # from a stream
     progress: Progress  # once it has been handed over
+    first_items: Sequence[tuple[Any, Any]] = ()  # indices and samples that may stand in
 
 
-def _chunks(items: Iterable[Any], size: int) -> Generator[list[Any], None, None]:
-    items = iter(items)
-    while chunk := list(itertools.islice(items, size)):
-        yield chunk
+class Drawing(NamedTuple):
+    """How an epoch's items are drawn. A resumed epoch must be drawn as it was."""
+
+    chunk: int  # items under one seed
+    workers: int
+    worker_batch: int
+
+
+class Reader(NamedTuple):
+    """What a pass gives to the drawing of its items."""
+
+    runner: Runner
+    take: Callable[[bool, Any], Any] | None = None  # a stream's sample, and whether it has to wait
+    needs_stand_ins: bool = False
+    only_looks: bool = False
 
 
 class Order:
@@ -43,13 +59,17 @@ class Order:
         self,
         dataset: Any,
         batch_size: int,
-        shuffle: bool,
+        shuffle: bool | None,
         drop_last: bool,
         sampler: Iterable[Any] | None,
         batch_sampler: Iterable[Iterable[Any]] | None,
         seed: int,
+        workers: streams.Workers,
     ) -> None:
         self.is_stream = _torch.is_iterable_dataset(dataset)
+        if streams.is_pipe(dataset):
+            streams.shuffle_pipe(dataset, shuffle)
+            shuffle = False
         given = {
             "shuffle=True": shuffle,
             "sampler": sampler is not None,
@@ -62,16 +82,24 @@ class Order:
             raise ValueError("batch_sampler makes the batches, so batch_size and drop_last cannot")
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self.sampler, self.batch_sampler = sampler, batch_sampler
-        self.shuffle, self.seed = shuffle, seed
-        self._samplers = [sampler, batch_sampler, getattr(batch_sampler, "sampler", None)]
-        counting = (one for one in self._samplers if hasattr(one, "set_epoch"))
-        self.epochs = Epochs(next(counting, None))
+        self.shuffle, self.seed, self.workers = bool(shuffle), seed, workers
+        self.has_workers = bool(workers.count) and _torch.is_data(dataset, "IterableDataset")
+        holders = [sampler, batch_sampler, getattr(batch_sampler, "sampler", None)]
+        self._samplers = [one for one in holders if one is not None]
+        self.is_own = not (self.is_stream or self._samplers)  # the whole dataset, by index
+        self._items: Any = self._samplers[0] if self._samplers else dataset
+        self.is_one_shot = isinstance(self._items, Iterator)
+        self._looked_at: Iterator[Any] | None = None  # the one-shot items, from their start
+        followers = next(filter(takes_epoch, holders), None), dataset
+        self.epochs = Epochs([Follower(one) for one in followers if takes_epoch(one)])
         self.shard: Shard = None
         self.tail: Tail | None = None
-        self.is_seeded = False
-        self.resumed_chunk: tuple[int, int] | None = None  # an epoch, and its items a seeded call
-        holders = [dataset] if self.is_stream else self._samplers
-        self.own_draws = OwnDraws(holders, rank=getattr(self.sharding_sampler, "rank", None))
+        self.is_seeded, self._worker_seed = False, worker_base_seed()
+        self.common_seed: int | None = None  # of a sharded sampler, in place of the loader's own
+        self.resumed: dict[int, Drawing] = {}  # by epoch
+        holders = [dataset] if self.is_stream else holders
+        self.generators = OwnGenerators(holders, rank=getattr(self.sharding_sampler, "rank", None))
+        self.states = OwnStates(holders)
 
     def set_shard(self, shard: Shard, tail: Tail | None, is_seeded: bool) -> None:
         if tail not in (None, "pad", "drop", "exact"):
@@ -88,124 +116,202 @@ class Order:
         return next((one for one in self._samplers if all(hasattr(one, n) for n in wanted)), None)
 
     @property
-    def _has_sampler(self) -> bool:
-        return self.sampler is not None or self.batch_sampler is not None
-
-    @property
-    def is_own(self) -> bool:
-        """Whether an epoch is the whole of the dataset, by index."""
-        return not (self.is_stream or self._has_sampler)
+    def covers_dataset(self) -> bool:
+        """Whether it is sure that any index could come, on some rank."""
+        sampler = self._samplers[-1] if self._samplers else None
+        return self.is_own or (
+            _torch.draws_as(sampler, "DistributedSampler")
+            and getattr(sampler, "dataset", None) is self.dataset
+        )
 
     def __len__(self) -> int:
-        return self.dealer().steps(self.item_count())
+        return self.share().steps(self.item_count())
 
     def item_count(self) -> int:
-        items: Any = self.sampler if self.batch_sampler is None else self.batch_sampler
-        return len(self.dataset if items is None else items)
+        return len(self._items)
 
-    def dealer(self) -> Dealer:
+    def share(self) -> Share:
         rank, world = own_rank() if self.shard is True else self.shard or (0, 1)
         may_shuffle = self.shuffle or not self.is_own
         tail = self.tail or ("pad" if may_shuffle else "exact")
-        return Dealer(self.batch_size, self.drop_last, rank, world, tail)
+        return Share(self.batch_size, self.drop_last, rank, world, tail)
 
-    def _lane(self) -> tuple[int, int]:
+    def users_rank(self) -> tuple[int, int]:
         """The rank and world size where the user's own code does the sharding."""
         if self.shard:
             return 0, 1
         if (sampler := self.sharding_sampler) is not None:
             return sampler.rank, sampler.num_replicas
-        rank, world = _torch.rank_and_world() or (0, 1)
-        if world > 1 and self.shard is None and not self._has_sampler:
-            raise ValueError(
-                f"each of the {world} ranks would load all of the data: pass shard=True to share "
-                "it out, or shard=False if that is meant or the dataset does it"
-            )
-        return rank, world
+        return _torch.rank_and_world() or (0, 1)
 
-    def one_pass(self, turn: Turn, user_code: UserCode) -> Iterator[Request]:
-        is_sharded = self.dealer().world * self._lane()[1] > 1
-        yield from self.requests(self.epochs.begin(turn, is_sharded), user_code)
+    def drawing(self, epoch: int) -> Drawing:
+        return self.resumed.get(epoch) or Drawing(
+            1, self.workers.count * self.has_workers, self.batch_size
+        )
 
-    def requests(self, start: Progress, user_code: UserCode) -> Iterator[Request]:
-        dealer, (lane, lanes) = self.dealer(), self._lane()
-        key = self._key(start.epoch, _AUGMENT)
-        dealt = self._deal(dealer, start.epoch, start.done // lanes, lane, user_code)
-        for position, batch, done in dealt:
-            indices = list(range(position, position + len(batch))) if self.is_stream else batch
-            samples = batch if self.is_stream else None
-            progress = Progress(start.epoch, done * lanes)
-            keys = _core.sample_keys(key, lane + position * lanes, lanes, len(batch))
-            yield Request(indices, keys, samples, progress)
+    def begin(self, one: Pass) -> Progress:
+        world = self.users_rank()[1]
+        if world > 1 and self.shard is None and self.sharding_sampler is None:
+            check_ranks_differ(self._samplers, world)
+        start = self.epochs.begin(one, self.share().world * world > 1)
+        self.states.forget_before(start.epoch - 1)
+        # A DataLoader's worker has a new copy of this loader in each epoch, which cannot count.
+        seed = worker_base_seed()
+        if seed not in (None, self._worker_seed) and not self.epochs.was_ever_set:
+            if self.shard is True and self.share().world > 1:
+                raise ValueError(
+                    "in a DataLoader's worker, the ranks cannot tell which epoch this is: "
+                    "call set_epoch on this loader before each epoch"
+                )
+            self.seed, self._worker_seed = _core.branch_key(self.seed % 2**64, seed) >> 1, seed
+        return start
 
-    def _deal(
-        self, dealer: Dealer, epoch: int, done: int, lane: int, user_code: UserCode
-    ) -> Iterator[tuple[int, list[Any], int]]:
-        """This rank's batches: where each starts, its samples, and the items done after it."""
-        size, position = dealer.per_step, 0
-        first: list[Any] = []  # enough to pad the last step with
-        if not self.is_own:
-            items = itertools.chain.from_iterable(self._drawn(epoch, lane, user_code))
-            for item in itertools.islice(items, done):
-                first += [item][: dealer.world - 1 - len(first)]
-                position += self._samples_in([item])
-            steps: Iterator[list[Any]] = _chunks(items, size)
-        else:
-            count = len(self.dataset)
-            key = self._key(epoch, _SHUFFLE)
-            order = _core.permutation(key, count) if self.shuffle else np.arange(count)
-            first, position = order[: min(done, dealer.world - 1)].tolist(), done
-            steps = (order[at : at + size].tolist() for at in range(done, count, size))
+    def requests(
+        self, start: Progress, reader: Reader, share: Share | None = None
+    ) -> Iterator[Request]:
+        share, (rank, world) = share or self.share(), self.users_rank()
+        (epoch, done), key = start, self._key(start.epoch, _AUGMENT)
+        done //= world
+        kept = max(share.world - 1, _STAND_INS * (reader.needs_stand_ins and not self.is_own))
+        first, position, steps = self._steps(share, epoch, done, kept, reader)
+        stand_ins = self._stand_ins(first) if reader.needs_stand_ins else ()
+        count, whole = self._samples_in, share.size if share.world == 1 else None
         for step in steps:
-            first += step[: dealer.world - 1 - len(first)]
+            if len(first) < kept:
+                first += step[: kept - len(first)]
+                stand_ins = self._stand_ins(first) if reader.needs_stand_ins else ()
             done += len(step)
-            if run := dealer.run_of(len(step)):
-                padded = dealer.padded(step, first)
-                own = padded[run.start : run.stop]
-                batch = own if self.batch_sampler is None else own[0]
-                yield position + self._samples_in(padded[: run.start]), batch, done
-            position += self._samples_in(step)
+            own, at = step, position
+            if len(step) != whole:
+                run, padded = share.run_of(len(step)), share.padded(step, first)
+                own, at = padded[run.start : run.stop], position + count(padded[: run.start])
+            position += len(step) if self.batch_sampler is None else count(step)
+            if own:
+                own = own if self.batch_sampler is None else own[0]
+                keys = _core.sample_keys(key, rank + at * world, world, len(own))
+                indices = list(range(at, at + len(own))) if self.is_stream else own
+                yield Request(
+                    indices,
+                    keys,
+                    own if self.is_stream else None,
+                    Progress(epoch, done * world),
+                    stand_ins,
+                )
+
+    def _steps(
+        self, share: Share, epoch: int, done: int, kept: int, reader: Reader
+    ) -> tuple[list[Any], int, Iterator[list[Any]]]:
+        """The first of the items that are done, the number of their samples, and the steps left."""
+        size = share.per_step
+        if self.is_own:
+            count = len(self.dataset)
+            order = (
+                _core.permutation(self._key(epoch, _SHUFFLE), count)
+                if self.shuffle
+                else np.arange(count)
+            )
+            steps = (order[at : at + size].tolist() for at in range(done, count, size))
+            return order[: min(done, kept)].tolist(), done, steps
+        waits = bool(kept or done)
+        take = reader.take and functools.partial(reader.take, waits)
+        source = self._from_stream if self.is_stream else self._from_sampler
+        self.generators.begin(epoch)
+        batches, first, position, rest = (
+            source(epoch, size, reader, take),
+            list[Any](),
+            0,
+            list[Any](),
+        )
+        while done > 0 and (batch := next(batches, [])):
+            skipped, rest, done = batch[:done], batch[done:], done - len(batch)
+            first += skipped[: kept - len(first)]
+            position += self._samples_in(skipped)
+        drawing = self.drawing(epoch)
+        if (
+            not rest
+            and drawing.chunk == 1
+            and (not drawing.workers or drawing.worker_batch == size)
+        ):
+            return first, position, batches
+        return (
+            first,
+            position,
+            chunks(itertools.chain(rest, itertools.chain.from_iterable(batches)), size),
+        )
 
     def _samples_in(self, items: list[Any]) -> int:
         return len(items) if self.batch_sampler is None else sum(map(len, items))
 
-    def chunk_size(self, epoch: int) -> int:
-        """A resumed epoch must be drawn as it was, whatever the batch size and ranks are now."""
-        resumed, size = self.resumed_chunk or (None, 0)
-        return size if resumed == epoch else self.dealer().per_step
+    def _stand_ins(self, first: list[Any]) -> list[tuple[Any, Any]]:
+        if self.is_stream:
+            return list(enumerate(first))
+        indices = first if self.batch_sampler is None else itertools.chain.from_iterable(first)
+        return [(index, None) for index in indices]
 
-    def _drawn(self, epoch: int, lane: int, user_code: UserCode) -> Iterator[Any]:
-        """The items of the user's sampler or stream, a chunk to each seeded call."""
-        self.own_draws.begin(epoch)
-        items: Any = self.dataset if self.is_stream else self.sampler
-        if self.batch_sampler is not None:
-            items = _batches_of(self.batch_sampler)
-        # Ranks must draw alike in a sampler, and unlike in a stream that shards itself.
-        key = self._key(epoch, _SAMPLER, self.is_seeded or not self.shard)
-        key = _core.branch_key(key, lane if self.is_stream else 0)
-        with contextlib.closing(_chunks(items, self.chunk_size(epoch))) as chunks:
-            draw = functools.partial(next, chunks, None)
-            for number in itertools.count():
-                if (chunk := user_code.call_seeded(draw, _core.branch_key(key, number))) is None:
-                    return
-                yield chunk
+    def _from_sampler(
+        self, epoch: int, size: int, reader: Reader, take: Function | None
+    ) -> Iterator[list[Any]]:
+        key, then = self._drawing_key(epoch, 0), None if self.batch_sampler is None else _indices_of
+        if (known := self_seeded(self._items, key)) is None:
+            return self._drawn(epoch, key, size, reader, then)
+        return chunks(map(then, known) if then else known, size)
 
-    def _key(self, epoch: int, branch: int, is_seeded: bool = True) -> int:
-        seed = self.seed % 2**64 if is_seeded else 0
-        return _core.branch_key(_core.branch_key(seed, epoch % 2**64), branch)
+    def _from_stream(
+        self, epoch: int, size: int, reader: Reader, take: Function | None
+    ) -> Iterator[list[Any]]:
+        (_, count, worker_batch), (rank, world) = self.drawing(epoch), self.users_rank()
+        key, given = self._drawing_key(epoch, rank), 0
+        if streams.is_pipe(self.dataset):  # its shuffles come before its sharding
+            streams.seed_pipe(self.dataset, self._drawing_key(epoch, 0, is_common=world > 1))
+            streams.shard_pipe(self.dataset, rank, world)
+        if not count:
+            yield from self._drawn(epoch, key, size, reader, take)
+            return
+        if not self.workers.are_needed:
+            for batch in self.workers.while_unneeded(
+                self.dataset, self._drawn(epoch, key, worker_batch, reader, take)
+            ):
+                given += 1
+                yield batch
+        if self.workers.are_needed:
+            self.generators.begin(epoch)
+            self.states.restore(epoch, None)  # the workers' copies start anew in each epoch
+            batches = self.workers.batches(
+                self.dataset, count, worker_batch, key, reader.runner, take, (rank, world)
+            )
+            yield from itertools.islice(batches, given, None)
 
-    def upcoming_batches(self, dealer: Dealer) -> Iterator[list[Any]]:
-        dealt = self._deal(dealer, self.epochs.upcoming.epoch, 0, 0, UserCode(1, thread_safe=False))
-        return (batch for _, batch, _ in dealt)
+    def _drawn(
+        self, epoch: int, key: int, size: int, reader: Reader, then: Function | None
+    ) -> Iterator[list[Any]]:
+        items, self._looked_at = self._looked_at or self._items, None
+        if reader.only_looks and self.is_one_shot:
+            items, self._looked_at = itertools.tee(items)
+        iterator = self.states.iterate(items, epoch)
+        if (chunk := self.drawing(epoch).chunk) == 1:
+            return drawn(iterator, key, size, reader.runner.here, then)
+        whole_chunks = chunks(map(then, iterator) if then else iterator, chunk)
+        return itertools.chain.from_iterable(drawn(whole_chunks, key, 1, reader.runner.here, None))
+
+    def _drawing_key(self, epoch: int, rank: int, is_common: bool = False) -> int:
+        """Ranks must draw alike in a sampler, and unlike in a stream that shards itself."""
+        if self.is_seeded or not (self.shard or is_common):
+            return _core.branch_key(self._key(epoch, _SAMPLER), rank)
+        if self.common_seed is None:
+            self.common_seed = common_seed(self.shard or True)
+        return _core.branch_key(self._key(epoch, _SAMPLER, self.common_seed), rank)
+
+    def _key(self, epoch: int, branch: int, seed: int | None = None) -> int:
+        seed = self.seed if seed is None else seed
+        return _core.branch_key(_core.branch_key(seed % 2**64, epoch % 2**64), branch)
 
     def skip(self, batches: int) -> None:
         """Makes the next pass start after so many of this rank's batches."""
-        done = batches * self.dealer().per_step * self._lane()[1]
+        done = batches * self.share().per_step * self.users_rank()[1]
         self.epochs.resume(Progress(self.epochs.upcoming.epoch, done))
 
 
-def _batches_of(batch_sampler: Iterable[Iterable[Any]]) -> Iterator[list[Any]]:
-    for batch in batch_sampler:
-        if not (indices := list(batch)):
-            raise ValueError("the batch_sampler gave a batch with no samples")
-        yield indices
+def _indices_of(batch: Iterable[Any]) -> list[Any]:
+    if not (indices := list(batch)):
+        raise ValueError("the batch_sampler gave a batch with no samples")
+    return indices

@@ -1,11 +1,15 @@
-"""The generators that a sampler or a stream holds, whose state a pass moves on."""
+"""What a pass moves on in a sampler or a stream: its generators, and its own `state_dict`."""
 
 from __future__ import annotations
 
 import base64
+import collections
+import copy
+import itertools
 import json
 import random
 import zlib
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +21,7 @@ _REMEMBERED = 64  # epochs; a short one may be planned many ahead
 States: TypeAlias = dict[str, Any]  # by "<number of the holder>.<attribute>"
 
 
-class OwnDraws:
+class OwnGenerators:
     """Remembers where each epoch's draws began, so that the epoch can be drawn again."""
 
     def __init__(self, holders: list[Any], rank: int | None) -> None:
@@ -78,6 +82,57 @@ class OwnDraws:
         """That of the `generator` that torch's samplers have, which alone is saved bare."""
         names = (name for name in states if name.endswith(".generator"))
         return next((name for name in names if isinstance(states[name], str)), "")
+
+
+class OwnStates:
+    """Some samplers restart their epoch from a `state_dict`, and some go on where they were.
+
+    Both draw the whole epoch again from one that is taken just after `iter()`.
+    """
+
+    def __init__(self, holders: list[Any]) -> None:
+        names = ("state_dict", "load_state_dict")
+        self._holders = [one for one in holders if all(hasattr(one, name) for name in names)]
+        self._records: dict[int, dict[str, Any]] = {}  # by epoch
+        self._to_replay: dict[str, Any] | None = None
+
+    def iterate(self, items: Iterable[Any], epoch: int) -> Iterator[Any]:
+        return self._recording(items, epoch) if self._holders else itertools.chain(items)
+
+    def _recording(self, items: Iterable[Any], epoch: int) -> Iterator[Any]:
+        record = self._records.get(epoch)
+        if earlier := record or self._to_replay:
+            for holder, state in zip(self._holders, earlier["states"], strict=True):
+                holder.load_state_dict(copy.deepcopy(state))
+            if record is None:  # the end of the epoch before is reached only by going there
+                count = None if earlier["has_ended"] else earlier["drawn"]
+                collections.deque(itertools.islice(items, count), maxlen=0)
+        iterator = iter(items)
+        states = (
+            record["states"]
+            if record
+            else [copy.deepcopy(one.state_dict()) for one in self._holders]
+        )
+        record = {"epoch": epoch, "states": states, "drawn": 0, "has_ended": False}
+        self._records[epoch], self._to_replay = record, None
+        for item in iterator:
+            record["drawn"] += 1
+            yield item
+        record["has_ended"] = True
+
+    def forget_before(self, epoch: int) -> None:
+        self._records = {one: self._records[one] for one in self._records if one >= epoch}
+
+    def saved(self, epoch: int) -> dict[str, Any] | None:
+        record = self._records.get(epoch)
+        if not any(hasattr(one, "set_epoch") for one in self._holders):
+            record = record or self._records.get(epoch - 1)
+        return copy.deepcopy(record)
+
+    def restore(self, epoch: int, record: dict[str, Any] | None) -> None:
+        fits = record and len(record["states"]) == len(self._holders)
+        self._records = {record["epoch"]: copy.deepcopy(record)} if record and fits else {}
+        self._to_replay = self._records.get(epoch - 1)
 
 
 def _encoded(value: Any) -> bytes:

@@ -7,7 +7,10 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from fastload.sampling.order import Order
+from fastload.sampling.epochs import Progress
+from fastload.sampling.order import Order, Reader
+from fastload.sampling.sharding import Share
+from fastload.usercode.runner import Runner
 
 
 def sampler_of(order: Order) -> Any:
@@ -18,18 +21,23 @@ def batch_sampler_of(order: Order) -> Any:
     return _OwnBatchSampler(order) if order.batch_sampler is None else order.batch_sampler
 
 
+def _upcoming(order: Order, share: Share) -> Iterator[list[Any]]:
+    start, reader = Progress(order.epochs.upcoming.epoch), Reader(Runner(), only_looks=True)
+    return (request.indices for request in order.requests(start, reader, share))
+
+
 class _OwnSampler:
     def __init__(self, order: Order) -> None:
         self._order = order
 
     def __len__(self) -> int:
-        dealer = dataclasses.replace(self._order.dealer(), size=1, drops_short=False)
-        return dealer.steps(self._order.item_count())
+        share = dataclasses.replace(self._order.share(), size=1, drops_short=False)
+        return share.steps(self._order.item_count())
 
     def __iter__(self) -> Iterator[Any]:
         """This rank's indices in the next pass."""
-        dealer = dataclasses.replace(self._order.dealer(), drops_short=False)
-        return itertools.chain.from_iterable(self._order.upcoming_batches(dealer))
+        share = dataclasses.replace(self._order.share(), drops_short=False)
+        return itertools.chain.from_iterable(_upcoming(self._order, share))
 
     def set_epoch(self, epoch: int) -> None:
         self._order.epochs.set(epoch)
@@ -44,4 +52,4 @@ class _OwnBatchSampler:
         return len(self._order)
 
     def __iter__(self) -> Iterator[list[Any]]:
-        return self._order.upcoming_batches(self._order.dealer())
+        return _upcoming(self._order, self._order.share())

@@ -14,6 +14,8 @@ from fastload.libraries import _torch
 Tail: TypeAlias = Literal["pad", "drop", "exact"]
 Shard: TypeAlias = bool | tuple[int, int] | None
 
+_TRAINERS = ("lightning", "pytorch_lightning", "lightning_fabric", "accelerate")
+
 
 def own_rank() -> tuple[int, int]:
     """The rank and world size: the process group's, or until there is one the launcher's."""
@@ -22,6 +24,40 @@ def own_rank() -> tuple[int, int]:
     if rank := os.environ.get("RANK"):
         return int(rank), int(os.environ.get("WORLD_SIZE") or 1)
     return 0, 1
+
+
+def common_seed(shard: Shard) -> int:
+    """For a sampler that the ranks must draw alike, where the loader was given no seed."""
+    seed = torch.initial_seed() if (torch := _torch.loaded("torch")) else 0
+    if _torch.rank_and_world() and shard is True:
+        return _torch.first_ranks(seed)
+    is_chosen = seed < 2**32  # torch's own default is 64 random bits, others in each process
+    return seed if is_chosen and own_rank()[1] == 1 else 0
+
+
+def check_ranks_differ(samplers: list[Any], world: int) -> None:
+    """For a loader with no `shard=`. Trainers shard a DataLoader's sampler, but not this one."""
+    if not samplers:
+        raise ValueError(
+            f"each of the {world} ranks would load all of the data: pass shard=True to share "
+            "it out, or shard=False if that is meant or the dataset does it"
+        )
+    if any(map(_shows_rank, samplers)):
+        return
+    if any(map(_torch.is_random_sampler, samplers)) or any(map(_torch.loaded, _TRAINERS)):
+        raise ValueError(
+            f"each of the {world} ranks may load the same batches, since nothing shards this "
+            "loader's sampler, not even Lightning or Accelerate: pass shard=True to share them "
+            "out, or shard=False if each rank's sampler already gives samples of its own, or "
+            "if every rank is meant to load them all"
+        )
+
+
+def _shows_rank(sampler: Any) -> bool:
+    def has(*names: str) -> bool:
+        return any(hasattr(sampler, prefix + name) for name in names for prefix in ("", "_"))
+
+    return has("rank", "process_index") and has("num_replicas", "world_size", "num_processes")
 
 
 def checked_shard(shard: Any) -> Shard:
@@ -37,7 +73,7 @@ def checked_shard(shard: Any) -> Shard:
 
 
 @dataclass(frozen=True)
-class Dealer:
+class Share:
     """Cuts each step's items into one run a rank, so that gathering them restores the order."""
 
     size: int  # of a rank's run

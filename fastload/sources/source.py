@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import Any
-
-from numpy.typing import NDArray
 
 from fastload.batching.rows import Table
 from fastload.fields.spec import FieldSpec

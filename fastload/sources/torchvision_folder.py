@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import bisect
-import functools
 import itertools
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from fastload.batching.marking import Translated

@@ -65,9 +65,7 @@ class Albumentations(Transform):
             raise TypeError(f"expected a transform of Albumentations 2, not {self.transform!r:.80}")
         vars(self)["_copies"] = _Copies()
         why = "Albumentations is Python"
-        return Op(
-            "python", call=self._run, may_move=_moves(self.transform), why_python=why
-        )
+        return Op("python", call=self._run, may_move=_moves(self.transform), why_python=why)
 
     def _run(self, stage: Stage, output: str) -> Stage:
         copies = vars(vars(self)["_copies"])

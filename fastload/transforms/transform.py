@@ -13,7 +13,6 @@ from fastload.libraries.delivery import Output
 from fastload.native.op import Op
 
 
-
 class Transform(abc.ABC):
     """Subclasses are frozen dataclasses whose fields are torchvision's arguments."""
 

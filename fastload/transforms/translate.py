@@ -106,7 +106,6 @@ class _Translator:
         label = getattr(self.step, "__name__", type(self.step).__name__)
         return Op(
             "python",
-           
             call=Foreign(self.step, self.rest),
             may_move=may_move(self.step),
             label="Compose([...])" if label == "Compose" else label,  # explain() hides a plain one

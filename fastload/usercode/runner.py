@@ -26,10 +26,18 @@ _NOTICE_AFTER = 1.0  # seconds in the user's Python
 
 
 def unseeded(
-    function: Function, items: Sequence[Any], keys: Keys, then: Function | None = None, stops: bool = False
+    function: Function,
+    items: Sequence[Any],
+    keys: Keys,
+    then: Function | None = None,
+    stops: bool = False,
 ) -> Outcomes:
     """`then` gets each result at once. With `stops`, the first error ends the calls."""
     return _core.call_each(function, then, items, keys, current, False, stops)
+
+
+def is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def only(outcomes: Outcomes) -> Any:
@@ -54,17 +62,27 @@ class Runner:
         self._may_give_notice = threads > 1 and not thread_safe
 
     def here(
-        self, function: Function, items: Sequence[Any], keys: Keys, then: Function | None = None, stops: bool = False
+        self,
+        function: Function,
+        items: Sequence[Any],
+        keys: Keys,
+        then: Function | None = None,
+        stops: bool = False,
     ) -> Outcomes:
         """On this thread. Off the main one, the trainer may be using the global generators."""
-        seeds, start = threading.get_ident() == threading.main_thread().ident, time.perf_counter()
+        seeds, start = is_main_thread(), time.perf_counter()
         try:
             return _core.call_each(function, then, items, keys, current, seeds, stops)
         finally:
             self.seconds += time.perf_counter() - start
 
     def each(
-        self, function: Function, items: Sequence[Any], keys: Keys, then: Function | None = None, stops: bool = False
+        self,
+        function: Function,
+        items: Sequence[Any],
+        keys: Keys,
+        then: Function | None = None,
+        stops: bool = False,
     ) -> Outcomes:
         """On this thread, or under `thread_safe` on several."""
         if self.threads is None:
@@ -73,7 +91,9 @@ class Runner:
             return unseeded(function, items, keys, then)
         size = -(-len(items) // (4 * self._thread_count)) or 1
         cuts = [slice(start, start + size) for start in range(0, len(items), size)]
-        parts = [self.threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts]
+        parts = [
+            self.threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts
+        ]
         results: list[Any] = []
         errors: dict[int, Exception] = {}
         try:

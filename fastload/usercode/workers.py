@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from fastload.libraries import _torch
-from fastload.usercode.runner import seeded
+from fastload.usercode.runner import Runner, is_main_thread, only, seeded
 
 _LARGE = 1 << 24  # bytes of an array that is data to share, and not state
 _SCALARS = {str, bytes, int, float, bool, type(None)}
@@ -38,20 +38,54 @@ class Probe:
         raise WorkerInfoWanted
 
 
-def initialise(function: Callable[[int], Any], number: int, info: Any, key: int) -> None:
-    """Calls a `worker_init_fn`, and undoes what it does to the process that is now the trainer's."""
+class Worker:
+    """It has a WorkerInfo and global generators of its own, and calls the `worker_init_fn`."""
 
-    def call() -> None:
-        if info is not None:
-            _torch.module().default_generator.manual_seed(info.seed)
-        function(number)
+    def __init__(
+        self, info: Any, number: int, init_fn: Callable[[int], Any] | None, key: int
+    ) -> None:
+        self.info, self._key = info, key
 
-    with _torch.as_worker(info), _keeping_threads():
-        seeded(call, key)
+        def start() -> tuple[Any, ...]:
+            if info is not None:
+                _torch.module().default_generator.manual_seed(info.seed)
+            if init_fn:
+                with _keeping_threads():
+                    init_fn(number)
+            return _generator_states()
+
+        with _torch.as_worker(info):
+            self._states = seeded(start, key)
+
+    def run(self, function: Callable[[], Any], runner: Runner) -> Any:
+        def with_own_generators(_: None) -> Any:
+            if not is_main_thread():
+                return function()
+            random.setstate(self._states[0])
+            np.random.set_state(self._states[1])
+            _torch.module().set_rng_state(self._states[2])
+            result = function()
+            self._states = _generator_states()
+            return result
+
+        with _torch.as_worker(self.info):
+            return only(runner.here(with_own_generators, [None], [self._key]))
+
+
+def _generator_states() -> tuple[Any, ...]:
+    torch = _torch.loaded("torch")
+    return random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+
+
+def worker_base_seed() -> int | None:
+    """In a worker of a `DataLoader`, the seed that it drew for this epoch."""
+    info = _torch.own_worker_info()
+    return None if info is None or isinstance(info, Probe) else int(info.seed - info.id)
 
 
 @contextlib.contextmanager
 def _keeping_threads() -> Iterator[None]:
+    """What a `worker_init_fn` sets for its process would now be the trainer's."""
     with contextlib.ExitStack() as undo:
         if hasattr(os, "sched_getaffinity"):
             undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
@@ -81,7 +115,11 @@ def forked(value: Any, copies: dict[int, Any]) -> Any:
     if kind in _SCALARS or isinstance(value, _CODE) or id(value) in copies:
         return copies.get(id(value), value)
     if kind is tuple:
-        return value if set(map(type, value)) <= _SCALARS else tuple(forked(one, copies) for one in value)
+        return (
+            value
+            if set(map(type, value)) <= _SCALARS
+            else tuple(forked(one, copies) for one in value)
+        )
     if kind is types.MethodType:
         return types.MethodType(value.__func__, forked(value.__self__, copies))
     copies[id(value)] = clone = _shallow_copy(value)
@@ -97,7 +135,7 @@ def forked(value: Any, copies: dict[int, Any]) -> Any:
 
 
 def _shallow_copy(value: Any) -> Any:
-    if _torch.is_tensor(value):
+    if bool(_torch.is_tensor(value)):
         return value if value.is_shared() or value.nbytes > _LARGE else value.clone()
     if isinstance(value, np.ndarray):
         return value if isinstance(value, np.memmap) or value.nbytes > _LARGE else value.copy()

@@ -113,20 +113,23 @@ def call_each(function, then, items, keys, current, bint seeds, bint stops):
 
 
 cdef class HandOver:
-    """An iterator that counts a batch as handed over in the very step that returns it."""
+    """An iterator that counts a batch as handed over in the very step that returns it.
 
-    cdef public object _lock, _ready
+    `_prepare` gives the batch and the error of the first job in `_ahead`, and leaves it there.
+    """
+
+    cdef public object _lock, _ahead, _pass
 
     def __iter__(self):
         return self
 
     def __next__(self):
+        cdef list outcome
         with self._lock:
-            if self._ready is None:
-                self._prepare()
-            (batch, error, its_pass, progress), self._ready = self._ready, None
-            if progress is not None:
-                its_pass.reached = progress
+            outcome = self._prepare()
+            batch, error = outcome
+            del outcome[:]  # or an error's traceback would hold its job, in a cycle
+            self._pass.reached = self._ahead.popleft().progress
         if error is None:
             return batch
         try:

@@ -25,5 +25,3 @@ def fill_with_floats(rows, double[:, ::1] out):
     return True
 
 
-include "flattening.pxi"
-include "calls.pxi"

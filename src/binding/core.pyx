@@ -56,6 +56,8 @@ include "recipe.pxi"
 include "batch.pxi"
 include "pool.pxi"
 include "collation.pxi"
+include "flattening.pxi"
+include "calls.pxi"
 include "folders.pxi"
 
 

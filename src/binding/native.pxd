@@ -223,7 +223,6 @@ cdef extern from "engine/sample.h" nogil:
         int stage, paused_at
         bool is_loaded
         int view
-        const fl_output *earlier
         fl_failure failure
     fl_status fl_load_sample_here(fl_sample *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, int view, fl_shape *, fl_failure *)

@@ -93,15 +93,6 @@ static fl_status load(fl_sample *sample, fl_reader *readers, fl_arena *arena, fl
     return FL_OK;
 }
 
-static fl_status copy_earlier(fl_sample *sample) {
-    for (int i = 0; i < sample->recipe->field_count; i++) {
-        fl_image *image = &sample->outputs[i].image;
-        *image = sample->outputs[i].place;
-        memcpy(image->data, sample->earlier[i].image.data, fl_shape_bytes(fl_shape_of(image)));
-    }
-    return FL_OK;
-}
-
 static fl_reader *new_readers(fl_sample *sample, fl_worker *worker) {
     const fl_recipe *recipe = sample->recipe;
     fl_reader *readers = FL_TAKE(&worker->scratch.sample, fl_reader, recipe->field_count);
@@ -118,7 +109,7 @@ static fl_reader *new_readers(fl_sample *sample, fl_worker *worker) {
 }
 
 fl_reader *fl_fetch_sample(fl_sample *sample, fl_worker *worker) {
-    if (sample->is_loaded || sample->earlier) return NULL;
+    if (sample->is_loaded) return NULL;
     fl_arena_reset(&worker->scratch.sample);
     fl_reader *readers = new_readers(sample, worker);
     for (int i = 0; readers && i < sample->recipe->field_count; i++)
@@ -130,7 +121,6 @@ fl_status fl_load_sample(fl_sample *sample, fl_reader *fetched, fl_worker *worke
     if (sample->is_loaded) return FL_OK;
     sample->is_loaded = true;
     const fl_recipe *recipe = sample->recipe;
-    if (sample->earlier) return copy_earlier(sample);
     fl_failure *failure = &sample->failure;
     failure->field = failure->with_lead = 0;
     fl_arena *arena = &worker->scratch.sample;

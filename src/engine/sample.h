@@ -20,7 +20,6 @@ typedef struct {
     int paused_at;  // once loaded: as in fl_draft
     bool is_loaded; // so that running its batch again passes it over
     int view;
-    const fl_output *earlier; // finished outputs to copy, in place of any loading
     fl_failure failure;       // once loaded
 } fl_sample;
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import collections
+import os
 import re
 from collections.abc import Iterable, Iterator, Set
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
