@@ -309,7 +309,7 @@ def test_the_bottleneck_notice_comes_once_and_only_when_it_is_true(monkeypatch):
         now[0] += seconds
 
     def notices(step_seconds, **options):
-        loader = fl.Loader(Made(lambda _: spend(0.25), 8), num_threads=2, **options)
+        loader = fl.Loader(Made(lambda _: spend(0.25) or 0, 8), num_threads=2, **options)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             for _ in itertools.chain(loader, loader):

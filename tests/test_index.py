@@ -62,7 +62,7 @@ def epochs(loader, count=3):
 
 
 def learned(loader):
-    return loader._running.feed.index.native.learned
+    return loader._runtime.resources.index.native.learned
 
 
 def test_seeking_changes_no_byte(each_build, kinds):
@@ -184,7 +184,7 @@ def test_the_index_stays_within_two_percent_and_its_cap(kinds, monkeypatch):
     empty = _core.Indexes(min(index.host.memory() // 64, 4 << 30)).used
     assert (
         0
-        < loader._running.feed.index.native.used - empty
+        < loader._runtime.resources.index.native.used - empty
         <= 0.02 * sum(map(os.path.getsize, kinds))
     )
     monkeypatch.setattr(index, "_MOST_BYTES", 5000)

@@ -253,7 +253,7 @@ def test_looks_do_not_repeat_for_ever_unnoticed():
 
 def test_another_rank_s_state_does_not_make_the_ranks_alike(monkeypatch):
     def make(rank):
-        monkeypatch.setattr(fl._torch, "rank_and_world", lambda: (rank, 2))
+        monkeypatch.setattr(fl.libraries._torch, "rank_and_world", lambda: (rank, 2))
         return fl.Loader(list(range(50)), 8, sampler=data.RandomSampler(range(50)), seed=rank)
 
     state, expected, resumed = make(0).state_dict(), next(iter(make(1))), make(1)

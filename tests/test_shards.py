@@ -162,10 +162,10 @@ def test_slow_storage_gets_more_threads_while_it_is_slow(photos, slow_storage):
         options = dict(transform=T.Resize((8, 8)), output="numpy", num_threads=2)
         loader = fl.Loader(fl.Files(images), 4, **options)
         slow = [batch.tobytes() for batch, in loader]
-        most = loader._running.pool.threads
+        most = loader._runtime.pool.threads
         images[:] = [open(path, "rb").read() for path in sys.argv[1:]] * 100
         quick = [batch.tobytes() for batch, in loader]
-        print(most > 8, loader._running.pool.threads, slow == quick[: len(slow)])
+        print(most > 8, loader._runtime.pool.threads, slow == quick[: len(slow)])
     """
     assert run_python(script, *photos, **slow_storage) == "True 2 True"
 
@@ -199,7 +199,7 @@ def test_files_that_are_cached_are_not_read_ahead(photos, slow_storage):
         list(loader)
         before = bytes_read()
         list(loader)
-        print(loader._running.pool.threads > 8, bytes_read() - before < 1000)
+        print(loader._runtime.pool.threads > 8, bytes_read() - before < 1000)
     """
     assert run_python(script, *photos, **slow_storage) == "True True"
 

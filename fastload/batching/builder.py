@@ -75,9 +75,12 @@ class BatchBuilder:
             if not any(type(columns.values[at][0]) is not Slot for at in columns.pending):
                 return columns
         if rows.load or rows.failures:
-            for sample in filter(None, rows.samples):
-                detach(sample)
+            self._detach(rows)
         return columns
+
+    def _detach(self, rows: Rows) -> None:
+        for sample in filter(None, rows.samples if self._fetcher.may_refill else ()):
+            detach(sample)
 
     def _reserve(self, rows: Rows) -> None:
         """Buffers for the fields that the batch has as one array, for the core to write into."""
@@ -97,8 +100,7 @@ class BatchBuilder:
 
     def _load_stand_ins(self, request: Request) -> Work[Rows]:
         rows = self._fetch(request)
-        for sample in filter(None, rows.samples):
-            detach(sample)
+        self._detach(rows)
         yield from self._load(rows)
         return rows
 

@@ -38,6 +38,7 @@ class DatasetFetcher:
     ) -> None:
         self._dataset, self._op, self._resources, self._stops = dataset, op, resources, stops
         is_stored = type(dataset) in (list, tuple, range)  # so no Python of the user's runs
+        self.may_refill = not is_stored
         self._each = unseeded if is_stored else resources.runner.each
         self._marker = Marker(op, collates, resources.settings.limits, copies=not is_stored)
         self._collates, self._refuses_none = collates, collates or not stops
@@ -114,6 +115,8 @@ class DatasetFetcher:
 
 class TableFetcher:
     """No Python runs for each sample."""
+
+    may_refill = False
 
     def __init__(self, table: Table, op: Op | None, resources: Resources) -> None:
         self.table, self._delivery = table, resources.settings.delivery

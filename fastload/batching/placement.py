@@ -60,18 +60,16 @@ class Placement:
     def collect(self, rows: Rows, place: Place, reserved: Reserved | None) -> Any:
         """The loaded field as one array, or None if its samples do not stack."""
         (field, view), count = place, len(rows.indices)
-        if (
-            reserved
-            and rows.load
-            and not rows.origins
-            and rows.load.native.is_in_place(rows.load.slots(view), field)
-        ):
-            return reserved.value
-        slots = [(load, at * load.views + view) for load, at in map(rows.origin, range(count))]
+        # The rows of one load, or after recovery each row by itself.
+        runs = [(load, load.slots(view)[at : at + 1]) for load, at in rows.origins]
+        if rows.load and not runs:
+            runs = [(rows.load, rows.load.slots(view))]
+            if reserved and rows.load.native.is_in_place(runs[0][1], field):
+                return reserved.value
         self._likely.pop(place, None)
-        if any(slot in load.finished_in_python for load, slot in slots):
+        if any(load.finished_in_python.keys() & slots for load, slots in runs):
             return None
-        shape, *others = {load.native.shape(slot, field) for load, slot in slots}
+        shape, *others = {load.native.shape(slot, field) for load, slots in runs for slot in slots}
         if others:
             return None
         if count > 1 or shape == self._last.get(place):
@@ -80,9 +78,9 @@ class Placement:
         # Rows only ever move towards the front of their buffer, so none is written over too soon.
         own = reserved if reserved and reserved.shape == shape else self._take(place, shape, count)
         size = len(own.memory) // len(own.value)
-        for row, (load, slot) in enumerate(slots):
-            load.native.write_into(range(slot, slot + 1), field, shape, own.memory[row * size :])
-        return own.value[:count]
+        for row, (load, slots) in enumerate(runs):
+            load.native.write_into(slots, field, shape, own.memory[row * size :])
+        return own.value if len(own.value) == count else own.value[:count]
 
     def _take(self, place: Place, shape: Shape, count: int) -> Reserved:
         channels, height, width, dtype = shape

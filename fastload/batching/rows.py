@@ -15,7 +15,7 @@ from fastload.native.load import Each, Failure, Load, Work
 
 
 class Table(NamedTuple):
-    """A source as it stands at the start of a pass: ready-made columns, which need no flattening."""
+    """A source at the start of a pass: ready-made columns, which need no flattening."""
 
     fields: tuple[FieldSpec, ...]
     columns: tuple[Sequence[Any], ...]  # one a field
@@ -34,7 +34,7 @@ class Rows:
     placement: Any = None  # of the first row that has fields
     reserved: dict[tuple[int, int], Any] = field(default_factory=dict)  # by field and view
     # After recovery: for each row, the load that has its results and its number there.
-    origins: list[tuple[Load | None, int]] = field(default_factory=list)
+    origins: list[tuple[Any, int]] = field(default_factory=list)
 
     def origin(self, row: int) -> tuple[Any, int]:
         return self.origins[row] if self.origins else (self.load, row)

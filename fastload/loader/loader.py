@@ -88,7 +88,7 @@ class Loader(Generic[Sample]):
         batch_transform: `MixUp`, `CutMix` or a `RandomChoice` of them.
         thread_safe: Whether the dataset's and the transform's Python may run on several threads.
         batch_sampler, collate_fn, generator: As for `DataLoader`.
-        worker_init_fn: Called once, with 0, before the first batch, or for each of a stream's workers.
+        worker_init_fn: Called once, with 0, before the first batch, or for each such worker.
         persistent_workers: Whether a stream's workers keep their copies of it between epochs.
         multiprocessing_context, pin_memory_device, in_order: Without effect.
     """

@@ -30,7 +30,7 @@ def state_of(order: Order) -> dict[str, Any]:
         "chunk": drawing.chunk,
         "generator": order.generators.saved(epoch),
         **_signature(order),
-        **{name: value for name, value in optional.items() if value is not None},
+        **{name: value for name, value in optional.items() if value},
     }
 
 
@@ -75,7 +75,7 @@ def load_state(order: Order, state: Mapping[str, Any]) -> None:
         order.seed = seed
     own = state.get("sampler_state")
     order.states.restore(epoch, own if own and own["rank"] == order.users_rank()[0] else None)
-    order.common_seed = state.get("common_seed", 0 if done else None)
+    order.common_seed = state.get("common_seed", 0 if done or epoch else None)
     workers = state.get("workers", (0, 0))
     order.resumed = {epoch: Drawing(int(state["chunk"]), *workers)} if done else {}
     order.epochs.resume(Progress(epoch, done))

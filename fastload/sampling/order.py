@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
+from fastload.errors import raising
 from fastload.libraries import _torch
 from fastload.sampling import streams
 from fastload.sampling.drawing import chunks, drawn, self_seeded
@@ -22,7 +23,8 @@ from fastload.usercode.runner import Function, Runner
 from fastload.usercode.workers import worker_base_seed
 
 _SHUFFLE, _AUGMENT, _SAMPLER = range(3)  # branches of an epoch's key
-_STAND_INS = 32  # of an epoch's first items
+# So many of an epoch's first items may stand in for others, wherever a pass starts.
+_STAND_IN_INDICES, _STAND_IN_SAMPLES = 1024, 32
 
 
 class Request(NamedTuple):
@@ -172,14 +174,13 @@ class Order:
         share, (rank, world) = share or self.share(), self.users_rank()
         (epoch, done), key = start, self._key(start.epoch, _AUGMENT)
         done //= world
-        kept = max(share.world - 1, _STAND_INS * (reader.needs_stand_ins and not self.is_own))
+        pool = _STAND_IN_SAMPLES if self.is_stream else _STAND_IN_INDICES
+        kept = max(share.world - 1, pool * (reader.needs_stand_ins and not self.covers_dataset))
         first, position, steps = self._steps(share, epoch, done, kept, reader)
+        steps = _read_ahead(steps, first, kept)
         stand_ins = self._stand_ins(first) if reader.needs_stand_ins else ()
         count, whole = self._samples_in, share.size if share.world == 1 else None
         for step in steps:
-            if len(first) < kept:
-                first += step[: kept - len(first)]
-                stand_ins = self._stand_ins(first) if reader.needs_stand_ins else ()
             done += len(step)
             own, at = step, position
             if len(step) != whole:
@@ -309,6 +310,18 @@ class Order:
         """Makes the next pass start after so many of this rank's batches."""
         done = batches * self.share().per_step * self.users_rank()[1]
         self.epochs.resume(Progress(self.epochs.upcoming.epoch, done))
+
+
+def _read_ahead(steps: Iterator[list[Any]], first: list[Any], count: int) -> Iterator[list[Any]]:
+    """The same steps, once `first` has been filled from them with so many items."""
+    read = []
+    try:
+        while len(first) < count and (step := next(steps, None)):
+            first += step[: count - len(first)]
+            read.append(step)
+    except Exception as error:
+        steps = raising(error)
+    return itertools.chain(read, steps)
 
 
 def _indices_of(batch: Iterable[Any]) -> list[Any]:

@@ -20,7 +20,7 @@ typedef struct {
     int paused_at;  // once loaded: as in fl_draft
     bool is_loaded; // so that running its batch again passes it over
     int view;
-    fl_failure failure;       // once loaded
+    fl_failure failure; // once loaded
 } fl_sample;
 
 // Reads ahead for another thread. The result, which may be NULL, lasts until the worker's next use.
