@@ -207,4 +207,4 @@ def test_an_interrupted_iterator_never_ends_early_in_silence(photos):
     with pytest.raises(KeyboardInterrupt):
         list(batches)
     with pytest.raises(RuntimeError, match="interrupted"):
-        next(batches)
+        list(batches)

@@ -254,7 +254,8 @@ def test_looks_do_not_repeat_for_ever_unnoticed():
 def test_another_rank_s_state_does_not_make_the_ranks_alike(monkeypatch):
     def make(rank):
         monkeypatch.setattr(fl.libraries._torch, "rank_and_world", lambda: (rank, 2))
-        return fl.Loader(list(range(50)), 8, sampler=data.RandomSampler(range(50)), seed=rank)
+        sampler = data.RandomSampler(range(50))
+        return fl.Loader(list(range(50)), 8, sampler=sampler, seed=rank, shard=False)
 
     state, expected, resumed = make(0).state_dict(), next(iter(make(1))), make(1)
     resumed.load_state_dict(state)

@@ -85,12 +85,9 @@ class BatchBuilder:
     def _reserve(self, rows: Rows) -> None:
         """Buffers for the fields that the batch has as one array, for the core to write into."""
         assert rows.load and rows.placement
-        pipelines = {id(one): one.specs for one in rows.load.pipelines if one}
         if self._collates:
-            fields = range(min(map(len, pipelines.values())))
-            stacking = [
-                at for at in fields if all(specs[at].stacks for specs in pipelines.values())
-            ]
+            columns = zip(*(one.specs for one in rows.load.distinct), strict=False)
+            stacking = [at for at, specs in enumerate(columns) if all(one.stacks for one in specs)]
             rows.reserved = rows.placement.reserve(rows.load, stacking)
 
     def _load(self, rows: Rows) -> Work[None]:
@@ -173,8 +170,8 @@ class BatchBuilder:
         return map_leaves(_torch.pin, batch) if delivery.pinned else batch
 
     def _mix(self, batch: Any, rows: Rows, op: Op, request: Request) -> Work[Any]:
-        pipelines = filter(None, rows.load.pipelines if rows.load else ())
-        check_roles(spec.role for specs in {one.specs for one in pipelines} for spec in specs)
+        pipelines = rows.load.distinct if rows.load else ()
+        check_roles(spec.role for one in pipelines for spec in one.specs)
         rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
         own = batch if self._collates else copy.deepcopy(batch)  # or they are the user's arrays
         return (yield from mix(op, own, rng, self._settings.delivery))

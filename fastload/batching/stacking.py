@@ -85,7 +85,11 @@ def stack_tensors(tensors: Sequence[Any], path: Path, context: Context) -> Any:
         shape = len(tensors), *first.shape
         value = context.buffers.take(path, shape, str(dtype).removeprefix("torch.")).value
         return torch.stack(tensors, out=value)
-    except RuntimeError:
+    except RuntimeError as error:
+        if first.is_nested:
+            raise RuntimeError(
+                "nested tensors are not currently supported by the default collate_fn"
+            ) from error
         if all(one.shape == first.shape for one in tensors):  # as when only some need gradients
             return torch.stack(tensors)
     if context.ragged == "list":

@@ -59,7 +59,8 @@ class ThreadedJob:
         self._future = drivers.submit(_drive, work, pool, self._cancelled)
 
     def poll(self, blocks: bool = True) -> bool:
-        if concurrent.futures.wait([self._future], _BRIEF_WAIT * blocks).done:
+        is_done = concurrent.futures.wait([self._future], _BRIEF_WAIT * blocks).done
+        if is_done and not self._future.cancelled():
             error = self._future.exception()
             self.outcome = [None, error] if error else self._future.result()
         return bool(self.outcome)

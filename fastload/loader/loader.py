@@ -141,6 +141,7 @@ class Loader(Generic[Sample]):
             raise ValueError("batch_size=None makes no batches, so drop_last has none to drop")
         self.on_error, self._errors = on_error, ErrorLog()
         size = 1 if batch_size is None else options.at_least(1, "batch_size", batch_size)
+        num_workers = options.at_least(0, "num_workers", num_workers)
         threads = num_workers if num_threads is None else num_threads
         self._threads = options.at_least(0, "num_threads", threads)
         self._prefetch = options.checked_prefetch(prefetch_factor, batch_sampler is not None)
@@ -154,9 +155,7 @@ class Loader(Generic[Sample]):
         self.collate_fn, self.multiprocessing_context = collate_fn, multiprocessing_context
         self.pin_memory_device, self.in_order = pin_memory_device, in_order
 
-        workers = Workers(
-            options.at_least(0, "num_workers", num_workers), worker_init_fn, persistent_workers
-        )
+        workers = Workers(num_workers, worker_init_fn, persistent_workers)
         self._order = Order(
             dataset, size, shuffle, drop_last, sampler, batch_sampler, seed, workers
         )

@@ -66,12 +66,22 @@ class Load:
         self._stages: dict[int, tuple[str, list[Any]]] = {}
         self._slot_items: list[list[Any]] = []  # unless they are just the samples' items
         self._sources, self._delivery = sources, delivery
-        self.views = views = next(filter(None, pipelines)).view_count
-        counts = [len(one.specs) if one else 0 for one in pipelines]
-        self._starts = [0, *itertools.accumulate(counts)]
+        first, count = next(filter(None, pipelines)), len(pipelines)
+        self.views = views = first.view_count
+        recipes: list[Any]
+        self._starts: Sequence[int]
+        if pipelines.count(first) == count:  # as is usual, so nothing is done for each sample
+            self.distinct, recipes = [first], [first.recipe] * count
+            self._starts = range(0, len(sources) + 1, len(first.specs))
+        else:
+            self.distinct = list({one.recipe: one for one in pipelines if one}.values())
+            recipes = [one and one.recipe for one in pipelines]
+            self._starts = [
+                0,
+                *itertools.accumulate(len(one.specs) if one else 0 for one in pipelines),
+            ]
         self._keys = keys if views == 1 else keys.repeat(views)
         self._items = self._as_items()
-        recipes = [one and one.recipe for one in pipelines]
         items = self._items
         if self.failures or views > 1:
             recipes = [None if at in self.failures else one for at, one in enumerate(recipes)]

@@ -126,10 +126,11 @@ cdef class HandOver:
     def __next__(self):
         cdef list outcome
         with self._lock:
+            ahead = self._ahead  # another thread may close the iterator meanwhile
             outcome = self._prepare()
             batch, error = outcome
             del outcome[:]  # or an error's traceback would hold its job, in a cycle
-            self._pass.reached = self._ahead.popleft().progress
+            self._pass.reached = ahead.popleft().progress
         if error is None:
             return batch
         try:
