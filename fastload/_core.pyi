@@ -113,6 +113,7 @@ class Walker:
         schemas: dict[tuple[Any, ...], Schema],
         entries_of: Callable[[Any], dict[Any, Any] | None],
         beside_boxes: Callable[[Any], Any] | None,
+        mark: Callable[[Flat], None] | None,
         levels: int,
     ) -> None: ...
     def __call__(self, sample: Any) -> Flat: ...

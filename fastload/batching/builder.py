@@ -60,7 +60,7 @@ class BatchBuilder:
 
     def _fetch(self, request: Request) -> Rows:
         rows = self._fetcher.fetch(request)
-        if not self._recovery:
+        if rows.failures and not self._recovery:
             rows.raise_first_error()
         return rows
 
@@ -72,7 +72,9 @@ class BatchBuilder:
         columns = None
         if rows.samples and self._collates and not self._recovery:
             columns = self._columns(rows)
-            if not any(type(columns.values[at][0]) is not Slot for at in columns.pending):
+            if not columns.pending or all(
+                type(columns.values[at][0]) is Slot for at in columns.pending
+            ):
                 return columns
         if rows.load or rows.failures:
             self._detach(rows)
@@ -92,7 +94,7 @@ class BatchBuilder:
 
     def _load(self, rows: Rows) -> Work[None]:
         yield from rows.run(self._resources.runner.each)
-        if not self._recovery:
+        if rows.failures and not self._recovery:
             rows.raise_first_error()
 
     def _load_stand_ins(self, request: Request) -> Work[Rows]:

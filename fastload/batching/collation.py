@@ -92,11 +92,11 @@ class Columns:
     def _have_like_keys(self, rows: list[tuple[Node, list[Any]]], path: Path) -> bool:
         """False for values that stay with their samples, and an error for those that cannot."""
         types, context = [node.type for node, _ in rows], self._context
-        if type(None) in types or any(
-            stays_whole(node.type) for node, _ in rows if node.keys is not None
-        ):
+        nests = {node.type for node, _ in rows if node.keys is not None}
+        if type(None) in types or any(map(stays_whole, nests)):
             return False
-        families = [_family(kind) for kind in types]
+        family_of = {kind: _family(kind) for kind in set(types)}
+        families = [family_of[kind] for kind in types]
         if len(set(families)) > 1:
             raise context.difference(path, families, lambda row: f"is a {types[row].__name__}")
         keys = [
@@ -104,7 +104,7 @@ class Columns:
         ]
         if families[0] == "names":
             for row, own in enumerate(keys):
-                if odd := set(own) ^ set(keys[0]):
+                if own != keys[0] and (odd := set(own) ^ set(keys[0])):
                     name = min(odd, key=str)
                     has, lacks = (0, row) if name in keys[0] else (row, 0)
                     raise context.disagreement((*path, name), (has, "has it"), (lacks, "does not"))

@@ -40,15 +40,12 @@ class DatasetFetcher:
         is_stored = type(dataset) in (list, tuple, range)  # so no Python of the user's runs
         self.may_refill = not is_stored
         self._each = unseeded if is_stored else resources.runner.each
-        self._marker = Marker(op, collates, resources.settings.limits, copies=not is_stored)
-        self._collates, self._refuses_none = collates, collates or not stops
+        marker = Marker(
+            op, collates, resources.settings.limits, self.may_refill, collates or not stops
+        )
+        self.flatten, self._collates = marker.flatten, collates
         self._get_batch = resources.settings.is_batched and getattr(dataset, "__getitems__", None)
         self._compiled: dict[Any, tuple[Pipeline, Placement]] = {}
-
-    def flatten(self, sample: Any) -> _core.Flat:
-        if sample is None and self._refuses_none:
-            raise TypeError("the dataset gave None for it")
-        return self._marker.flatten(sample)
 
     def from_stream(self, waits: bool, sample: Any) -> _core.Flat | Exception:
         """At once, since the stream may fill its buffers again for the next."""
@@ -72,10 +69,18 @@ class DatasetFetcher:
             samples, errors = self._each(
                 self._dataset.__getitem__, indices, keys, self.flatten, self._stops
             )
-        rows = Rows(indices, samples, {row: Failure(error) for row, error in errors.items()})
-        errors.clear()
-        if not (rows.failures and self._stops):
-            self._start_load(rows, keys[: len(samples)])
+        rows = Rows(indices, samples, {})
+        if errors:  # which must not stay in this frame, since their tracebacks hold it
+            rows.failures = {row: Failure(errors.pop(row)) for row in list(errors)}
+        if rows.failures and self._stops:
+            return rows
+        if (first := _core.first_with_fields(samples)) is not None:
+            self._start_load(rows, first, keys[: len(samples)])
+        elif self._op is not None and not rows.failures:
+            raise ValueError(
+                f"there is a transform, but {rows.name(0)} has nothing for it to work on: "
+                "mark images with fl.Image, and masks with fl.Mask"
+            )
         return rows
 
     def _fetch_batch(self, request: Request) -> tuple[list[Any], dict[int, Exception]]:
@@ -91,15 +96,8 @@ class DatasetFetcher:
             samples = [Whole(samples)]
         return unseeded(self.flatten, samples, keys, None, self._stops)
 
-    def _start_load(self, rows: Rows, keys: NDArray[np.uint64]) -> None:
+    def _start_load(self, rows: Rows, first: _core.Flat, keys: NDArray[np.uint64]) -> None:
         samples = rows.samples
-        if (first := _core.first_with_fields(samples)) is None:
-            if self._op is not None and not rows.failures:
-                raise ValueError(
-                    f"there is a transform, but {rows.name(0)} has nothing for it to work on: "
-                    "mark images with fl.Image, and masks with fl.Mask"
-                )
-            return
         pipelines = [self._compile(one)[0] if one and one.specs else None for one in samples]
         sources = [source for one in samples if one for source in one.sources]
         rows.load = Load(pipelines, sources, keys, self._resources.settings.delivery)

@@ -53,8 +53,12 @@ def flattener(
     takes_torchvisions: bool = False,
     removes_boxes: bool = False,
     levels: int = DEFAULT_LIMITS.nesting,
+    mark: Callable[[_core.Flat], None] | None = None,
 ) -> Callable[[Any], _core.Flat]:
-    """The first three say what counts as a field: fastload's own, PIL images, torchvision's."""
+    """The first three say what counts as a field: fastload's own, PIL images, torchvision's.
+
+    `mark` is called for a sample that has any, or is None.
+    """
 
     def kind_of(kind: type) -> int:
         is_marked = takes_torchvisions and _torch.is_marked(kind)
@@ -93,7 +97,7 @@ def flattener(
     kinds = Memo(kind_of)
     schemas = Memo(lambda tokens: Schema(tokens, kinds, stays_whole))
     beside_boxes = (lambda holder: with_objects(holder, removes_boxes)) if takes_fields else None
-    return _core.Walker(kinds, schemas, entries_of, beside_boxes, levels)
+    return _core.Walker(kinds, schemas, entries_of, beside_boxes, mark, levels)
 
 
 # For batches and results, which hold no fields.

@@ -55,8 +55,9 @@ class Marker:
         takes_pil: bool = True,
         limits: Limits = DEFAULT_LIMITS,
         copies: bool = True,
+        refuses_none: bool = False,
     ) -> None:
-        self._has_transform, self._copies = op is not None, copies
+        self._has_transform, self._copies, self._refuses_none = op is not None, copies, refuses_none
         self._moves = bool(op and op.moves_pixels)
         self._alters_greys = self._moves or bool(op and op.recolours)
         # Such a transform only resizes or crops, just as it would in torchvision.
@@ -65,16 +66,20 @@ class Marker:
         )
         self._removes_boxes = bool(op and any(one.name == "tidy_boxes" for one in op.walk()))
         self._misfits: collections.Counter[tuple[Path, tuple[int, ...]]] = collections.Counter()
-        self._walk = flattener(
-            True, takes_pil or op is not None, op is not None, self._removes_boxes, limits.nesting
+        self.flatten = flattener(
+            True,
+            takes_pil or op is not None,
+            op is not None,
+            self._removes_boxes,
+            limits.nesting,
+            self._mark,
         )
 
-    def flatten(self, sample: Any) -> _core.Flat:
+    def _mark(self, flat: _core.Flat) -> None:
         """Its fields go to `sources` and `specs`, and a Slot takes the place of each."""
-        flat = self._walk(sample)
         schema, leaves = flat.schema, flat.leaves
-        if not schema.fields:
-            return flat
+        if flat.original is None and self._refuses_none:
+            raise TypeError("the dataset gave None for it")
         fields: Any = {node.at: as_field(leaves[node.at]) for node in schema.fields}
         if len(fields) > 1 or schema.others or schema.coordinates:
             self._settle(schema, leaves, fields)
@@ -90,7 +95,6 @@ class Marker:
             if type(field) is Translated:
                 flat.op = field.op
         flat.sources, flat.specs = tuple(sources), tuple(specs)
-        return flat
 
     def _settle(self, schema: Schema, leaves: list[Any], fields: Fields) -> None:
         """Adds the fields that only the whole sample shows, and checks it."""

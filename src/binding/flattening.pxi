@@ -3,6 +3,8 @@
 cdef enum:  # as schema.Kind
     SCALAR, BOXES, KEEP, NEST
 
+cdef Py_ssize_t LONG_SIGNAL = 4096  # floats
+
 
 @cython.freelist(64)
 cdef class Flat:
@@ -12,13 +14,13 @@ cdef class Flat:
 
 
 cdef class Walker:
-    cdef object kinds, schemas, entries_of, beside_boxes
+    cdef object kinds, schemas, entries_of, beside_boxes, mark
     cdef int levels
-    cdef tuple last  # tokens and their schema, which the next sample usually shares
+    cdef tuple last  # tokens, their schema and whether it has fields; the next sample is usually alike
 
-    def __init__(self, kinds, schemas, entries_of, beside_boxes, int levels):
-        self.kinds, self.schemas, self.levels = kinds, schemas, levels
-        self.entries_of, self.beside_boxes, self.last = entries_of, beside_boxes, (None, None)
+    def __init__(self, kinds, schemas, entries_of, beside_boxes, mark, int levels):
+        self.kinds, self.schemas, self.mark, self.levels = kinds, schemas, mark, levels
+        self.entries_of, self.beside_boxes, self.last = entries_of, beside_boxes, (None,)
 
     def __call__(self, sample):
         cdef Flat flat = Flat.__new__(Flat)
@@ -27,8 +29,11 @@ cdef class Walker:
         self.walk(sample, 0, self.beside_boxes is not None, tokens, flat.leaves)
         last = self.last
         if tokens != last[0]:
-            self.last = last = tokens, self.schemas[tuple(tokens)]
+            schema = self.schemas[tuple(tokens)]
+            self.last = last = tokens, schema, bool(schema.fields)
         flat.schema = last[1]
+        if self.mark is not None and (sample is None or last[2] is True):
+            self.mark(flat)
         return flat
 
     cdef int check_depth(self, int depth) except -1:
@@ -39,6 +44,8 @@ cdef class Walker:
     cdef bint is_data(self, list values, int depth) except -1:
         """Whether it has only numbers, text and None, or such lists."""
         self.check_depth(depth)
+        if len(values) > LONG_SIGNAL and type(values[0]) is float and type(values[-1]) is float:
+            return True  # reading each of them would take as long as collating it
         for value in values:
             if type(value) is float or type(value) is int:
                 continue
@@ -48,20 +55,20 @@ cdef class Walker:
 
     cdef int walk(self, value, int depth, bint marks, list tokens, list leaves) except -1:
         kind = type(value)
-        cdef int code = NEST if kind is tuple or kind is dict else self.kinds[kind]
+        cdef int code = NEST if kind is tuple or kind is dict else SCALAR if kind is int else self.kinds[kind]
         if code == KEEP:
             tokens.append(None)
             return self.walk(value.value, depth, False, tokens, leaves)
         if code == NEST and depth and isinstance(value, list) and self.is_data(<list>value, depth):
             code = SCALAR
-        entries = self.open(value) if code == NEST else None
+        cdef tuple entries = self.open(value) if code == NEST else None
         if entries is None:
             tokens.append(kind)
             leaves.append(value)
             return 0
         self.check_depth(depth)
         for part in entries[1] if marks else ():
-            if self.kinds[type(part)] == BOXES:
+            if type(part) is not int and <int>self.kinds[type(part)] == BOXES:
                 value = self.beside_boxes(value)
                 entries, kind = self.open(value), type(value)
                 break
