@@ -1,13 +1,15 @@
 """Python datasets beside DataLoader, and beside fastload's own sources, in samples a second."""
 
 import argparse
+import collections
 import functools
 import statistics
 import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +49,30 @@ def race(title: str, loaders: dict[str, Iterable[Any]], samples: int, rounds: in
         print(f"  {name:44}{statistics.median(own[1:]):9.0f}{ratio:8.2f}x")
 
 
+class OnThread:
+    """Off the main thread nothing is seeded, which leaves the loader's own cost."""
+
+    def __init__(self, loader: Iterable[Any]) -> None:
+        self._loader = loader
+
+    def __iter__(self) -> Iterator[Any]:
+        with ThreadPoolExecutor(1) as thread:
+            return iter(thread.submit(collections.deque, self._loader, 0).result())
+
+
+def beside_no_workers(dataset: Any, batch_size: int) -> dict[str, Iterable[Any]]:
+    return {
+        "DataLoader, no workers": DataLoader(dataset, batch_size, shuffle=True),
+        "fastload": fl.Loader(dataset, batch_size, shuffle=True),
+        "fastload, without seeding": OnThread(fl.Loader(dataset, batch_size, shuffle=True)),
+    }
+
+
+def fixed_cost(rounds: int) -> None:
+    dataset = Mapped(lambda tensor: tensor, [torch.zeros(8)] * 20_000)
+    race("Batches of one tiny sample", beside_no_workers(dataset, 1), len(dataset), rounds)
+
+
 def records(rounds: int) -> None:
     """With workers, DataLoader runs out of descriptors on these."""
     dataset = Records(640)
@@ -67,9 +93,8 @@ def feature_memory(rounds: int) -> None:
     title = f"Feature memory (first batch after {(time.perf_counter() - start) * 1000:.1f} ms)"
     dataset.count = 10_000
     loaders = {
-        "DataLoader, no workers": DataLoader(dataset, 32, shuffle=True),
+        **beside_no_workers(dataset, 32),
         "DataLoader, 2 workers": DataLoader(dataset, 32, shuffle=True, num_workers=2),
-        "fastload": fl.Loader(dataset, 32, shuffle=True),
     }
     race(title, loaders, len(dataset), rounds)
 
@@ -154,12 +179,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", default=str(DATA / "photos"))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", nargs="+", help="records, features, translated, thread_safe, ssd")
+    parser.add_argument(
+        "--only", nargs="+", help="fixed, records, features, translated, thread_safe, ssd"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     cv2.setNumThreads(0)
     photos = repeated(all_images(options.folder), 512 * THREADS)
     races = {
+        "fixed": fixed_cost,
         "records": records,
         "features": feature_memory,
         "translated": functools.partial(translated, photos),

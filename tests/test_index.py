@@ -1,3 +1,4 @@
+import fcntl
 import itertools
 import os
 import shutil
@@ -280,3 +281,23 @@ def test_a_place_that_cannot_be_written_costs_only_a_warning(kinds, tmp_path):
     for path in (tmp_path, f"{kinds[0]}/index"):
         with pytest.warns(UserWarning, match="cannot keep the index"):
             assert sum(len(images) for (images,) in loader_of(kinds, index=path)) == len(kinds)
+
+
+def test_a_save_removes_the_drafts_of_killed_ones(kinds, tmp_path):
+    (tmp_path / "kept.index.0123abcd.tmp").write_bytes(b"half")
+    (tmp_path / "kept.index.notes.tmp").write_bytes(b"the user's")
+    with loader_of(kinds, index=tmp_path / "kept.index") as loader:
+        list(loader)
+    assert {path.name for path in tmp_path.glob("kept*")} == {"kept.index", "kept.index.notes.tmp"}
+
+
+def test_a_folder_that_stays_locked_does_not_hold_a_save_up(kinds, tmp_path, monkeypatch):
+    monkeypatch.setattr(fl.native.index, "_LONGEST_WAIT", 0.05)
+    descriptor = os.open(tmp_path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with loader_of(kinds, index=tmp_path / "kept.index") as loader:
+            list(loader)
+    finally:
+        os.close(descriptor)
+    assert (tmp_path / "kept.index").stat().st_size > 100

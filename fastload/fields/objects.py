@@ -93,7 +93,7 @@ def _frame(rows: Rows, normalized: bool) -> Any:
 
 
 class Boxes(_Objects):
-    """Bounding boxes, as (objects, 4). They come out as float32, in the format that they went in.
+    """Bounding boxes, as (objects, 4). They come out as float32, in this format unless converted.
 
     Args:
         format: "xyxy" (two corners), "xywh" (a corner and a size) or "cxcywh" (centre and size).

@@ -30,7 +30,7 @@ cdef class Walker:
         last = self.last
         if tokens != last[0]:
             schema = self.schemas[tuple(tokens)]
-            self.last = last = tokens, schema, bool(schema.fields)
+            self.last = last = tokens, schema, len(schema.fields) > 0
         flat.schema = last[1]
         if self.mark is not None and (sample is None or last[2] is True):
             self.mark(flat)
