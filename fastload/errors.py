@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from collections.abc import Generator
 from typing import Any
 
@@ -51,11 +52,15 @@ def named(error: Exception, index: object, *paths: str | None) -> Exception:
         if path and error.filename is None:
             error.filename, sample = path, name_sample(index, *paths[:-1])
         error.strerror = f"{error.strerror} for {sample}"
+    elif isinstance(type(error).__str__, types.FunctionType) or hasattr(
+        error, "__dataclass_fields__"
+    ):
+        pass  # its message is of its own making
     elif len(error.args) <= 1 and not isinstance(error, KeyError):
         error.args = (f"{sample}: {error.args[0]}" if error.args else sample,)
     else:
         error.args = (*error.args, sample)
-    if sample not in str(error):  # the user's own exception, with a message of its own making
+    if sample not in str(error):
         notes = [note for note in own.get("__notes__", ()) if not note.startswith("while loading")]
         own["__notes__"] = [*notes, f"while loading {sample}"]
     own.update(index=index, path=path or own.get("path"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,13 +12,13 @@ import numpy as np
 from fastload import _core
 from fastload.batching.collation import Columns, Part, collate_results, stack_for, without_pillow
 from fastload.batching.fetching import DatasetFetcher, TableFetcher, Whole
-from fastload.batching.flattening import Memo, detach, map_leaves
+from fastload.batching.flattening import Memo, detach, flatten, map_leaves
 from fastload.batching.marking import Slot
 from fastload.batching.mixing import check_roles, mix
 from fastload.batching.recovery import Recovery
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows
-from fastload.batching.schema import Path
+from fastload.batching.schema import Node, Path
 from fastload.batching.stacking import Context
 from fastload.libraries import _torch
 from fastload.native.load import Work
@@ -42,7 +43,7 @@ class BatchBuilder:
         self._fetcher, self._resources, self._settings = fetcher, resources, resources.settings
         self._recovery, self._collate_fn, self._batch_op = recovery, collate_fn, batch_op
         self._collates = self._settings.is_batched and collate_fn is None
-        self._stacks = Memo(stack_for)
+        self._stacks, self._registered = Memo(stack_for), Memo(_torch.registered_collation)
 
     def build(self, request: Request) -> Work[tuple[Any, int]]:
         """The stages of a batch, in order. It returns the batch and the number of its samples."""
@@ -53,6 +54,12 @@ class BatchBuilder:
             yield from self._load(rows)
         if self._recovery:
             rows = yield from self._recovery.recover(rows, request, self._load_stand_ins)
+            if rows.origins and any(one.schema.root.type is Whole for one in rows.samples):
+                keys = request.keys[: len(rows.indices)]
+                rows = yield from self._load_stand_ins(
+                    request._replace(indices=rows.indices, keys=keys)
+                )
+                rows.raise_first_error()
         batch = self._collate(rows, columns) if self._collates else self._pass_on(rows, request)
         if self._batch_op:
             batch = yield from self._mix(batch, rows, self._batch_op, request)
@@ -117,22 +124,26 @@ class BatchBuilder:
             return (*fields, *fetcher.others(rows))
         columns = columns or self._columns(rows)
         for at in columns.pending:
-            columns.values[at] = self._with_results(
-                rows, columns.values[at], columns.nodes[at].path
-            )
+            columns.values[at] = self._with_results(rows, columns.values[at], columns.nodes[at])
         return columns.root.unflatten(columns.values, True)
 
-    def _with_results(self, rows: Rows, column: list[Any], path: Path) -> Any:
+    def _with_results(self, rows: Rows, column: list[Any], node: Node) -> Any:
         """A column that has fields in it."""
         slots = [(row, one) for row, one in enumerate(column) if type(one) is Slot]
         stack = all(rows.samples[row].specs[slot].stacks for row, slot in slots)
+        registered = self._registered[node.type]
         if stack and len(slots) == len(column) and len(set(column)) == 1:
-            return self._stacked(rows, int(column[0]), path)
+            stacked = self._stacked(rows, int(column[0]), node.path)
+            is_own = registered and rows.origin(0)[0].views == 1
+            return registered(list(stacked)) if is_own else stacked
         values = [_filled(rows, row, one) for row, one in enumerate(column)]
-        if slots and stack:
-            return collate_results(values, path, self._context(rows.name))
-        registered = _torch.registered_collation(type(values[0]))
-        return registered(values) if registered and not slots else values
+        if registered:
+            return registered(values)
+        return (
+            collate_results(values, node.path, self._context(rows.name))
+            if slots and stack
+            else values
+        )
 
     def _stacked(self, rows: Rows, field: int, path: Path) -> Any:
         """One field of every row, or each view of it."""
@@ -155,7 +166,7 @@ class BatchBuilder:
         """For a `collate_fn`, or for a loader with no batch size."""
         samples = [
             one.original
-            if one.original is not None and not one.specs
+            if one.original is not None and not (one.specs or one.schema.has_kept)
             else _filled(rows, row, Part(one.schema.root, one.leaves), False)
             for row, one in enumerate(rows.samples)
         ]
@@ -168,7 +179,10 @@ class BatchBuilder:
             key = _core.branch_key(int(request.keys[0]), _COLLATE)
             batch = only(self._resources.runner.each(self._collate_fn, [batch], [key]))
         else:
-            batch = map_leaves(delivery.convert, delivery.convert(batch))
+            flat = flatten(batch)
+            converted = list(map(delivery.convert, flat.leaves))
+            if any(map(operator.is_not, converted, flat.leaves)):
+                batch = flat.schema.root.unflatten(converted)
         return map_leaves(_torch.pin, batch) if delivery.pinned else batch
 
     def _mix(self, batch: Any, rows: Rows, op: Op, request: Request) -> Work[Any]:

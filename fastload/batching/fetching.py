@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from fastload.batching.marking import Marker
 from fastload.batching.placement import Placement
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows, Table
-from fastload.errors import named
+from fastload.errors import UnmarkedError, named
 from fastload.fields.items import path_of
 from fastload.fields.raster import Field, spec_for
 from fastload.native.load import Failure, Load
@@ -89,12 +90,29 @@ class DatasetFetcher:
         if errors and self._stops:
             raise named(errors.pop(0), indices)
         if errors:  # only one at a time shows which of them fail
-            return self._each(lambda index: get([index])[0], indices, keys, self.flatten, False)
-        # It may return a whole batch, for a collate_fn to pass on, or leave some samples out.
-        samples = list(samples) if isinstance(samples, list | tuple) and self._collates else samples
-        if not isinstance(samples, list) or not samples or len(samples) > len(indices):
-            samples = [Whole(samples)]
-        return unseeded(self.flatten, samples, keys, None, self._stops)
+            return self._each(
+                lambda index: self._samples_in(get([index]), 1)[0],
+                indices,
+                keys,
+                self.flatten,
+                False,
+            )
+        return unseeded(
+            self.flatten, self._samples_in(samples, len(indices)), keys, None, self._stops
+        )
+
+    def _samples_in(self, result: Any, count: int) -> list[Any]:
+        """A `__getitems__` may leave some out, or give a whole batch for a collate_fn."""
+        if self._collates and not isinstance(result, Mapping):
+            result = list(result)
+        if isinstance(result, list) and 0 < len(result) <= count:
+            return result
+        if self._collates:
+            raise UnmarkedError(
+                f"__getitems__ must give a sample for each index, unless there is a "
+                f"collate_fn, not {result!r:.60}"
+            )
+        return [Whole(result), *[Whole(None)] * (count - 1)]
 
     def _start_load(self, rows: Rows, first: _core.Flat, keys: NDArray[np.uint64]) -> None:
         samples = rows.samples

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Callable, Sequence, Sized
+import math
+import types
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +21,9 @@ from fastload.libraries import _pillow, _torch
 from fastload.native.limits import DEFAULT_LIMITS
 
 _SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
+_CODE = (type, types.FunctionType, types.MethodType, types.ModuleType)
 _MOST_REMEMBERED = 1024  # schemas; a sample with a list of dicts has one for each length
-_MOST_SEARCHED = 256  # values in an object of an unknown class
+_MOST_SEARCHED = 256  # nested parts of an object of an unknown class
 
 
 class Memo(dict[Any, Any]):
@@ -70,9 +73,12 @@ def flattener(
             return Kind.BOXES.value
         if is_marked and _torch.is_marked(kind, "Video"):
             return Kind.NEST.value
-        if issubclass(kind, Field) or is_marked or (takes_pil and issubclass(kind, _pillow.IMAGE)):
+        is_photo = takes_pil and issubclass(kind, _pillow.IMAGE)
+        if is_photo and not takes_torchvisions and _torch.registered_collation(kind):
+            return Kind.OTHER.value
+        if issubclass(kind, Field) or is_marked or is_photo:
             return Kind.FIELD.value
-        is_opaque = hasattr(kind, "__array__") or issubclass(kind, _pillow.IMAGE)
+        is_opaque = hasattr(kind, "__array__") or issubclass(kind, (_pillow.IMAGE, *_CODE))
         is_nest = is_known_nest(kind) or (takes_fields and not is_opaque)
         return Kind.NEST.value if is_nest else Kind.OTHER.value
 
@@ -84,14 +90,30 @@ def flattener(
             return {at: frame.as_subclass(image) for at, frame in enumerate(value)}
         return nest.entries_of(value) if is_known_nest(type(value)) or holds_fields(value) else None
 
+    def is_mark(kind: type) -> bool:
+        """With no transform, a PIL image inside an object stays as it is."""
+        is_spared = issubclass(kind, _pillow.IMAGE) and not takes_torchvisions
+        return kinds[kind] in (Kind.FIELD, Kind.BOXES, Kind.KEEP) and not is_spared
+
     def holds_fields(holder: object) -> bool:
-        found = [holder]
+        found: list[Any] = [holder]
         for value in itertools.islice(found, _MOST_SEARCHED):
-            if (kind := kinds[type(value)]) in (Kind.FIELD, Kind.BOXES, Kind.KEEP):
+            if _torch.is_tensor(value):  # a Video
                 return True
-            if kind == Kind.NEST and not _torch.is_tensor(value) and not callable(value):
-                is_long = isinstance(value, Sized) and len(value) > _MOST_SEARCHED
-                found += () if is_long else nest.entries_of(value).values()
+            is_long = (
+                isinstance(value, Collection)
+                and is_known_nest(type(value))
+                and len(value) > _MOST_SEARCHED
+            )
+            values = value.values() if isinstance(value, Mapping) else value
+            parts = list(
+                itertools.islice(values, _MOST_SEARCHED)
+                if is_long
+                else nest.entries_of(value).values()
+            )
+            if any(map(is_mark, set(map(type, parts)))):
+                return True
+            found += [one for one in parts if kinds[type(one)] == Kind.NEST]
         return False
 
     kinds = Memo(kind_of)
@@ -137,4 +159,15 @@ def copied(leaf: Any) -> Any:
         return leaf.clone()
     if _pillow.is_image(leaf):
         return leaf.copy()
-    return copy.copy(leaf) if isinstance(leaf, np.ndarray | bytearray) else leaf
+    if isinstance(leaf, np.ndarray | bytearray):
+        return copy.copy(leaf)
+    own = {} if isinstance(leaf, _CODE) else getattr(leaf, "__dict__", {})
+    arrays = {name: copied(one) for name, one in own.items() if _is_buffer(one)}
+    return nest.like(leaf, arrays) if arrays and not is_known_nest(type(leaf)) else leaf
+
+
+def _is_buffer(value: Any) -> bool:
+    """A larger array in an object is the dataset's store, and not a part of one sample."""
+    return (isinstance(value, np.ndarray) or _torch.is_tensor(value)) and math.prod(
+        value.shape
+    ) < 2**22

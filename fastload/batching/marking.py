@@ -65,6 +65,8 @@ class Marker:
             op and not (op.is_random or op.recolours) and _is_torchvisions(op)
         )
         self._removes_boxes = bool(op and any(one.name == "tidy_boxes" for one in op.walk()))
+        foreign = (one.label for one in (op.walk() if op else ()) if one.call and one.translator)
+        self._unknown_step = next(foreign, None)
         self._misfits: collections.Counter[tuple[Path, tuple[int, ...]]] = collections.Counter()
         self.flatten = flattener(
             True,
@@ -80,6 +82,11 @@ class Marker:
         schema, leaves = flat.schema, flat.leaves
         if flat.original is None and self._refuses_none:
             raise TypeError("the dataset gave None for it")
+        if schema.has_video and self._unknown_step:
+            raise UnmarkedError(
+                f"a Video is transformed frame by frame, but {self._unknown_step} runs as Python "
+                "and may need it whole: apply that step in the dataset"
+            )
         fields: Any = {node.at: as_field(leaves[node.at]) for node in schema.fields}
         if len(fields) > 1 or schema.others or schema.coordinates:
             self._settle(schema, leaves, fields)

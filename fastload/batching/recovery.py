@@ -42,8 +42,9 @@ class ErrorLog:
             raise error
         cause: BaseException | None = error
         while cause is not None:  # a traceback would keep its batch alive
-            cause.__traceback__, cause = None, cause.__context__
-        if (name := str(vars(error)["path"] or repr(vars(error)["index"]))) not in self.by_name:
+            cause = cause.with_traceback(None).__context__
+        path = isinstance(error, OSError | ValueError) and vars(error)["path"]
+        if (name := str(path or repr(vars(error)["index"]))) not in self.by_name:
             self.by_name[name] = error
             _log.warning("left out: %s: %s", type(error).__name__, " ".join(str(error).split()))
 
@@ -79,7 +80,8 @@ class Recovery:
             keys = {row: _core.branch_key(key, _STAND_IN) for row, key in keys.items()}
             stand_ins = yield from load(self._stand_ins(request, list(keys.values())))
             errors = self._noted(stand_ins)
-            good |= {row: (stand_ins, at) for at, row in enumerate(keys) if at not in errors}
+            loaded = enumerate(list(keys)[: len(stand_ins.indices)])
+            good |= {row: (stand_ins, at) for at, row in loaded if at not in errors}
             keys = {row: key for row, key in keys.items() if row not in good}
         if keys:
             raise _too_many("no stand-in loads", errors)

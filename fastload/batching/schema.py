@@ -92,6 +92,8 @@ class Schema:
         self.is_plain = not any(
             stays_whole(node.type) for node in self.root.walk() if node.keys is not None
         )
+        self.has_kept = None in tokens
+        self.has_video = any(_torch.is_marked(node.type) for node in self.nodes if node.keys)
         leaves = [node for node in self.nodes if node.keys is None]
         is_field = [
             kinds[node.type] in (Kind.FIELD, Kind.BOXES) and not node.is_kept for node in leaves

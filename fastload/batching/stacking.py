@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
+from fastload.batching.flattening import copied
 from fastload.batching.schema import Path, spelt
 from fastload.libraries import _torch
 from fastload.native.buffers import Buffers
@@ -65,9 +66,9 @@ def stack_number_lists(rows: Sequence[list[Any]], path: Path, context: Context) 
     try:
         arrays = [np.array(row) for row in rows]
     except ValueError:
-        return list(rows)
+        return list(map(copied, rows))
     if any(array.dtype.kind not in "biufc" for array in arrays):
-        return list(rows)
+        return list(map(copied, rows))
     filled = [array for array in arrays if array.size]
     empty = np.empty((0, *filled[0].shape[1:]), filled[0].dtype) if filled else arrays[0]
     return stack_arrays([array if len(array) else empty for array in arrays], path, context)
@@ -93,7 +94,7 @@ def stack_tensors(tensors: Sequence[Any], path: Path, context: Context) -> Any:
         if all(one.shape == first.shape for one in tensors):  # as when only some need gradients
             return torch.stack(tensors)
     if context.ragged == "list":
-        return list(tensors)
+        return list(map(copied, tensors))
     if first.dtype == torch.bfloat16:
         return stack_arrays([one.float() for one in tensors], path, context).bfloat16()
     return stack_arrays(tensors, path, context)
@@ -103,7 +104,7 @@ def stack_arrays(values: Sequence[Any], path: Path, context: Context) -> Any:
     arrays = [_torch.to_array(one) if _torch.is_tensor(one) else np.asarray(one) for one in values]
     dtypes, shapes = {array.dtype for array in arrays}, {array.shape for array in arrays}
     if any(dtype.kind not in "biufc" for dtype in dtypes):
-        return list(values)
+        return list(map(copied, values))
     dtype = np.result_type(*dtypes).newbyteorder("=")
     if len(shapes) == 1:
         value, out = _take(path, (len(arrays), *arrays[0].shape), dtype, context)

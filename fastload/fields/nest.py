@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import types
 from collections.abc import Mapping, MutableMapping, Sequence
 from typing import Any
 
@@ -23,11 +24,11 @@ def entries_of(nest: Any) -> dict[Any, Any]:
         return dict(np.ndenumerate(nest))
     if isinstance(nest, Sequence | set | frozenset):
         return dict(zip(getattr(nest, "_fields", range(len(nest))), nest, strict=True))
-    if dataclasses.is_dataclass(nest):
-        names = [field.name for field in dataclasses.fields(nest)]
-    else:
-        slots = (name for base in type(nest).__mro__ for name in vars(base).get("__slots__", ()))
-        names = [*getattr(nest, "__dict__", ()), *(one for one in slots if one[:2] != "__")]
+    fields = dataclasses.fields(nest) if dataclasses.is_dataclass(nest) else ()
+    classes = (base for base in type(nest).__mro__ if "__slots__" in vars(base))
+    members = (item for base in classes for item in vars(base).items())
+    slots = (name for name, one in members if isinstance(one, types.MemberDescriptorType))
+    names = [*(field.name for field in fields), *getattr(nest, "__dict__", ()), *slots]
     return {name: getattr(nest, name) for name in names if hasattr(nest, name)}
 
 

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,18 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import torch
 
+_COLLATE = "torch.utils.data._utils.collate"
+
+
+class _Role(NamedTuple):
+    info: Any
+    process: int
+    thread: threading.Thread
+    earlier_threads: list[threading.Thread]
+
+
 _own = threading.local()
+_roles: dict[int, _Role] = {}
 
 
 def is_tensor(value: object) -> TypeGuard[torch.Tensor]:
@@ -139,31 +150,41 @@ def worker_info(number: int, count: int, seed: int, dataset: object) -> Any:
 
 @contextlib.contextmanager
 def as_worker(info: Any) -> Iterator[None]:
-    """Makes `get_worker_info()` answer, which torch has no public way to do."""
+    """Makes `get_worker_info()` answer on this thread, and on threads that start meanwhile.
+
+    torch has one answer for a whole process, and programs import that function by name. So its
+    code has to be replaced.
+    """
     if info is None:
         yield
         return
-    worker, functions = loaded("torch.utils.data._utils.worker"), _collate_functions()
-    before = worker._worker_info, functions[module().Tensor]
+    worker = loaded("torch.utils.data._utils.worker")
+    worker._fastload_worker_info = _current_worker_info
+    worker.get_worker_info.__code__ = _get_worker_info.__code__
+    role = _Role(info, os.getpid(), threading.current_thread(), threading.enumerate())
     try:
-        worker._worker_info = info
-        if _is_default(before[1]):  # which would stack into shared memory, at a descriptor each
-            functions[module().Tensor] = _stack
+        _roles[id(role)] = role
         yield
     finally:
-        worker._worker_info, functions[module().Tensor] = before
+        _roles.pop(id(role), None)
 
 
-def _stack(batch: Sequence[Any], **options: Any) -> Any:
-    return module().stack(batch)
+def _get_worker_info() -> Any:
+    return globals()["_fastload_worker_info"](globals()["_worker_info"])  # those of torch's module
+
+
+def _current_worker_info(of_process: Any) -> Any:
+    thread, roles = threading.current_thread(), [*_roles.values()][::-1]
+    # default_collate would stack into shared memory, at a descriptor for each batch.
+    if not roles or sys._getframe(2).f_globals.get("__name__") == _COLLATE:
+        return of_process
+    own = [one for one in roles if one.thread is thread]
+    own = own or [one for one in roles if thread not in one.earlier_threads]
+    return own[0].info if own and own[0].process == os.getpid() else of_process
 
 
 def _collate_functions() -> dict[Any, Callable[..., Any]]:
-    return getattr(loaded("torch.utils.data._utils.collate"), "default_collate_fn_map", {})
-
-
-def _is_default(function: Callable[..., Any]) -> bool:
-    return getattr(function, "__module__", "") in ("torch.utils.data._utils.collate", __name__)
+    return getattr(loaded(_COLLATE), "default_collate_fn_map", {})
 
 
 def registered_collation(kind: type) -> Callable[[Sequence[Any]], Any] | None:
@@ -171,7 +192,7 @@ def registered_collation(kind: type) -> Callable[[Sequence[Any]], Any] | None:
     functions = _collate_functions()
     inherited = (function for base, function in functions.items() if issubclass(kind, base))
     function = functions.get(kind) or next(inherited, None)
-    if function is None or _is_default(function):
+    if function is None or getattr(function, "__module__", "") == _COLLATE:
         return None
     return functools.partial(function, collate_fn_map=functions)
 

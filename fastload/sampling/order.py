@@ -154,7 +154,10 @@ class Order:
     def begin(self, one: Pass) -> Progress:
         world = self.users_rank()[1]
         if world > 1 and self.shard is None and self.sharding_sampler is None:
-            check_ranks_differ(self._samplers, world)
+            inner = getattr(
+                self.sampler, "sampler", None
+            )  # of a BatchSampler that is given as the sampler
+            check_ranks_differ(self._samplers + [inner] * (inner is not None), world)
         start = self.epochs.begin(one, self.share().world * world > 1)
         self.states.forget_before(start.epoch - 1)
         # A DataLoader's worker has a new copy of this loader in each epoch, which cannot count.
@@ -213,7 +216,7 @@ class Order:
             )
             steps = (order[at : at + size].tolist() for at in range(done, count, size))
             return order[: min(done, kept)].tolist(), done, steps
-        waits = bool(kept or done)
+        waits = bool(kept or done or reader.runner.threads)
         take = reader.take and functools.partial(reader.take, waits)
         source = self._from_stream if self.is_stream else self._from_sampler
         self.generators.begin(epoch)
@@ -277,10 +280,17 @@ class Order:
         if self.workers.are_needed:
             self.generators.begin(epoch)
             self.states.restore(epoch, None)  # the workers' copies start anew in each epoch
-            batches = self.workers.batches(
-                self.dataset, count, worker_batch, key, reader.runner, take, (rank, world)
+            yield from self.workers.batches(
+                self.dataset,
+                count,
+                worker_batch,
+                key,
+                reader.runner,
+                take,
+                (rank, world),
+                epoch,
+                given,
             )
-            yield from itertools.islice(batches, given, None)
 
     def _drawn(
         self, epoch: int, key: int, size: int, reader: Reader, then: Function | None
@@ -288,7 +298,9 @@ class Order:
         items, self._looked_at = self._looked_at or self._items, None
         if reader.only_looks and self.is_one_shot:
             items, self._looked_at = itertools.tee(items)
-        iterator = self.states.iterate(items, epoch)
+        iterator = self.states.iterate(
+            items, epoch, functools.partial(self.generators.begin, epoch)
+        )
         if (chunk := self.drawing(epoch).chunk) == 1:
             return drawn(iterator, key, size, reader.runner.here, then)
         whole_chunks = chunks(map(then, iterator) if then else iterator, chunk)

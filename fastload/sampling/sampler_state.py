@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import base64
 import collections
+import contextlib
 import copy
 import itertools
 import json
 import random
 import zlib
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from fastload.libraries import _torch
+from fastload.usercode.current import current
+from fastload.usercode.runner import Runner, only
 
 _REMEMBERED = 64  # epochs; a short one may be planned many ahead
 
@@ -87,7 +90,9 @@ class OwnGenerators:
 class OwnStates:
     """Some samplers restart their epoch from a `state_dict`, and some go on where they were.
 
-    Both draw the whole epoch again from one that is taken just after `iter()`.
+    Both draw the whole epoch again from one that is taken just after `iter()`. That one is stale if
+    `__iter__` is a generator, and too late if it counts the epoch. So the state after the first
+    item is kept as a check, and others are tried where it fails.
     """
 
     def __init__(self, holders: list[Any]) -> None:
@@ -95,30 +100,68 @@ class OwnStates:
         self._holders = [one for one in holders if all(hasattr(one, name) for name in names)]
         self._records: dict[int, dict[str, Any]] = {}  # by epoch
         self._to_replay: dict[str, Any] | None = None
+        self._initial: list[Any] | None = None
 
-    def iterate(self, items: Iterable[Any], epoch: int) -> Iterator[Any]:
-        return self._recording(items, epoch) if self._holders else itertools.chain(items)
+    def iterate(
+        self, items: Iterable[Any], epoch: int, rewind: Callable[[], None]
+    ) -> Iterator[Any]:
+        """`rewind` puts back the holders' generators."""
+        return self._recording(items, epoch, rewind) if self._holders else itertools.chain(items)
 
-    def _recording(self, items: Iterable[Any], epoch: int) -> Iterator[Any]:
-        record = self._records.get(epoch)
-        if earlier := record or self._to_replay:
-            for holder, state in zip(self._holders, earlier["states"], strict=True):
-                holder.load_state_dict(copy.deepcopy(state))
-            if record is None:  # the end of the epoch before is reached only by going there
+    def _states(self) -> list[Any]:
+        return [copy.deepcopy(one.state_dict()) for one in self._holders]
+
+    def _recording(
+        self, items: Iterable[Any], epoch: int, rewind: Callable[[], None]
+    ) -> Iterator[Any]:
+        if (record := self._records.get(epoch)) is not None:
+            iterator = self._restarted(items, record, rewind)
+        else:
+            if earlier := self._to_replay:  # the end of an epoch is reached only by going there
                 count = None if earlier["has_ended"] else earlier["drawn"]
-                collections.deque(itertools.islice(items, count), maxlen=0)
-        iterator = iter(items)
-        states = (
-            record["states"]
-            if record
-            else [copy.deepcopy(one.state_dict()) for one in self._holders]
-        )
-        record = {"epoch": epoch, "states": states, "drawn": 0, "has_ended": False}
+                collections.deque(
+                    itertools.islice(self._restarted(items, earlier, rewind), count), 0
+                )
+                rewind()
+            iterator, record = self._started(items)
+        record = {**record, "epoch": epoch, "drawn": 0, "has_ended": False}
         self._records[epoch], self._to_replay = record, None
         for item in iterator:
             record["drawn"] += 1
             yield item
         record["has_ended"] = True
+
+    def _started(self, items: Iterable[Any]) -> tuple[Iterator[Any], dict[str, Any]]:
+        before = None
+        with contextlib.suppress(Exception):  # it may have no state until it is iterated
+            before = self._states()
+        self._initial = self._initial or before
+        iterator, states = iter(items), self._states()
+        first = list(itertools.islice(iterator, 1))
+        check = zlib.crc32(_encoded([len(first), self._states()]))
+        return itertools.chain(first, iterator), {
+            "states": states,
+            "before": before,
+            "check": check,
+        }
+
+    def _restarted(
+        self, items: Iterable[Any], record: dict[str, Any], rewind: Callable[[], None]
+    ) -> Iterator[Any]:
+        def start(states: list[Any]) -> tuple[Iterator[Any], dict[str, Any]]:
+            rewind()
+            for holder, state in zip(self._holders, states, strict=True):
+                holder.load_state_dict(copy.deepcopy(state))
+            return self._started(items)
+
+        with contextlib.suppress(Exception):
+            self._initial = self._initial or self._states()
+        key = current.call.key if current.call else 0
+        for states in filter(None, (record["states"], record["before"], self._initial)):
+            iterator, again = only(Runner().here(start, [states], [key]))
+            if again["check"] == record["check"]:
+                return cast(Iterator[Any], iterator)
+        return start(record["states"])[0]
 
     def forget_before(self, epoch: int) -> None:
         self._records = {one: self._records[one] for one in self._records if one >= epoch}
@@ -136,7 +179,10 @@ class OwnStates:
 
 
 def _encoded(value: Any) -> bytes:
-    return json.dumps(value, default=lambda array: array.tolist()).encode()
+    def plain(one: Any) -> Any:
+        return one.tolist() if hasattr(one, "tolist") else type(one).__name__
+
+    return json.dumps(value, default=plain, skipkeys=True).encode()
 
 
 def _is_own_generator(value: Any) -> bool:

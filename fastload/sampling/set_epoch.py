@@ -6,7 +6,7 @@ import functools
 import inspect
 import numbers
 import types
-from typing import Any
+from typing import Any, cast
 
 
 class _Seen(int):
@@ -20,7 +20,7 @@ class _Recorder:
     """Wraps a `set_epoch` whose calls leave nothing else to tell them by."""
 
     def __init__(self, method: Any) -> None:
-        self.method, self.epoch = method, None
+        self.method, self.epoch, self.known = method, None, 0
 
     def __call__(self, epoch: Any, *args: Any, **options: Any) -> Any:
         self.epoch = epoch
@@ -41,27 +41,30 @@ def takes_epoch(value: object) -> bool:
 
 
 class Follower:
-    """A sampler or a dataset that follows the loader's epochs."""
+    """A sampler or a dataset that follows the loader's epochs. Several loaders may share one."""
 
     def __init__(self, target: Any) -> None:
         self._target, (self._holder, self._name) = target, _epoch_attribute(target)
-        self._known = 0
+        self._known, self._has_told = 0, False
         if not self._value():
             self._listen()
 
     def given(self) -> int | None:
-        """The epoch that the user has set since the loader last did."""
-        recorder = getattr(self._target, "__dict__", {}).get("set_epoch")
-        if isinstance(recorder, _Recorder) and recorder.epoch is not None:
+        """The epoch that the user has set since a loader last did."""
+        recorder, value = self._recorder(), self._value()
+        if recorder and recorder.epoch is not None:
             return int(recorder.epoch)
-        value = self._value()
-        is_new = value != self._known or (self._can_mark() and type(value) is not _Seen)
-        return int(value) if is_new else None
+        if self._can_mark():
+            is_new = type(value) is not _Seen
+        else:
+            is_new = value != (recorder.known if recorder else self._known)
+        return int(value) if is_new or (value and not self._has_told) else None
 
     def tell(self, epoch: int, keeps_given: bool = False) -> None:
         if not keeps_given or self.given() is None:
             self._target.set_epoch(epoch)
         self._listen()
+        self._has_told = True
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -70,23 +73,27 @@ class Follower:
 
     def _value(self) -> int:
         value: Any = getattr(self._holder, self._name, None)
-        return value if isinstance(value, numbers.Integral) and int(value) >= 0 else 0  # type: ignore[return-value]
+        is_epoch = isinstance(value, numbers.Integral) and int(value) >= 0
+        return cast(int, value) if is_epoch else 0
+
+    def _recorder(self) -> _Recorder | None:
+        method = self._target.set_epoch
+        return method if isinstance(method, _Recorder) else None
 
     def _can_mark(self) -> bool:
         """A mark must stay out of the user's checkpoints, which `torch.load` would refuse."""
-        value: Any = getattr(self._holder, "__dict__", {}).get(self._name)
-        return (
-            type(value) in (int, _Seen) and value >= 0 and not hasattr(self._target, "state_dict")
-        )
+        value: Any = inspect.getattr_static(self._holder, self._name, None)
+        is_plain = type(value) in (int, _Seen) and value >= 0 and hasattr(self._holder, "__dict__")
+        return is_plain and not hasattr(self._target, "state_dict")
 
     def _listen(self) -> None:
-        self._known = self._value()
+        self._known = int(self._value())
         if self._can_mark():
             vars(self._holder)[self._name] = _Seen(self._known)
-        elif hasattr(self._target, "__dict__"):
-            if not isinstance(self._target.set_epoch, _Recorder):
-                vars(self._target)["set_epoch"] = _Recorder(self._target.set_epoch)
-            self._target.set_epoch.epoch = None
+        elif hasattr(self._target, "__dict__") and not self._recorder():
+            vars(self._target)["set_epoch"] = _Recorder(self._target.set_epoch)
+        if recorder := self._recorder():
+            recorder.epoch, recorder.known = None, self._known
 
 
 def _epoch_attribute(target: Any) -> tuple[Any, str]:

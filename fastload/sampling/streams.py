@@ -11,8 +11,11 @@ from typing import Any
 from fastload import _core
 from fastload.libraries import _torch
 from fastload.sampling.drawing import drawn
+from fastload.sampling.set_epoch import takes_epoch
 from fastload.usercode.runner import Function, Runner, unseeded
 from fastload.usercode.workers import Probe, Worker, WorkerInfoWanted, forked
+
+_MOST_PARTS = 64  # a longer list holds data
 
 
 class Workers:
@@ -28,7 +31,7 @@ class Workers:
 
     def while_unneeded(self, dataset: Any, batches: Iterator[list[Any]]) -> Iterator[list[Any]]:
         """The stream's batches, until it asks about its worker."""
-        probe, before = Probe(), dict(vars(dataset))
+        probe, before = Probe(), [(one, dict(vars(one))) for one in _streams_in(dataset)]
         while True:
             try:
                 with _torch.as_worker(probe):
@@ -36,8 +39,9 @@ class Workers:
             except WorkerInfoWanted:
                 batch = None
             if probe.was_asked:
-                vars(dataset).clear()
-                vars(dataset).update(before)
+                for one, attributes in before:
+                    vars(one).clear()
+                    vars(one).update(attributes)
                 self.are_needed = True
             if probe.was_asked or batch is None:
                 return
@@ -52,8 +56,13 @@ class Workers:
         runner: Runner,
         then: Function | None,
         own: tuple[int, int],
+        epoch: int,
+        given: int,
     ) -> Iterator[list[Any]]:
-        """The workers take turns, each with batches of its own. `own` is the rank and world."""
+        """The workers take turns, each with batches of its own. `own` is the rank and world.
+
+        The first worker leaves out the batches that were `given` before the stream asked.
+        """
         workers = self._kept
         if len(workers) != count:
             copies = [forked(dataset, {}) for _ in range(count)]
@@ -66,15 +75,35 @@ class Workers:
                 for info in infos
             ]
             self._kept = workers if self.are_persistent else []
+        else:
+            for one in filter(takes_epoch, (worker.info.dataset for worker in workers)):
+                one.set_epoch(epoch)
         turns: collections.deque[tuple[Worker, Iterator[list[Any]]]] = collections.deque()
         for at, worker in enumerate(workers):
             items = itertools.chain(worker.info.dataset)  # which calls iter() only when it starts
-            turns.append((worker, drawn(items, _core.branch_key(key, at), size, unseeded, then)))
+            batches = drawn(items, _core.branch_key(key, at), size, unseeded, then)
+            turns.append((worker, itertools.islice(batches, 0 if at else given, None)))
         while turns:
             worker, batches = turns.popleft()
             if batch := worker.run(functools.partial(next, batches, None), runner):
                 turns.append((worker, batches))
                 yield batch
+
+
+def _streams_in(dataset: Any) -> list[Any]:
+    """Itself, and those that it wraps."""
+    found = [dataset]
+    for one in found:
+        for value in vars(one).values():
+            parts = value[:_MOST_PARTS] if type(value) in (list, tuple) else [value]
+            found += [
+                part
+                for part in parts
+                if _torch.is_data(part, "Dataset")
+                and hasattr(part, "__dict__")
+                and id(part) not in map(id, found)
+            ]
+    return found
 
 
 def is_pipe(dataset: object) -> bool:

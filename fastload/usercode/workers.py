@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import enum
+import functools
 import os
 import random
 import threading
@@ -17,8 +19,9 @@ from fastload.libraries import _torch
 from fastload.usercode.runner import Runner, is_main_thread, only, seeded
 
 _LARGE = 1 << 24  # bytes of an array that is data to share, and not state
-_SCALARS = {str, bytes, int, float, bool, type(None)}
-_CODE = (type, types.ModuleType, types.FunctionType)
+_SCALARS = {str, bytes, int, float, bool, type(None), object}
+_SHARED = (type, types.ModuleType, enum.Enum, random.SystemRandom)
+_HANDLE_MODULES = {"concurrent", "logging", "multiprocessing", "queue", "socket", "threading"}
 
 
 class WorkerInfoWanted(BaseException):
@@ -110,40 +113,60 @@ def _set_thread_variables(values: dict[str, str]) -> None:
 
 
 def forked(value: Any, copies: dict[int, Any]) -> Any:
-    """A copy for one worker. Unlike `deepcopy`, it shares large arrays, and handles of any kind."""
+    """A copy for one worker, as a fork makes: no pickling hooks run, and handles are shared."""
     kind = type(value)
-    if kind in _SCALARS or isinstance(value, _CODE) or id(value) in copies:
+    if kind in _SCALARS or isinstance(value, _SHARED) or id(value) in copies:
         return copies.get(id(value), value)
+
+    def fork(part: Any) -> Any:
+        return forked(part, copies)
+
     if kind is tuple:
-        return (
-            value
-            if set(map(type, value)) <= _SCALARS
-            else tuple(forked(one, copies) for one in value)
-        )
+        return value if set(map(type, value)) <= _SCALARS else tuple(map(fork, value))
     if kind is types.MethodType:
-        return types.MethodType(value.__func__, forked(value.__self__, copies))
+        return types.MethodType(value.__func__, fork(value.__self__))
+    if kind is functools.partial:
+        return functools.partial(fork(value.func), *fork(value.args), **fork(value.keywords))
     copies[id(value)] = clone = _shallow_copy(value)
     if clone is value:
         return value
-    if isinstance(clone, list) and not set(map(type, value)) <= _SCALARS:
-        clone[:] = [forked(one, copies) for one in value]
+    if kind is types.FunctionType:
+        for cell, own in zip(value.__closure__, clone.__closure__, strict=True):
+            with contextlib.suppress(ValueError):  # a cell may be empty
+                own.cell_contents = fork(cell.cell_contents)
+    elif isinstance(clone, list) and not set(map(type, value)) <= _SCALARS:
+        clone[:] = map(fork, value)
     elif isinstance(clone, dict):
-        clone.update({key: forked(one, copies) for key, one in value.items()})
+        clone.update({key: fork(one) for key, one in value.items()})
     for name, one in getattr(value, "__dict__", {}).items():
-        vars(clone)[name] = forked(one, copies)
+        vars(clone)[name] = fork(one)
     return clone
 
 
 def _shallow_copy(value: Any) -> Any:
+    kind = type(value)
     if bool(_torch.is_tensor(value)):
         return value if value.is_shared() or value.nbytes > _LARGE else value.clone()
     if isinstance(value, np.ndarray):
         return value if isinstance(value, np.memmap) or value.nbytes > _LARGE else value.copy()
     if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
-        return value if isinstance(value, random.SystemRandom) else copy.deepcopy(value)
-    if hasattr(value, "__del__") and not _torch.is_data(value, "IterableDataset"):
-        return value  # its copy's end would close what they share
+        return copy.deepcopy(value)
+    if kind is types.FunctionType:
+        cells = tuple(types.CellType() for _ in value.__closure__ or ())
+        clone = types.FunctionType(
+            value.__code__, value.__globals__, None, value.__defaults__, cells
+        )
+        clone.__kwdefaults__ = value.__kwdefaults__
+        return clone if cells else value
+    is_handle = hasattr(kind, "__del__") and not _torch.is_data(value, "IterableDataset")
+    if is_handle or kind.__module__.partition(".")[0] in _HANDLE_MODULES:
+        return value
+    has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
+    with contextlib.suppress(TypeError):  # a type with a base in C
+        if hasattr(value, "__dict__") and not has_slots:
+            return object.__new__(kind)
     try:
-        return copy.copy(value)
+        clone = copy.copy(value)
     except Exception:  # a file, a lock or a connection, each with an error of its own
         return value
+    return value if getattr(clone, "__dict__", 0) is getattr(value, "__dict__", 1) else clone
