@@ -14,6 +14,7 @@ from support import encode, first, noise, photo
 from torch.utils import data
 from torch.utils.data._utils.collate import default_collate_fn_map
 from torchvision import tv_tensors
+from torchvision.transforms import v2
 
 import fastload as fl
 from fastload import transforms as T
@@ -204,3 +205,55 @@ def test_nan_fills_share_one_cached_transform():
     loader = fl.Loader(dataset, 2, transform=T.Pad(1), cache="1MB")
     assert all(batch[1].isnan().any() for batch in loader)
     assert len(loader._runtime.resources._identities) == 1
+
+
+def test_a_step_that_may_need_a_whole_video_is_refused():
+    video = tv_tensors.Video(torch.stack([PHOTO] * 4))
+    with pytest.raises(ValueError, match="UniformTemporalSubsample"):
+        first([(video, 0)], transform=v2.UniformTemporalSubsample(2))
+
+
+@pytest.mark.parametrize("on_error", ["skip", "replace"])
+def test_a_whole_batch_from_getitems_is_asked_for_again_without_its_bad_samples(on_error):
+    class Whole(Made):
+        def __getitems__(self, indices):
+            return torch.tensor(indices), torch.tensor([100 // (at - 1) for at in indices])
+
+    inputs, labels = first(Whole(None, 4), 4, collate_fn=lambda batch: batch, on_error=on_error)
+    assert len(inputs) == (3 if on_error == "skip" else 4)
+    assert labels.tolist() == [100 // (at - 1) for at in inputs.tolist()]
+
+
+def test_an_exception_with_a_message_of_its_own_making_is_skipped():
+    @dataclasses.dataclass(frozen=True)
+    class Coded(Exception):
+        code: int
+
+        def __str__(self):
+            return f"{self.code:d}"
+
+    def load(at):
+        if at:
+            raise Coded(at)
+        return at
+
+    loader = fl.Loader(Made(load, 3), 3, on_error="skip")
+    assert next(iter(loader)).tolist() == [0]
+    assert [error.code for error in loader.errors] == [1, 2]
+
+
+def test_refilled_buffers_that_are_not_stacked_are_copied():
+    row = torch.zeros(8)
+
+    def refill(at):
+        return fl.Image(PHOTO), row.fill_(at)[: 1 + at % 2], Plain(row)
+
+    batches = list(fl.Loader(Made(refill, 8), 1, collate_fn=list))
+    assert [batch[0][2].value[0] for batch in batches] == list(range(8))
+    batches = list(fl.Loader(Made(refill, 8), 2, ragged="list"))
+    assert [batch[1][1][0] for batch in batches] == [1, 3, 5, 7]
+
+
+def test_a_sample_with_no_fields_is_unwrapped_and_converted():
+    kept, number = first([(fl.Keep(2), np.float32(1))], None)
+    assert (kept, torch.is_tensor(number)) == (2, True)

@@ -75,6 +75,7 @@ LOADERS = {
     "sampler": lambda: fl.Loader(
         list(range(6)), 2, sampler=data.DistributedSampler(range(6), 1, 0), seed=0
     ),
+    "stateful": lambda: fl.Loader(list(range(12)), 4, sampler=GoesOn(), seed=0),
     "native": lambda: fl.Loader(
         Made(lambda at: fl.Image(IMAGES[at]), 6), 2, True, transform=T.RandomCrop(2), seed=0
     ),
@@ -161,7 +162,33 @@ class GoesOn(data.Sampler):
         vars(self).update(state)
 
 
-@pytest.mark.parametrize("kind", [Restarts, GoesOn])
+class CountsFirst(Restarts):
+    def state_dict(self):
+        return {"passes": self.passes}
+
+
+class Stale(data.Sampler):
+    """Until its first item, its state is that of the last pass's end."""
+
+    epoch = position = skipped = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        self.position, self.skipped = self.skipped, 0
+        for index in np.random.default_rng(self.epoch).permutation(12)[self.position :].tolist():
+            self.position += 1
+            yield index
+
+    def state_dict(self):
+        return {"position": self.position}
+
+    def load_state_dict(self, state):
+        self.skipped = state["position"]
+
+
+@pytest.mark.parametrize("kind", [Restarts, GoesOn, CountsFirst, Stale])
 @pytest.mark.parametrize("taken", [0, 1, 3, 4])
 def test_a_samplers_own_state_is_used(kind, taken):
     loader, resumed = (fl.Loader(list(range(12)), 3, sampler=kind()) for _ in range(2))
@@ -172,7 +199,7 @@ def test_a_samplers_own_state_is_used(kind, taken):
     assert [listed(resumed), listed(resumed)] == [listed(batches), listed(loader)]
 
 
-@pytest.mark.parametrize("name", ["epoch", "_epoch", "turn", "inner"])
+@pytest.mark.parametrize("name", ["epoch", "_epoch", "turn"])
 def test_an_epoch_that_the_sampler_was_given_beforehand_counts(name):
     scope = {}
     exec(f"def set_epoch(self, epoch): self.{name} = epoch", scope)

@@ -1,9 +1,12 @@
 """Iterable datasets beside DataLoader: workers, `set_epoch` and DataPipes."""
 
+import functools
 import itertools
 import json
 import os
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -188,3 +191,86 @@ def test_an_init_fn_does_not_keep_its_affinity_or_thread_counts(dataset):
     before = settings()
     assert listed(fl.Loader(dataset, num_workers=2, worker_init_fn=pin))
     assert settings() == before
+
+
+@pytest.mark.parametrize("how", ["partial", "closure", "inner"])
+def test_a_workers_copy_shares_no_state_with_the_others(how):
+    class Inner(data.IterableDataset):
+        is_started = False
+
+        def __iter__(self):
+            was_started, self.is_started = self.is_started, True
+            return iter([] if was_started else [data.get_worker_info().id])
+
+    class Outer(data.IterableDataset):
+        def __init__(self):
+            self.inner = Inner()
+            readers = {"partial": functools.partial(self.own), "closure": lambda: self.own()}
+            self.read = readers.get(how, self.inner.__iter__)
+
+        def own(self):
+            return iter(self.inner)
+
+        def __iter__(self):
+            return self.read()
+
+    loader = fl.Loader(Outer(), num_workers=2)
+    assert listed(loader) == listed(loader) == [[0], [1]]
+
+
+def test_a_hugging_face_stream_in_workers_is_dataloaders_and_is_left_whole():
+    datasets = pytest.importorskip("datasets")
+    rows = datasets.Dataset.from_dict({"id": list(range(16))})
+    stream = rows.to_iterable_dataset(num_shards=4).shuffle(seed=0, buffer_size=4)
+    theirs, ours = (
+        [batch["id"].tolist() for batch in kind(stream, 4, num_workers=2)]
+        for kind in (data.DataLoader, fl.Loader)
+    )
+    assert ours == theirs
+    assert len(list(stream)) == 16
+
+
+def test_a_worker_on_another_thread_is_not_seen_on_this_one():
+    inside, go_on = threading.Event(), threading.Event()
+
+    class Waiting(data.IterableDataset):
+        def __iter__(self):
+            number = data.get_worker_info().id
+            inside.set(), go_on.wait(10)
+            yield number
+
+    with ThreadPoolExecutor(1) as thread:
+        batches = thread.submit(listed, fl.Loader(Waiting(), num_workers=2))
+        assert inside.wait(10)
+        seen = data.get_worker_info()
+        go_on.set()
+    assert (seen, batches.result()) == (None, [[0], [1]])
+
+
+def test_workers_that_must_draw_alike_are_refused_off_the_main_thread():
+    with ThreadPoolExecutor(1) as thread, pytest.raises(RuntimeError, match="main thread"):
+        thread.submit(list, fl.Loader(Told(), num_workers=2, worker_init_fn=tell)).result()
+
+
+class ByEpoch(data.IterableDataset):
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        yield self.epoch
+
+
+def test_persistent_workers_are_told_the_epoch():
+    loader = fl.Loader(ByEpoch(), num_workers=1, worker_init_fn=id, persistent_workers=True)
+    assert [listed(loader) for _ in range(3)] == [[[0]], [[1]], [[2]]]
+
+
+def test_two_loaders_on_one_dataset_count_their_own_epochs():
+    training, other = (fl.Loader(dataset) for dataset in [ByEpoch()] * 2)
+    assert [(listed(training), list(other), list(other))[0] for _ in range(3)] == [
+        [[0]],
+        [[1]],
+        [[2]],
+    ]

@@ -29,7 +29,7 @@ def plan(
         loader._initialise()
         if start is None:
             start = progress = order.begin(one)
-        elif order.is_one_shot:
+        elif order.is_one_shot or order.workers.have_moved_on:
             raise RuntimeError("this iterator was interrupted part way; iterate the loader anew")
         else:
             order.epochs.tell(start.epoch)

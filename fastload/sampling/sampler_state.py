@@ -100,6 +100,7 @@ class OwnStates:
         self._holders = [one for one in holders if all(hasattr(one, name) for name in names)]
         self._records: dict[int, dict[str, Any]] = {}  # by epoch
         self._to_replay: dict[str, Any] | None = None
+        self._unfinished: dict[int, list[Any]] = {}
         self._initial: list[Any] | None = None
 
     def iterate(
@@ -110,6 +111,10 @@ class OwnStates:
 
     def _states(self) -> list[Any]:
         return [copy.deepcopy(one.state_dict()) for one in self._holders]
+
+    def _load(self, states: list[Any]) -> None:
+        for holder, state in zip(self._holders, states, strict=True):
+            holder.load_state_dict(copy.deepcopy(state))
 
     def _recording(
         self, items: Iterable[Any], epoch: int, rewind: Callable[[], None]
@@ -123,9 +128,13 @@ class OwnStates:
                     itertools.islice(self._restarted(items, earlier, rewind), count), 0
                 )
                 rewind()
+            if before := self._unfinished.get(epoch):  # Ctrl-C came before its first item
+                self._load(before)
+            with contextlib.suppress(Exception):
+                self._unfinished = {epoch: before or self._states()}
             iterator, record = self._started(items)
         record = {**record, "epoch": epoch, "drawn": 0, "has_ended": False}
-        self._records[epoch], self._to_replay = record, None
+        self._records[epoch], self._to_replay, self._unfinished = record, None, {}
         for item in iterator:
             record["drawn"] += 1
             yield item
@@ -150,8 +159,7 @@ class OwnStates:
     ) -> Iterator[Any]:
         def start(states: list[Any]) -> tuple[Iterator[Any], dict[str, Any]]:
             rewind()
-            for holder, state in zip(self._holders, states, strict=True):
-                holder.load_state_dict(copy.deepcopy(state))
+            self._load(states)
             return self._started(items)
 
         with contextlib.suppress(Exception):

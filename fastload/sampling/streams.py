@@ -12,7 +12,7 @@ from fastload import _core
 from fastload.libraries import _torch
 from fastload.sampling.drawing import drawn
 from fastload.sampling.set_epoch import takes_epoch
-from fastload.usercode.runner import Function, Runner, unseeded
+from fastload.usercode.runner import Function, Runner, is_main_thread, unseeded
 from fastload.usercode.workers import Probe, Worker, WorkerInfoWanted, forked
 
 _MOST_PARTS = 64  # a longer list holds data
@@ -25,6 +25,10 @@ class Workers:
         self.count, self.init_fn, self.are_persistent = count, init_fn, are_persistent
         self.are_needed = init_fn is not None  # or the stream has asked for its worker
         self._kept: list[Worker] = []
+
+    @property
+    def have_moved_on(self) -> bool:
+        return bool(self._kept)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept": []}
@@ -74,6 +78,11 @@ class Workers:
                 Worker(info, info.id, self.init_fn, _core.branch_key(key, info.id))
                 for info in infos
             ]
+            if count > 1 and not is_main_thread() and workers[0].draws_like(workers[1]):
+                raise RuntimeError(
+                    "worker_init_fn seeds all workers alike, but off the main thread the global "
+                    "generators are the trainer's: shuffle with a generator that the dataset holds"
+                )
             self._kept = workers if self.are_persistent else []
         else:
             for one in filter(takes_epoch, (worker.info.dataset for worker in workers)):

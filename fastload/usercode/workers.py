@@ -60,6 +60,13 @@ class Worker:
         with _torch.as_worker(info):
             self._states = seeded(start, key)
 
+    def draws_like(self, other: Worker) -> bool:
+        """Whether the `worker_init_fn` gave both the same seed, in any of the generators."""
+        (python, numpy, torch), theirs = self._states, other._states
+        return bool(
+            python == theirs[0] or np.array_equal(numpy[1], theirs[1][1]) or torch.equal(theirs[2])
+        )
+
     def run(self, function: Callable[[], Any], runner: Runner) -> Any:
         def with_own_generators(_: None) -> Any:
             if not is_main_thread():
