@@ -31,6 +31,17 @@ OLD_PILLOW_LEVEL = int(tuple(map(int, Image.__version__.split(".")[:2])) < (13, 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
+class Made:
+    def __init__(self, make, count=12):
+        self.make, self.count = make, count
+
+    def __len__(self):
+        return self.count
+
+    def __getitem__(self, index):
+        return self.make(index)
+
+
 def noise(width, height, channels=3, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (height, width, channels), dtype=np.uint8)
 

@@ -16,7 +16,16 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import ROOT, as_bytes, assert_ctrl_c_ends, noise, python_command, run_python, same
+from support import (
+    ROOT,
+    Made,
+    as_bytes,
+    assert_ctrl_c_ends,
+    noise,
+    python_command,
+    run_python,
+    same,
+)
 from torch.utils import data
 from torchvision.transforms import v2
 
@@ -26,17 +35,6 @@ from fastload.loader import iterator
 from fastload.usercode import runner as user_code
 
 either_way = pytest.mark.parametrize("thread_safe", [False, True])
-
-
-class Made:
-    def __init__(self, make, count=12):
-        self.make, self.count = make, count
-
-    def __len__(self):
-        return self.count
-
-    def __getitem__(self, index):
-        return self.make(index)
 
 
 class Stream(data.IterableDataset):

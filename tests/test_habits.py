@@ -10,7 +10,7 @@ import types
 import numpy as np
 import pytest
 import torch
-from support import encode, first, noise, photo
+from support import Made, encode, first, noise, photo
 from torch.utils import data
 from torch.utils.data._utils.collate import default_collate_fn_map
 from torchvision import tv_tensors
@@ -21,17 +21,6 @@ from fastload import transforms as T
 
 FLIP = T.RandomHorizontalFlip(1)
 PHOTO = torch.from_numpy(noise(8, 6)).permute(2, 0, 1)
-
-
-class Made:
-    def __init__(self, make, count):
-        self.make, self.count = make, count
-
-    def __len__(self):
-        return self.count
-
-    def __getitem__(self, index):
-        return self.make(index)
 
 
 def test_the_positional_arguments_are_dataloaders():

@@ -9,22 +9,11 @@ import threading
 import numpy as np
 import pytest
 import torch
-from support import noise
+from support import Made, noise
 from torch.utils import data
 
 import fastload as fl
 from fastload import transforms as T
-
-
-class Made:
-    def __init__(self, make, count=8):
-        self.make, self.count = make, count
-
-    def __len__(self):
-        return self.count
-
-    def __getitem__(self, index):
-        return self.make(index)
 
 
 def listed(batches):
@@ -215,7 +204,7 @@ def test_an_epoch_that_the_sampler_was_given_beforehand_counts(name):
 
 
 def test_a_datasets_draws_do_not_depend_on_the_batch_size():
-    small, large = (torch.cat(list(fl.Loader(Made(drawn), size, seed=0))) for size in (1, 8))
+    small, large = (torch.cat(list(fl.Loader(Made(drawn, 8), size, seed=0))) for size in (1, 8))
     assert torch.equal(small, large)
     assert len(small.unique()) == 24
 

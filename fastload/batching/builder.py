@@ -111,7 +111,9 @@ class BatchBuilder:
         return rows
 
     def _columns(self, rows: Rows) -> Columns:
-        columns = Columns(rows.samples, self._context(rows.name))
+        buffers, ragged = self._resources.buffers, self._settings.ragged
+        context = Context(buffers, ragged, rows.name, 0, self._fetcher.may_refill)
+        columns = Columns(rows.samples, context)
         columns.stack(self._stacks)
         return columns
 

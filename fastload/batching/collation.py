@@ -10,7 +10,6 @@ import numpy as np
 from fastload import _core
 from fastload.batching.flattening import (
     Memo,
-    copied,
     flatten,
     is_known_nest,
     map_leaves,
@@ -165,7 +164,7 @@ def _model(column: list[Any], node: Node, context: Context) -> Any:
 
 
 def _as_list(column: list[Any], node: Node, context: Context) -> list[Any]:
-    return list(map(copied, column))
+    return context.as_list(column)
 
 
 def _refuse(column: list[Any], node: Node, context: Context) -> Any:

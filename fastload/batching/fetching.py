@@ -35,12 +35,17 @@ class DatasetFetcher:
     """`stops` says that one failure ends a batch, so that the other samples need not be fetched."""
 
     def __init__(
-        self, dataset: Any, op: Op | None, resources: Resources, collates: bool, stops: bool
+        self,
+        dataset: Any,
+        op: Op | None,
+        resources: Resources,
+        collates: bool,
+        stops: bool,
+        may_draw: bool = True,
     ) -> None:
         self._dataset, self._op, self._resources, self._stops = dataset, op, resources, stops
-        is_stored = type(dataset) in (list, tuple, range)  # so no Python of the user's runs
-        self.may_refill = not is_stored
-        self._each = unseeded if is_stored else resources.runner.each
+        self.may_refill = type(dataset) not in (list, tuple, range)
+        self._each = resources.runner.each if may_draw or resources.runner.threads else unseeded
         marker = Marker(
             op, collates, resources.settings.limits, self.may_refill, collates or not stops
         )

@@ -31,6 +31,10 @@ class Context(NamedTuple):
     ragged: Ragged
     name: Callable[[int], str]  # of the sample in this row
     fill: float | None = 0  # to pad with
+    may_refill: bool = False  # the values are the dataset's, and not results
+
+    def as_list(self, values: Sequence[Any]) -> list[Any]:
+        return list(map(copied, values) if self.may_refill else values)
 
     def disagreement(
         self, path: Path, a: tuple[int, str], b: tuple[int, str], advice: str = ""
@@ -66,9 +70,9 @@ def stack_number_lists(rows: Sequence[list[Any]], path: Path, context: Context) 
     try:
         arrays = [np.array(row) for row in rows]
     except ValueError:
-        return list(map(copied, rows))
+        return context.as_list(rows)
     if any(array.dtype.kind not in "biufc" for array in arrays):
-        return list(map(copied, rows))
+        return context.as_list(rows)
     filled = [array for array in arrays if array.size]
     empty = np.empty((0, *filled[0].shape[1:]), filled[0].dtype) if filled else arrays[0]
     return stack_arrays([array if len(array) else empty for array in arrays], path, context)
@@ -94,7 +98,7 @@ def stack_tensors(tensors: Sequence[Any], path: Path, context: Context) -> Any:
         if all(one.shape == first.shape for one in tensors):  # as when only some need gradients
             return torch.stack(tensors)
     if context.ragged == "list":
-        return list(map(copied, tensors))
+        return context.as_list(tensors)
     if first.dtype == torch.bfloat16:
         return stack_arrays([one.float() for one in tensors], path, context).bfloat16()
     return stack_arrays(tensors, path, context)
@@ -104,7 +108,7 @@ def stack_arrays(values: Sequence[Any], path: Path, context: Context) -> Any:
     arrays = [_torch.to_array(one) if _torch.is_tensor(one) else np.asarray(one) for one in values]
     dtypes, shapes = {array.dtype for array in arrays}, {array.shape for array in arrays}
     if any(dtype.kind not in "biufc" for dtype in dtypes):
-        return list(map(copied, values))
+        return context.as_list(values)
     dtype = np.result_type(*dtypes).newbyteorder("=")
     if len(shapes) == 1:
         value, out = _take(path, (len(arrays), *arrays[0].shape), dtype, context)

@@ -185,7 +185,7 @@ class Loader(Generic[Sample]):
     batch_size = options.fixed("batch_size", lambda self: self._batch_size)
     drop_last = options.fixed("drop_last", lambda self: self._order.drop_last)
     persistent_workers = options.fixed(
-        "persistent_workers", lambda self: self._order.workers.are_persistent
+        "persistent_workers", lambda self: self._order.items.workers.are_persistent
     )
     seed = property(lambda self: self._order.seed)
     output = property(lambda self: self._settings.delivery.output)
@@ -275,7 +275,14 @@ class Loader(Generic[Sample]):
         if (batches := copy.copy(old.batch_sampler)) is not None:
             vars(batches)["sampler"] = sampler
         clone._order = Order(
-            self.dataset, old.batch_size, False, old.drop_last, None, batches, old.seed, old.workers
+            self.dataset,
+            old.batch_size,
+            False,
+            old.drop_last,
+            None,
+            batches,
+            old.seed,
+            old.items.workers,
         )
         clone._order.set_shard(
             old.sharding_sampler is not None or old.shard, old.tail or "pad", old.is_seeded
@@ -305,7 +312,7 @@ class Loader(Generic[Sample]):
 
     def _initialise(self) -> None:
         """A stream's workers call the `worker_init_fn` themselves."""
-        if self.worker_init_fn and not (self._is_initialised or self._order.has_workers):
+        if self.worker_init_fn and not (self._is_initialised or self._order.items.usual.workers):
             info = _torch.worker_info(0, 1, self.seed % 2**63, self.dataset)
             Worker(info, 0, self.worker_init_fn, self.seed % 2**64)
             self._is_initialised = True

@@ -15,6 +15,7 @@ from fastload.loader.iterator import END, Planned
 from fastload.sampling.epochs import Pass, Progress
 from fastload.sampling.order import Reader
 from fastload.sources.source import Source
+from fastload.sources.torchvision_folder import may_draw
 
 if TYPE_CHECKING:
     from fastload.loader.loader import Loader
@@ -29,7 +30,7 @@ def plan(
         loader._initialise()
         if start is None:
             start = progress = order.begin(one)
-        elif order.is_one_shot or order.workers.have_moved_on:
+        elif not order.items.can_repeat:
             raise RuntimeError("this iterator was interrupted part way; iterate the loader anew")
         else:
             order.epochs.tell(start.epoch)
@@ -46,7 +47,7 @@ def plan(
                     "forever() would never yield: an epoch of this loader has no batch"
                 )
             start = order.epochs.follow(one, start.epoch)
-            order.states.forget_before((one.reached or start).epoch - 1)
+            order.items.states.forget_before((one.reached or start).epoch - 1)
     except Exception as error:  # from a sampler or a stream, and so the end of the pass
         yield Planned(raising, error, progress)
     yield END
@@ -60,9 +61,8 @@ def _builder(loader: Loader[Any], resources: Resources) -> tuple[BatchBuilder, R
     if isinstance(dataset, Source) and loader._collates:
         fetcher = TableFetcher(dataset.table(), op, resources)
     else:
-        fetcher = DatasetFetcher(
-            loader._translated(), op, resources, loader._collates, stops=recovery is None
-        )
+        dataset, stops = loader._translated(), recovery is None
+        fetcher = DatasetFetcher(dataset, op, resources, loader._collates, stops, may_draw(dataset))
         reader = reader._replace(take=fetcher.from_stream)
     return BatchBuilder(fetcher, resources, recovery, loader.collate_fn, loader._mix()), reader
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from fastload.libraries import _torch
 from fastload.sampling.epochs import Progress
-from fastload.sampling.order import Drawing, Order
+from fastload.sampling.items import Drawing
+from fastload.sampling.order import Order
 
 _VERSION = 1
 _REQUIRED = ("seed", "epoch", "done", "rank", "chunk", "generator")
@@ -15,7 +16,7 @@ _REQUIRED = ("seed", "epoch", "done", "rank", "chunk", "generator")
 
 def state_of(order: Order) -> dict[str, Any]:
     epoch, done = order.epochs.progress
-    drawing, own = order.drawing(epoch), order.states.saved(epoch)
+    drawing, own = order.items.drawing(epoch), order.items.states.saved(epoch)
     optional = {
         "workers": [drawing.workers, drawing.worker_batch] if drawing.workers else None,
         "common_seed": order.common_seed,
@@ -28,7 +29,7 @@ def state_of(order: Order) -> dict[str, Any]:
         "done": done,
         "rank": _seed_owner(order),
         "chunk": drawing.chunk,
-        "generator": order.generators.saved(epoch),
+        "generator": order.items.generators.saved(epoch),
         **_signature(order),
         **{name: value for name, value in optional.items() if value},
     }
@@ -71,11 +72,11 @@ def load_state(order: Order, state: Mapping[str, Any]) -> None:
             )
     owner = _seed_owner(order)
     if owner is None or state["rank"] in (None, owner):
-        order.generators.restore(epoch, state["generator"], is_begun=done > 0)
+        order.items.generators.restore(epoch, state["generator"], is_begun=done > 0)
         order.seed = seed
     own = state.get("sampler_state")
-    order.states.restore(epoch, own if own and own["rank"] == order.users_rank()[0] else None)
+    order.items.states.restore(epoch, own if own and own["rank"] == order.users_rank()[0] else None)
     order.common_seed = state.get("common_seed", 0 if done or epoch else None)
     workers = state.get("workers", (0, 0))
-    order.resumed = {epoch: Drawing(int(state["chunk"]), *workers)} if done else {}
+    order.items.resumed = {epoch: Drawing(int(state["chunk"]), *workers)} if done else {}
     order.epochs.resume(Progress(epoch, done))

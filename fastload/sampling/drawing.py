@@ -5,15 +5,26 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastload import _core
 from fastload.libraries import _torch
-from fastload.usercode.runner import Function, Keys, Outcomes
+from fastload.usercode.runner import Function, Keys, Outcomes, Runner
 
 Calls = Callable[[Function, list[Any], Keys, Function | None, bool], Outcomes]
+
+
+class Draw(NamedTuple):
+    """What is asked of a sampler or a stream for one epoch."""
+
+    epoch: int
+    key: int
+    size: int  # of a chunk
+    runner: Runner
+    then: Function | None
+    only_looks: bool  # so the next pass must get the same items
 
 
 def chunks(items: Iterable[Any], size: int) -> Iterator[list[Any]]:

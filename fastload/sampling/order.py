@@ -14,12 +14,12 @@ from fastload import _core
 from fastload.errors import raising
 from fastload.libraries import _torch
 from fastload.sampling import streams
-from fastload.sampling.drawing import chunks, drawn, self_seeded
+from fastload.sampling.drawing import Draw, chunks
 from fastload.sampling.epochs import Epochs, Pass, Progress
-from fastload.sampling.sampler_state import OwnGenerators, OwnStates
+from fastload.sampling.items import Items
 from fastload.sampling.set_epoch import Follower, takes_epoch
 from fastload.sampling.sharding import Shard, Share, Tail, check_ranks_differ, common_seed, own_rank
-from fastload.usercode.runner import Function, Runner
+from fastload.usercode.runner import Runner
 from fastload.usercode.workers import worker_base_seed
 
 _SHUFFLE, _AUGMENT, _SAMPLER = range(3)  # branches of an epoch's key
@@ -35,14 +35,6 @@ class Request(NamedTuple):
     samples: list[Any] | None  # from a stream
     progress: Progress  # once it has been handed over
     first_items: Sequence[tuple[Any, Any]] = ()  # indices and samples that may stand in
-
-
-class Drawing(NamedTuple):
-    """How an epoch's items are drawn. A resumed epoch must be drawn as it was."""
-
-    chunk: int  # items under one seed
-    workers: int
-    worker_batch: int
 
 
 class Reader(NamedTuple):
@@ -84,24 +76,20 @@ class Order:
             raise ValueError("batch_sampler makes the batches, so batch_size and drop_last cannot")
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
         self.sampler, self.batch_sampler = sampler, batch_sampler
-        self.shuffle, self.seed, self.workers = bool(shuffle), seed, workers
-        self.has_workers = bool(workers.count) and _torch.is_data(dataset, "IterableDataset")
+        self.shuffle, self.seed = bool(shuffle), seed
         holders = [sampler, batch_sampler, getattr(batch_sampler, "sampler", None)]
         self._samplers = [one for one in holders if one is not None]
         self.is_own = not (self.is_stream or self._samplers)  # the whole dataset, by index
-        self._items: Any = self._samplers[0] if self._samplers else dataset
-        self.is_one_shot = isinstance(self._items, Iterator)
-        self._looked_at: Iterator[Any] | None = None  # the one-shot items, from their start
+        source, rank = [*self._samplers, dataset][0], getattr(self.sharding_sampler, "rank", None)
+        self.items = Items(
+            source, [dataset] if self.is_stream else holders, rank, workers, batch_size
+        )
         followers = next(filter(takes_epoch, holders), None), dataset
         self.epochs = Epochs([Follower(one) for one in followers if takes_epoch(one)])
         self.shard: Shard = None
         self.tail: Tail | None = None
         self.is_seeded, self._worker_seed = False, worker_base_seed()
         self.common_seed: int | None = None  # of a sharded sampler, in place of the loader's own
-        self.resumed: dict[int, Drawing] = {}  # by epoch
-        holders = [dataset] if self.is_stream else holders
-        self.generators = OwnGenerators(holders, rank=getattr(self.sharding_sampler, "rank", None))
-        self.states = OwnStates(holders)
 
     def set_shard(self, shard: Shard, tail: Tail | None, is_seeded: bool) -> None:
         if tail not in (None, "pad", "drop", "exact"):
@@ -130,7 +118,7 @@ class Order:
         return self.share().steps(self.item_count())
 
     def item_count(self) -> int:
-        return len(self._items)
+        return len(self.items.source)
 
     def share(self) -> Share:
         rank, world = own_rank() if self.shard is True else self.shard or (0, 1)
@@ -146,20 +134,13 @@ class Order:
             return sampler.rank, sampler.num_replicas
         return _torch.rank_and_world() or (0, 1)
 
-    def drawing(self, epoch: int) -> Drawing:
-        return self.resumed.get(epoch) or Drawing(
-            1, self.workers.count * self.has_workers, self.batch_size
-        )
-
     def begin(self, one: Pass) -> Progress:
         world = self.users_rank()[1]
         if world > 1 and self.shard is None and self.sharding_sampler is None:
-            inner = getattr(
-                self.sampler, "sampler", None
-            )  # of a BatchSampler that is given as the sampler
+            inner = getattr(self.sampler, "sampler", None)  # a BatchSampler may be the sampler
             check_ranks_differ(self._samplers + [inner] * (inner is not None), world)
         start = self.epochs.begin(one, self.share().world * world > 1)
-        self.states.forget_before(start.epoch - 1)
+        self.items.states.forget_before(start.epoch - 1)
         # A DataLoader's worker has a new copy of this loader in each epoch, which cannot count.
         seed = worker_base_seed()
         if seed not in (None, self._worker_seed) and not self.epochs.was_ever_set:
@@ -179,7 +160,7 @@ class Order:
         done //= world
         pool = _STAND_IN_SAMPLES if self.is_stream else _STAND_IN_INDICES
         kept = max(share.world - 1, pool * (reader.needs_stand_ins and not self.covers_dataset))
-        first, position, steps = self._steps(share, epoch, done, kept, reader)
+        first, position, steps = self._steps(share.per_step, epoch, done, kept, reader)
         steps = _read_ahead(steps, first, kept)
         stand_ins = self._stand_ins(first) if reader.needs_stand_ins else ()
         count, whole = self._samples_in, share.size if share.world == 1 else None
@@ -194,54 +175,40 @@ class Order:
                 own = own if self.batch_sampler is None else own[0]
                 keys = _core.sample_keys(key, rank + at * world, world, len(own))
                 indices = list(range(at, at + len(own))) if self.is_stream else own
-                yield Request(
-                    indices,
-                    keys,
-                    own if self.is_stream else None,
-                    Progress(epoch, done * world),
-                    stand_ins,
-                )
+                samples, progress = own if self.is_stream else None, Progress(epoch, done * world)
+                yield Request(indices, keys, samples, progress, stand_ins)
 
     def _steps(
-        self, share: Share, epoch: int, done: int, kept: int, reader: Reader
+        self, size: int, epoch: int, done: int, kept: int, reader: Reader
     ) -> tuple[list[Any], int, Iterator[list[Any]]]:
         """The first of the items that are done, the number of their samples, and the steps left."""
-        size = share.per_step
         if self.is_own:
-            count = len(self.dataset)
-            order = (
-                _core.permutation(self._key(epoch, _SHUFFLE), count)
-                if self.shuffle
-                else np.arange(count)
-            )
+            count, key = len(self.dataset), self._key(epoch, _SHUFFLE)
+            order = _core.permutation(key, count) if self.shuffle else np.arange(count)
             steps = (order[at : at + size].tolist() for at in range(done, count, size))
             return order[: min(done, kept)].tolist(), done, steps
-        waits = bool(kept or done or reader.runner.threads)
-        take = reader.take and functools.partial(reader.take, waits)
-        source = self._from_stream if self.is_stream else self._from_sampler
-        self.generators.begin(epoch)
-        batches, first, position, rest = (
-            source(epoch, size, reader, take),
-            list[Any](),
-            0,
-            list[Any](),
-        )
-        while done > 0 and (batch := next(batches, [])):
-            skipped, rest, done = batch[:done], batch[done:], done - len(batch)
+        drawn = self._drawn(size, epoch, reader, waits=bool(kept or done or reader.runner.threads))
+        first, position, rest = list[Any](), 0, list[Any]()
+        while done > 0 and (chunk := next(drawn, [])):
+            skipped, rest, done = chunk[:done], chunk[done:], done - len(chunk)
             first += skipped[: kept - len(first)]
             position += self._samples_in(skipped)
-        drawing = self.drawing(epoch)
-        if (
-            not rest
-            and drawing.chunk == 1
-            and (not drawing.workers or drawing.worker_batch == size)
-        ):
-            return first, position, batches
-        return (
-            first,
-            position,
-            chunks(itertools.chain(rest, itertools.chain.from_iterable(batches)), size),
+        if rest or not self.items.has_steps_of(size, epoch):
+            drawn = chunks(itertools.chain(rest, itertools.chain.from_iterable(drawn)), size)
+        return first, position, drawn
+
+    def _drawn(self, size: int, epoch: int, reader: Reader, waits: bool) -> Iterator[list[Any]]:
+        rank, world = self.users_rank() if self.is_stream else (0, 1)
+        draw = Draw(
+            epoch, self._drawing_key(epoch, rank), size, reader.runner, None, reader.only_looks
         )
+        if not self.is_stream:
+            then = None if self.batch_sampler is None else _indices_of
+            return self.items.of_sampler(draw._replace(then=then))
+        if streams.is_pipe(self.dataset):  # its shuffles come before its sharding
+            streams.seed_pipe(self.dataset, self._drawing_key(epoch, 0, is_common=world > 1))
+        take = reader.take and functools.partial(reader.take, waits)
+        return self.items.of_stream(draw._replace(then=take), rank, world)
 
     def _samples_in(self, items: list[Any]) -> int:
         return len(items) if self.batch_sampler is None else sum(map(len, items))
@@ -251,60 +218,6 @@ class Order:
             return list(enumerate(first))
         indices = first if self.batch_sampler is None else itertools.chain.from_iterable(first)
         return [(index, None) for index in indices]
-
-    def _from_sampler(
-        self, epoch: int, size: int, reader: Reader, take: Function | None
-    ) -> Iterator[list[Any]]:
-        key, then = self._drawing_key(epoch, 0), None if self.batch_sampler is None else _indices_of
-        if (known := self_seeded(self._items, key)) is None:
-            return self._drawn(epoch, key, size, reader, then)
-        return chunks(map(then, known) if then else known, size)
-
-    def _from_stream(
-        self, epoch: int, size: int, reader: Reader, take: Function | None
-    ) -> Iterator[list[Any]]:
-        (_, count, worker_batch), (rank, world) = self.drawing(epoch), self.users_rank()
-        key, given = self._drawing_key(epoch, rank), 0
-        if streams.is_pipe(self.dataset):  # its shuffles come before its sharding
-            streams.seed_pipe(self.dataset, self._drawing_key(epoch, 0, is_common=world > 1))
-            streams.shard_pipe(self.dataset, rank, world)
-        if not count:
-            yield from self._drawn(epoch, key, size, reader, take)
-            return
-        if not self.workers.are_needed:
-            for batch in self.workers.while_unneeded(
-                self.dataset, self._drawn(epoch, key, worker_batch, reader, take)
-            ):
-                given += 1
-                yield batch
-        if self.workers.are_needed:
-            self.generators.begin(epoch)
-            self.states.restore(epoch, None)  # the workers' copies start anew in each epoch
-            yield from self.workers.batches(
-                self.dataset,
-                count,
-                worker_batch,
-                key,
-                reader.runner,
-                take,
-                (rank, world),
-                epoch,
-                given,
-            )
-
-    def _drawn(
-        self, epoch: int, key: int, size: int, reader: Reader, then: Function | None
-    ) -> Iterator[list[Any]]:
-        items, self._looked_at = self._looked_at or self._items, None
-        if reader.only_looks and self.is_one_shot:
-            items, self._looked_at = itertools.tee(items)
-        iterator = self.states.iterate(
-            items, epoch, functools.partial(self.generators.begin, epoch)
-        )
-        if (chunk := self.drawing(epoch).chunk) == 1:
-            return drawn(iterator, key, size, reader.runner.here, then)
-        whole_chunks = chunks(map(then, iterator) if then else iterator, chunk)
-        return itertools.chain.from_iterable(drawn(whole_chunks, key, 1, reader.runner.here, None))
 
     def _drawing_key(self, epoch: int, rank: int, is_common: bool = False) -> int:
         """Ranks must draw alike in a sampler, and unlike in a stream that shards itself."""

@@ -10,9 +10,9 @@ from typing import Any
 
 from fastload import _core
 from fastload.libraries import _torch
-from fastload.sampling.drawing import drawn
+from fastload.sampling.drawing import Draw, drawn
 from fastload.sampling.set_epoch import takes_epoch
-from fastload.usercode.runner import Function, Runner, is_main_thread, unseeded
+from fastload.usercode.runner import is_main_thread, unseeded
 from fastload.usercode.workers import Probe, Worker, WorkerInfoWanted, forked
 
 _MOST_PARTS = 64  # a longer list holds data
@@ -52,22 +52,13 @@ class Workers:
             yield batch
 
     def batches(
-        self,
-        dataset: Any,
-        count: int,
-        size: int,
-        key: int,
-        runner: Runner,
-        then: Function | None,
-        own: tuple[int, int],
-        epoch: int,
-        given: int,
+        self, dataset: Any, count: int, draw: Draw, own: tuple[int, int], given: int
     ) -> Iterator[list[Any]]:
         """The workers take turns, each with batches of its own. `own` is the rank and world.
 
         The first worker leaves out the batches that were `given` before the stream asked.
         """
-        workers = self._kept
+        workers, key = self._kept, draw.key
         if len(workers) != count:
             copies = [forked(dataset, {}) for _ in range(count)]
             base = _core.torch_seed(key) >> 1
@@ -86,15 +77,15 @@ class Workers:
             self._kept = workers if self.are_persistent else []
         else:
             for one in filter(takes_epoch, (worker.info.dataset for worker in workers)):
-                one.set_epoch(epoch)
+                one.set_epoch(draw.epoch)
         turns: collections.deque[tuple[Worker, Iterator[list[Any]]]] = collections.deque()
         for at, worker in enumerate(workers):
             items = itertools.chain(worker.info.dataset)  # which calls iter() only when it starts
-            batches = drawn(items, _core.branch_key(key, at), size, unseeded, then)
+            batches = drawn(items, _core.branch_key(key, at), draw.size, unseeded, draw.then)
             turns.append((worker, itertools.islice(batches, 0 if at else given, None)))
         while turns:
             worker, batches = turns.popleft()
-            if batch := worker.run(functools.partial(next, batches, None), runner):
+            if batch := worker.run(functools.partial(next, batches, None), draw.runner):
                 turns.append((worker, batches))
                 yield batch
 

@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from fastload.batching.marking import Translated
 from fastload.fields.spec import FieldSpec
 from fastload.native.op import Op
@@ -22,11 +24,11 @@ def _full_name(thing: Any) -> str:
 class Folder:
     def __init__(self, folder: Any, then: Op | None, is_raw: bool) -> None:
         self.op = folder_op(folder.transform, then, is_raw)
-        self._samples, self._label = folder.samples, folder.target_transform
+        self._samples, self.label = folder.samples, folder.target_transform
 
     def __getitem__(self, index: int) -> tuple[Translated, Any]:
         path, target = self._samples[index]
-        return Translated(path, _AS_STORED, self.op), self._label(target) if self._label else target
+        return Translated(path, _AS_STORED, self.op), self.label(target) if self.label else target
 
 
 class _Subset:
@@ -70,6 +72,19 @@ def _fetches_batches(dataset: Any) -> bool:
     if _full_name(type(dataset)) == "torch.utils.data.dataset.Subset":
         return _fetches_batches(dataset.dataset)
     return hasattr(dataset, "__getitems__")
+
+
+def may_draw(translated: Any) -> bool:
+    """Whether any of the user's Python runs for a sample, which then has to be seeded."""
+
+    def is_known(one: Any) -> bool:
+        if isinstance(one, Folder):
+            return one.label is None
+        is_own = type(one).__module__.startswith("fastload.sources.")
+        is_tensors = _full_name(type(one)) == "torch.utils.data.dataset.TensorDataset"
+        return is_own or is_tensors or type(one) in (list, tuple, range, np.ndarray)
+
+    return not all(map(is_known, leaves(translated)))
 
 
 def leaves(translated: Any) -> Iterator[Any]:
