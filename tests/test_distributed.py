@@ -50,6 +50,8 @@ def test_ranks_are_read_late_and_a_look_on_one_keeps_them_in_step(folder, tmp_pa
     assert {one for batches in report["seen"] for batch in batches for one in batch} == {
         *range(COUNT)
     }
+    assert "shard=False if" in report["unsharded"]
+    assert sorted(one for share in report["drawn"] for one in share) == list(range(12))
     assert report["threads"] == max(1, host.default_threads() // 3)
 
 

@@ -246,3 +246,8 @@ def test_refilled_buffers_that_are_not_stacked_are_copied():
 def test_a_sample_with_no_fields_is_unwrapped_and_converted():
     kept, number = first([(fl.Keep(2), np.float32(1))], None)
     assert (kept, torch.is_tensor(number)) == (2, True)
+
+
+def test_a_list_of_numbers_beside_a_tuple_is_collated_by_position():
+    for samples in ([{"at": (1, 2)}, {"at": [3, 4]}], [{"at": [1, 2]}, {"at": (3, 4)}]):
+        assert [column.tolist() for column in first(samples, 2)["at"]] == [[1, 3], [2, 4]]

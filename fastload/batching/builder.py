@@ -51,15 +51,11 @@ class BatchBuilder:
         columns = self._set_aside(rows)
         if rows.load:
             self._reserve(rows)
-            yield from self._load(rows)
+            yield from rows.run(self._resources.runner.each)
         if self._recovery:
-            rows = yield from self._recovery.recover(rows, request, self._load_stand_ins)
-            if rows.origins and any(one.schema.root.type is Whole for one in rows.samples):
-                keys = request.keys[: len(rows.indices)]
-                rows = yield from self._load_stand_ins(
-                    request._replace(indices=rows.indices, keys=keys)
-                )
-                rows.raise_first_error()
+            rows = yield from self._recover(rows, request, self._recovery)
+        if rows.failures:
+            rows.raise_first_error()
         batch = self._collate(rows, columns) if self._collates else self._pass_on(rows, request)
         if self._batch_op:
             batch = yield from self._mix(batch, rows, self._batch_op, request)
@@ -83,7 +79,7 @@ class BatchBuilder:
                 type(columns.values[at][0]) is Slot for at in columns.pending
             ):
                 return columns
-        if rows.load or rows.failures:
+        if rows.samples and (rows.load or rows.failures):
             self._detach(rows)
         return columns
 
@@ -95,19 +91,23 @@ class BatchBuilder:
         """Buffers for the fields that the batch has as one array, for the core to write into."""
         assert rows.load and rows.placement
         if self._collates:
-            columns = zip(*(one.specs for one in rows.load.distinct), strict=False)
-            stacking = [at for at, specs in enumerate(columns) if all(one.stacks for one in specs)]
+            stacking = rows.load.distinct[0].stacking
+            for other in rows.load.distinct[1:]:
+                stacking &= other.stacking
             rows.reserved = rows.placement.reserve(rows.load, stacking)
 
-    def _load(self, rows: Rows) -> Work[None]:
-        yield from rows.run(self._resources.runner.each)
-        if rows.failures and not self._recovery:
-            rows.raise_first_error()
+    def _recover(self, rows: Rows, request: Request, recovery: Recovery) -> Work[Rows]:
+        rows = yield from recovery.recover(rows, request, self._load_stand_ins)
+        if rows.origins and any(one.schema.root.type is Whole for one in rows.samples):
+            # Only the dataset can make its whole batch of the samples that are left.
+            again = request._replace(indices=rows.indices, keys=request.keys[: len(rows.indices)])
+            rows = yield from self._load_stand_ins(again)
+        return rows
 
     def _load_stand_ins(self, request: Request) -> Work[Rows]:
         rows = self._fetch(request)
         self._detach(rows)
-        yield from self._load(rows)
+        yield from rows.run(self._resources.runner.each)
         return rows
 
     def _columns(self, rows: Rows) -> Columns:
@@ -122,8 +122,8 @@ class BatchBuilder:
 
     def _collate(self, rows: Rows, columns: Columns | None) -> Any:
         if isinstance(fetcher := self._fetcher, TableFetcher):
-            fields = (self._stacked(rows, at, (at,)) for at in range(len(fetcher.table.fields)))
-            return (*fields, *fetcher.others(rows))
+            fields = [self._stacked(rows, at, (at,)) for at in range(len(fetcher.table.fields))]
+            return tuple(fields + fetcher.others(rows))
         columns = columns or self._columns(rows)
         for at in columns.pending:
             columns.values[at] = self._with_results(rows, columns.values[at], columns.nodes[at])

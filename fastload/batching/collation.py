@@ -76,6 +76,7 @@ class Columns:
             return self._add(first, path, [leaves[node.at] for node, leaves in rows])
         if not self._have_like_keys(rows, path):
             return self._add(first._replace(keys=None), path, [Part(*row) for row in rows])
+        first, *_ = nodes = [_as_nest(*row) for row in rows]
         if first.type not in (dict, list, tuple):
             first = self._add(first, path, [self._leaves[0][first.at]])
         if nest.has_names(first.type):
@@ -114,7 +115,20 @@ class Columns:
             raise context.difference(
                 path, list(map(len, keys)), lambda row: f"has {len(keys[row])} items", advice
             )
-        return not is_ragged and all(node.keys is not None for node, _ in rows)
+        return not is_ragged
+
+
+def _as_nest(node: Node, leaves: list[Any]) -> Node:
+    """A list of numbers is a leaf, but opens up beside another sample's tuple."""
+    if node.keys is not None:
+        return node
+    values, start = leaves[node.at], len(leaves)
+    leaves += values
+    children = (
+        Node(type(one), node.path, at, at + 1, is_in_sequence=True)
+        for at, one in enumerate(values, start)
+    )
+    return node._replace(keys=range(len(values)), children=tuple(children))
 
 
 def _family(kind: type) -> str:

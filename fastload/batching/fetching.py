@@ -176,7 +176,7 @@ class TableFetcher:
 
     def others(self, rows: Rows) -> list[Any]:
         """The batch's labels and paths."""
-        table, indices, parts = self.table, rows.indices, list[Any]()
+        table, indices, parts = self.table, rows.indices, []
         if isinstance(table.labels, np.ndarray):
             parts.append(self._delivery.adopt(table.labels[np.asarray(indices)]))
         elif table.labels is not None:

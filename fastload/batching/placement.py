@@ -49,7 +49,7 @@ class Placement:
         for view in range(pipeline.view_count):
             self._likely.update(_foresee(pipeline, view))
 
-    def reserve(self, load: Load, fields: list[int]) -> dict[Place, Reserved]:
+    def reserve(self, load: Load, fields: frozenset[int]) -> dict[Place, Reserved]:
         reserved = {}
         for (field, view), shape in list(self._likely.items()):
             if field in fields:

@@ -130,8 +130,8 @@ class Batches(_core.HandOver, Generic[Batch]):
                     )
         # A loop that outruns the pool will be back before the work runs out, having let go of a
         # buffer. Not asking for another meanwhile saves a batch's worth of memory.
-        if time.monotonic() - start <= away or runtime.prefetch == 1:
-            self._top_up(runtime.prefetch + 1)
+        if (prefetch := runtime.prefetch) == 1 or time.monotonic() - start <= away:
+            self._top_up(prefetch + 1)
         if len(self._ahead) > 1 and (second := self._ahead[1].job):
             second.poll(blocks=False)  # its next native stage can run during the training step
         return job.outcome

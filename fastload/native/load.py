@@ -61,7 +61,8 @@ class Load:
         keys: NDArray[np.uint64],
         delivery: Delivery,
     ) -> None:
-        self.pipelines, self.failures = pipelines, dict[int, Failure]()
+        self.pipelines = pipelines
+        self.failures: dict[int, Failure] = {}
         self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next two
         self._stages: dict[int, tuple[str, list[Any]]] = {}
         self._slot_items: list[list[Any]] = []  # unless they are just the samples' items
@@ -149,9 +150,8 @@ class Load:
                 self.failures.setdefault(
                     sample, Failure(error, paths, self.specs(sample)[fields[-1]].role)
                 )
-            paused = [
-                one for one in self.native.paused() if one[0] // self.views not in self.failures
-            ]
+            if (paused := self.native.paused()) and self.failures:
+                paused = [one for one in paused if one[0] // self.views not in self.failures]
             if not paused:
                 return
             keys = [self._python_key(slot, step, stage) for slot, step in paused]

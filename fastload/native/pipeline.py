@@ -17,6 +17,7 @@ class Pipeline(NamedTuple):
     views: Op | None
     root: str | None  # of relative paths
     view_count: int
+    stacking: frozenset[int]  # the fields that a batch can have as one array
 
     def by_view(self, results: list[Any]) -> Any:
         if self.views is None:
@@ -31,7 +32,8 @@ def compiled(
     """The options are the recipe's."""
     check_transform(op, specs)
     recipe, views = _core.Recipe(op_for(op, specs), specs, root, **options), op.views
-    return Pipeline(recipe, specs, views, root, len(views.children) if views else 1)
+    stacking = frozenset(at for at, spec in enumerate(specs) if spec.stacks)
+    return Pipeline(recipe, specs, views, root, len(views.children) if views else 1, stacking)
 
 
 def check_transform(op: Op, specs: Sequence[FieldSpec] | None = None) -> None:

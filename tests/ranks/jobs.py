@@ -64,7 +64,16 @@ def plain():
         next(iter(early))
     seen = [None] * torch.distributed.get_world_size()
     torch.distributed.all_gather_object(seen, [labels.tolist() for _, labels in early])
-    report(Model(), refusal=refusal, seen=seen, threads=early.num_threads)
+    torch.manual_seed(torch.distributed.get_rank())
+    sampler, drawn = torch.utils.data.RandomSampler(range(12)), seen.copy()
+    try:
+        unsharded = list(fl.Loader(range(12), sampler=sampler))
+    except ValueError as error:
+        unsharded = str(error)
+    sharded = fl.Loader(range(12), sampler=sampler, shard=True)
+    torch.distributed.all_gather_object(drawn, [batch.item() for batch in sharded])
+    samplers = {"unsharded": unsharded, "drawn": drawn}
+    report(Model(), refusal=refusal, seen=seen, threads=early.num_threads, **samplers)
     torch.distributed.destroy_process_group()
 
 
