@@ -111,14 +111,14 @@ class BatchBuilder:
         return rows
 
     def _columns(self, rows: Rows) -> Columns:
-        buffers, ragged = self._resources.buffers, self._settings.ragged
-        context = Context(buffers, ragged, rows.name, 0, self._fetcher.may_refill)
-        columns = Columns(rows.samples, context)
+        columns = Columns(rows.samples, self._context(rows.name, 0, self._fetcher.may_refill))
         columns.stack(self._stacks)
         return columns
 
-    def _context(self, name: Callable[[int], str], fill: float | None = 0) -> Context:
-        return Context(self._resources.buffers, self._settings.ragged, name, fill)
+    def _context(
+        self, name: Callable[[int], str], fill: float | None = 0, may_refill: bool = False
+    ) -> Context:
+        return Context(self._resources.buffers, self._settings.ragged, name, fill, may_refill)
 
     def _collate(self, rows: Rows, columns: Columns | None) -> Any:
         if isinstance(fetcher := self._fetcher, TableFetcher):
@@ -172,10 +172,8 @@ class BatchBuilder:
             else _filled(rows, row, Part(one.schema.root, one.leaves), False)
             for row, one in enumerate(rows.samples)
         ]
-        delivery, batch = (
-            self._settings.delivery,
-            samples if self._settings.is_batched else samples[0],
-        )
+        delivery = self._settings.delivery
+        batch = samples if self._settings.is_batched else samples[0]
         batch = samples[0].batch if type(samples[0]) is Whole else batch
         if self._collate_fn:
             key = _core.branch_key(int(request.keys[0]), _COLLATE)

@@ -16,6 +16,7 @@ from fastload.libraries.formats import format_named, format_of
 from fastload.native.survey import Survey
 from fastload.sources.coco.source import Coco
 from fastload.sources.files import Files
+from fastload.sources.source import sources_in
 
 
 class Findings:
@@ -91,7 +92,7 @@ class Findings:
         for label, count in self.labels.items():
             name = dataset.classes[label] if isinstance(dataset, Coco) else names.get(label, label)
             report.classes[name] = report.classes.get(name, 0) + count
-        for source in _sources_in(dataset):
+        for source in sources_in(dataset, Files | Coco):
             for heading, entries in source.left_out.items():
                 report.left_out.setdefault(heading, []).extend(entries)
             report.remarks += source.remarks if isinstance(source, Coco) else ()
@@ -108,13 +109,3 @@ class Findings:
             report.mean = (mean / white).tolist()
             report.std = (np.sqrt((square - mean**2).clip(0)) / white).tolist()
         return report
-
-
-def _sources_in(dataset: Any) -> list[Any]:
-    """Also inside a Subset or a ConcatDataset."""
-    if isinstance(dataset, Files | Coco):
-        return [dataset]
-    own = getattr(dataset, "__dict__", {})
-    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
-    found = map(_sources_in, parts if isinstance(parts, list) else ())
-    return list({id(source): source for some in found for source in some}.values())

@@ -12,6 +12,7 @@ from fastload.batching.stacking import Ragged
 from fastload.libraries import _torch
 from fastload.libraries.delivery import Output
 from fastload.sources.coco.source import Coco
+from fastload.sources.source import sources_in
 
 
 class _Fixed(AttributeError, ValueError):
@@ -38,17 +39,10 @@ def check_dataset(dataset: object) -> None:
 
 
 def checked_ragged(ragged: Ragged | None, dataset: Any) -> Ragged:
-    ragged = ragged or ("list" if _is_coco(dataset) else "raise")
+    ragged = ragged or ("list" if sources_in(dataset, Coco) else "raise")
     if ragged not in ("raise", "list", "pad"):
         raise ValueError(f"ragged must be 'raise', 'list' or 'pad', not {ragged!r}")
     return ragged
-
-
-def _is_coco(dataset: Any) -> bool:
-    """Also inside a Subset or a ConcatDataset."""
-    own = getattr(dataset, "__dict__", {})
-    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
-    return isinstance(dataset, Coco) or (isinstance(parts, list) and any(map(_is_coco, parts)))
 
 
 def at_least(least: int, name: str, value: Any) -> int:

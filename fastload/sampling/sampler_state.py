@@ -100,7 +100,7 @@ class OwnStates:
         self._holders = [one for one in holders if all(hasattr(one, name) for name in names)]
         self._records: dict[int, dict[str, Any]] = {}  # by epoch
         self._to_replay: dict[str, Any] | None = None
-        self._unfinished: dict[int, list[Any]] = {}
+        self._unfinished: dict[int, list[Any] | None] = {}
         self._initial: list[Any] | None = None
 
     def iterate(
@@ -130,9 +130,10 @@ class OwnStates:
                 rewind()
             if before := self._unfinished.get(epoch):  # Ctrl-C came before its first item
                 self._load(before)
-            with contextlib.suppress(Exception):
-                self._unfinished = {epoch: before or self._states()}
-            iterator, record = self._started(items)
+            before = before or self._states_before_iter()
+            self._unfinished, self._initial = {epoch: before}, self._initial or before
+            iterator, states, check = self._started(items)
+            record = {"states": states, "before": before, "check": check}
         record = {**record, "epoch": epoch, "drawn": 0, "has_ended": False}
         self._records[epoch], self._to_replay, self._unfinished = record, None, {}
         for item in iterator:
@@ -140,34 +141,31 @@ class OwnStates:
             yield item
         record["has_ended"] = True
 
-    def _started(self, items: Iterable[Any]) -> tuple[Iterator[Any], dict[str, Any]]:
-        before = None
+    def _states_before_iter(self) -> list[Any] | None:
         with contextlib.suppress(Exception):  # it may have no state until it is iterated
-            before = self._states()
-        self._initial = self._initial or before
+            return self._states()
+        return None
+
+    def _started(self, items: Iterable[Any]) -> tuple[Iterator[Any], list[Any], int]:
+        """With the states just after `iter()`, and a check of those after the first item."""
         iterator, states = iter(items), self._states()
         first = list(itertools.islice(iterator, 1))
         check = zlib.crc32(_encoded([len(first), self._states()]))
-        return itertools.chain(first, iterator), {
-            "states": states,
-            "before": before,
-            "check": check,
-        }
+        return itertools.chain(first, iterator), states, check
 
     def _restarted(
         self, items: Iterable[Any], record: dict[str, Any], rewind: Callable[[], None]
     ) -> Iterator[Any]:
-        def start(states: list[Any]) -> tuple[Iterator[Any], dict[str, Any]]:
+        def start(states: list[Any]) -> tuple[Iterator[Any], list[Any], int]:
             rewind()
             self._load(states)
             return self._started(items)
 
-        with contextlib.suppress(Exception):
-            self._initial = self._initial or self._states()
+        self._initial = self._initial or self._states_before_iter()
         key = current.call.key if current.call else 0
         for states in filter(None, (record["states"], record["before"], self._initial)):
-            iterator, again = only(Runner().here(start, [states], [key]))
-            if again["check"] == record["check"]:
+            iterator, _, check = only(Runner().here(start, [states], [key]))
+            if check == record["check"]:
                 return cast(Iterator[Any], iterator)
         return start(record["states"])[0]
 

@@ -12,6 +12,16 @@ from fastload.fields.spec import FieldSpec
 from fastload.sources.left_out import LeftOut
 
 
+def sources_in(dataset: Any, kinds: Any) -> list[Any]:
+    """Those of these classes, each once, also inside a Subset or a ConcatDataset."""
+    if isinstance(dataset, kinds):
+        return [dataset]
+    own = getattr(dataset, "__dict__", {})
+    parts = [own["dataset"]] if "dataset" in own else own.get("datasets")
+    found = (sources_in(part, kinds) for part in (parts if isinstance(parts, list) else ()))
+    return list({id(source): source for some in found for source in some}.values())
+
+
 class LazyColumn(Iterable[Any]):
     """Reads a value only when asked."""
 
