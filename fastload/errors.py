@@ -31,6 +31,10 @@ class UnmarkedError(ValueError):
     """A fault in how a dataset makes all its samples, so that no `on_error` passes over it."""
 
 
+class RunAgain(BaseException):
+    """Ends a call whose deferred work has failed. It is to pass the user's `except Exception`."""
+
+
 def name_sample(index: object, *paths: str | None) -> str:
     """How messages refer to a sample. A direct call has no index, and an array no path."""
     files = " and ".join(path for path in paths if path)

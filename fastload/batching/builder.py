@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import copy
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fastload import _core
-from fastload.batching.collation import Columns, Part, collate_results, stack_for, without_pillow
+from fastload.batching.collation import Columns, Part, collate_results, stack_for
 from fastload.batching.fetching import DatasetFetcher, TableFetcher, Whole
-from fastload.batching.flattening import Memo, detach, flatten, map_leaves
+from fastload.batching.flattening import Memo, map_leaves
 from fastload.batching.marking import Slot
 from fastload.batching.mixing import check_roles, mix
+from fastload.batching.passing import collate, converted, filled, stack_fields
 from fastload.batching.recovery import Recovery
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows
 from fastload.batching.schema import Node, Path
 from fastload.batching.stacking import Context
+from fastload.deferral.recorder import Recorder
 from fastload.libraries import _torch
 from fastload.native.load import Work
 from fastload.native.op import Op
@@ -30,7 +31,10 @@ _COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
 
 
 class BatchBuilder:
-    """For one pass. With no `recovery`, a sample's failure is its batch's."""
+    """For one pass. With no `recovery`, a sample's failure is its batch's.
+
+    The `recorder` is for the `collate_fn`.
+    """
 
     def __init__(
         self,
@@ -39,15 +43,22 @@ class BatchBuilder:
         recovery: Recovery | None,
         collate_fn: Callable[[Any], Any] | None,
         batch_op: Op | None,
+        recorder: Recorder | None = None,
     ) -> None:
         self._fetcher, self._resources, self._settings = fetcher, resources, resources.settings
         self._recovery, self._collate_fn, self._batch_op = recovery, collate_fn, batch_op
         self._collates = self._settings.is_batched and collate_fn is None
+        self._recorder = recorder
         self._stacks, self._registered = Memo(stack_for), Memo(_torch.registered_collation)
+
+    @property
+    def _stacks_for_collate_fn(self) -> bool:
+        settings = self._settings
+        return bool(self._recorder and settings.is_batched and not settings.channels_last)
 
     def build(self, request: Request) -> Work[tuple[Any, int]]:
         """The stages of a batch, in order. It returns the batch and the number of its samples."""
-        rows = self._fetch(request)
+        rows = yield from self._fetch(request)
         columns = self._set_aside(rows)
         if rows.load:
             self._reserve(rows)
@@ -56,13 +67,17 @@ class BatchBuilder:
             rows = yield from self._recover(rows, request, self._recovery)
         if rows.failures:
             rows.raise_first_error()
-        batch = self._collate(rows, columns) if self._collates else self._pass_on(rows, request)
+        if self._collates:
+            batch = self._collate(rows, columns)
+        else:
+            batch = yield from self._pass_on(rows, request)
         if self._batch_op:
             batch = yield from self._mix(batch, rows, self._batch_op, request)
         return batch, len(rows.indices)
 
-    def _fetch(self, request: Request) -> Rows:
-        rows = self._fetcher.fetch(request)
+    def _fetch(self, request: Request) -> Work[Rows]:
+        channels_last = self._collates and self._settings.channels_last
+        rows = yield from self._fetcher.fetch(request, channels_last)
         if rows.failures and not self._recovery:
             rows.raise_first_error()
         return rows
@@ -80,17 +95,13 @@ class BatchBuilder:
             ):
                 return columns
         if rows.samples and (rows.load or rows.failures):
-            self._detach(rows)
+            self._fetcher.detach(rows)
         return columns
-
-    def _detach(self, rows: Rows) -> None:
-        for sample in filter(None, rows.samples if self._fetcher.may_refill else ()):
-            detach(sample)
 
     def _reserve(self, rows: Rows) -> None:
         """Buffers for the fields that the batch has as one array, for the core to write into."""
         assert rows.load and rows.placement
-        if self._collates:
+        if self._collates or self._stacks_for_collate_fn:
             stacking = rows.load.distinct[0].stacking
             for other in rows.load.distinct[1:]:
                 stacking &= other.stacking
@@ -105,8 +116,8 @@ class BatchBuilder:
         return rows
 
     def _load_stand_ins(self, request: Request) -> Work[Rows]:
-        rows = self._fetch(request)
-        self._detach(rows)
+        rows = yield from self._fetch(request)
+        self._fetcher.detach(rows)
         yield from rows.run(self._resources.runner.each)
         return rows
 
@@ -138,7 +149,7 @@ class BatchBuilder:
             stacked = self._stacked(rows, int(column[0]), node.path)
             is_own = registered and rows.origin(0)[0].views == 1
             return registered(list(stacked)) if is_own else stacked
-        values = [_filled(rows, row, one) for row, one in enumerate(column)]
+        values = [filled(rows, row, one) for row, one in enumerate(column)]
         if registered:
             return registered(values)
         return (
@@ -164,26 +175,30 @@ class BatchBuilder:
             views.append(stacked)
         return pipeline.by_view(views)
 
-    def _pass_on(self, rows: Rows, request: Request) -> Any:
+    def _pass_on(self, rows: Rows, request: Request) -> Work[Any]:
         """For a `collate_fn`, or for a loader with no batch size."""
-        samples = [
-            one.original
-            if one.original is not None and not (one.specs or one.schema.has_kept)
-            else _filled(rows, row, Part(one.schema.root, one.leaves), False)
-            for row, one in enumerate(rows.samples)
-        ]
-        delivery = self._settings.delivery
-        batch = samples if self._settings.is_batched else samples[0]
-        batch = samples[0].batch if type(samples[0]) is Whole else batch
-        if self._collate_fn:
-            key = _core.branch_key(int(request.keys[0]), _COLLATE)
-            batch = only(self._resources.runner.each(self._collate_fn, [batch], [key]))
+
+        def samples() -> Any:
+            each = [
+                one.original
+                if one.original is not None and not (one.specs or one.schema.has_kept)
+                else filled(rows, row, Part(one.schema.root, one.leaves), False)
+                for row, one in enumerate(rows.samples)
+            ]
+            if type(each[0]) is Whole:
+                return each[0].batch
+            return each if self._settings.is_batched else each[0]
+
+        resources, key = self._resources, _core.branch_key(int(request.keys[0]), _COLLATE)
+        if self._collate_fn is None:
+            batch = converted(samples(), resources)
+        elif self._recorder is None:
+            batch = only(resources.runner.each(self._collate_fn, [samples()], [key]))
         else:
-            flat = flatten(batch)
-            converted = list(map(delivery.convert, flat.leaves))
-            if any(map(operator.is_not, converted, flat.leaves)):
-                batch = flat.schema.root.unflatten(converted)
-        return map_leaves(_torch.pin, batch) if delivery.pinned else batch
+            if self._stacks_for_collate_fn:
+                stack_fields(rows, resources)
+            batch = yield from collate(self._collate_fn, samples, key, self._recorder, resources)
+        return map_leaves(_torch.pin, batch) if self._settings.delivery.pinned else batch
 
     def _mix(self, batch: Any, rows: Rows, op: Op, request: Request) -> Work[Any]:
         pipelines = rows.load.distinct if rows.load else ()
@@ -191,18 +206,3 @@ class BatchBuilder:
         rng = np.random.default_rng(_core.branch_key(int(request.keys[0]), _MIX))
         own = batch if self._collates else copy.deepcopy(batch)  # or they are the user's arrays
         return (yield from mix(op, own, rng, self._settings.delivery))
-
-
-def _filled(rows: Rows, row: int, value: Any, as_planes: bool = True) -> Any:
-    """A leaf or a Part, with results in the place of its slots."""
-    if type(value) is Part:
-        node, leaves = value.node, value.leaves.copy()
-        leaves[node.at : node.end] = [
-            _filled(rows, row, one, as_planes) for one in leaves[node.at : node.end]
-        ]
-        return node.unflatten(leaves)
-    if type(value) is not Slot:
-        return value
-    load, at = rows.origin(row)
-    result = load.result(at, int(value))
-    return without_pillow(result) if as_planes and load.finished_in_python else result

@@ -24,6 +24,7 @@ from fastload.batching.stacking import (
     stack_numbers,
     stack_tensors,
 )
+from fastload.deferral.results import Picture, Result
 from fastload.fields import nest
 from fastload.libraries import _pillow, _torch
 
@@ -142,6 +143,8 @@ def stack_for(types: Sequence[type]) -> Stack | None:
     """For a column with these types. None if it has to wait for the load."""
     if Slot in types or Part in types:
         return None
+    if Result in types or Picture in types:
+        return _stack_results
     functions = [_torch.registered_collation(kind) for kind in types]
     if all(functions) and (function := functions[0]):
         return lambda column, node, context: function(column)
@@ -171,6 +174,19 @@ def stack_for(types: Sequence[type]) -> Stack | None:
     if type(None) in types or not any(issubclass(kind, (arrays, list)) for kind in types):
         return _as_list
     return _refuse
+
+
+def _stack_results(column: list[Any], node: Node, context: Context) -> Any:
+    """Where the pool has written them one after the other, that is the batch."""
+    first = column[0]
+    if type(first) is Result and not _torch.registered_collation(first.kind):
+        places = [
+            one.number if type(one) is Result and one.stack is first.stack else -1 for one in column
+        ]
+        if places == list(range(first.stack.count)):
+            return first.stacked(context.buffers.delivery)
+    column = [one.value() if type(one) in (Result, Picture) else one for one in column]
+    return stack_for(_core.types_of(column))(column, node, context)  # type: ignore[misc,arg-type]
 
 
 def _model(column: list[Any], node: Node, context: Context) -> Any:

@@ -10,17 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
+from fastload.batching.computing import Computation
 from fastload.batching.flattening import detach
 from fastload.batching.marking import Marker
 from fastload.batching.placement import Placement
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows, Table
+from fastload.deferral.recorder import Recorder
 from fastload.errors import UnmarkedError, named
 from fastload.fields.items import path_of
 from fastload.fields.raster import Field, spec_for
-from fastload.native.load import Failure, Load
+from fastload.native.load import Failure, Load, Work
 from fastload.native.op import IDENTITY, Op
 from fastload.native.pipeline import Pipeline
+from fastload.sampling.drawing import Calls
 from fastload.sampling.order import Request
 from fastload.usercode.runner import unseeded
 
@@ -42,10 +45,12 @@ class DatasetFetcher:
         collates: bool,
         stops: bool,
         may_draw: bool = True,
+        recorder: Recorder | None = None,
     ) -> None:
         self._dataset, self._op, self._resources, self._stops = dataset, op, resources, stops
         self.may_refill = type(dataset) not in (list, tuple, range)
         self._each = resources.runner.each if may_draw or resources.runner.threads else unseeded
+        self.recorder = recorder
         marker = Marker(
             op, collates, resources.settings.limits, self.may_refill, collates or not stops
         )
@@ -63,25 +68,16 @@ class DatasetFetcher:
             detach(flat)
         return flat
 
-    def fetch(self, request: Request) -> Rows:
-        indices, keys, samples = request.indices, request.keys, request.samples
-        if samples is not None:
-            errors = {row: one for row, one in enumerate(samples) if isinstance(one, Exception)}
-            samples = [None if row in errors else one for row, one in enumerate(samples)]
-        elif self._get_batch:
-            samples, errors = self._fetch_batch(request)
-            indices = indices[: len(samples)]
-        else:
-            samples, errors = self._each(
-                self._dataset.__getitem__, indices, keys, self.flatten, self._stops
-            )
-        rows = Rows(indices, samples, {})
-        if errors:  # which must not stay in this frame, since their tracebacks hold it
-            rows.failures = {row: Failure(errors.pop(row)) for row in list(errors)}
+    def fetch(self, request: Request, channels_last: bool = False) -> Work[Rows]:
+        """With whatever was recorded done, and a load that is ready to run."""
+        recorder = self.recorder
+        rows = self._call(request, recorder.each if recorder else self._each)
+        if recorder and recorder.has_recorded:
+            rows = yield from self._compute(rows, request, recorder, channels_last)
         if rows.failures and self._stops:
             return rows
-        if (first := _core.first_with_fields(samples)) is not None:
-            self._start_load(rows, first, keys[: len(samples)])
+        if (first := _core.first_with_fields(rows.samples)) is not None:
+            self._start_load(rows, first, request.keys[: len(rows.samples)])
         elif self._op is not None and not rows.failures:
             raise ValueError(
                 f"there is a transform, but {rows.name(0)} has nothing for it to work on: "
@@ -89,13 +85,61 @@ class DatasetFetcher:
             )
         return rows
 
-    def _fetch_batch(self, request: Request) -> tuple[list[Any], dict[int, Exception]]:
+    def _call(self, request: Request, each: Calls) -> Rows:
+        indices, keys, samples = request.indices, request.keys, request.samples
+        if samples is not None:
+            errors = {row: one for row, one in enumerate(samples) if isinstance(one, Exception)}
+            samples = [None if row in errors else one for row, one in enumerate(samples)]
+        elif self._get_batch:
+            samples, errors = self._fetch_batch(request, each)
+            indices = indices[: len(samples)]
+        else:
+            get = self._dataset.__getitem__
+            samples, errors = each(get, indices, keys, self.flatten, self._stops)
+        rows = Rows(indices, samples, {})
+        if errors:  # which must not stay in this frame, since their tracebacks hold it
+            rows.failures = {row: Failure(errors.pop(row)) for row in list(errors)}
+        return rows
+
+    def _compute(
+        self, rows: Rows, request: Request, recorder: Recorder, channels_last: bool
+    ) -> Work[Rows]:
+        """A sample whose recorded work fails is fetched again, and then does that work itself."""
+        computation = Computation(recorder, self._resources.buffers, channels_last)
+        keys = request.keys.tolist()[: len(rows.samples)]
+        rows.samples = [
+            one and computation.add(key, one) for key, one in zip(keys, rows.samples, strict=True)
+        ]
+        self.detach(rows)
+        if not (failures := (yield from computation.run())):
+            return rows
+        failed = [row for row, key in enumerate(keys) if key in failures]
+        if request.samples is not None:  # a stream has moved on
+            for row in failed:
+                rows.samples[row], rows.failures[row] = None, Failure(failures[keys[row]])  # type: ignore[call-overload]
+            return rows
+        recorder.note_run_again(f"{next(iter(failures.values()))!r} on the pool")
+        if self._get_batch:
+            rows = self._call(request, self._each)
+        for row in () if self._get_batch else failed:
+            one = request._replace(indices=request.indices[row:][:1], keys=request.keys[row:][:1])
+            again = self._call(one, self._each)
+            rows.samples[row] = again.samples[0]
+            rows.failures |= {row: failure for failure in again.failures.values()}
+        self.detach(rows)
+        return rows
+
+    def detach(self, rows: Rows) -> None:
+        for sample in filter(None, rows.samples if self.may_refill else ()):
+            detach(sample)
+
+    def _fetch_batch(self, request: Request, each: Calls) -> tuple[list[Any], dict[int, Exception]]:
         indices, keys, get = request.indices, request.keys, self._dataset.__getitems__
-        (samples,), errors = self._each(get, [indices], keys[:1], None, True)
+        (samples,), errors = each(get, [indices], keys[:1], None, True)
         if errors and self._stops:
             raise named(errors.pop(0), indices)
         if errors:  # only one at a time shows which of them fail
-            return self._each(
+            return each(
                 lambda index: self._samples_in(get([index]), 1)[0],
                 indices,
                 keys,
@@ -155,7 +199,11 @@ class TableFetcher:
             photo = Field(path_of(image, table.root) if isinstance(image, str) else image, specs[0])
             Marker(op).flatten({"image": photo, "labels": label})
 
-    def fetch(self, request: Request) -> Rows:
+    def detach(self, rows: Rows) -> None:
+        pass
+
+    def fetch(self, request: Request, channels_last: bool = False) -> Work[Rows]:
+        yield from ()
         indices, columns = request.indices, self.table.columns
         try:
             sources, failures = [column[index] for index in indices for column in columns], {}

@@ -18,6 +18,7 @@ from fastload.fields.objects import Boxes, Target
 from fastload.fields.raster import Field, Keep
 from fastload.fields.recognising import with_objects
 from fastload.libraries import _pillow, _torch
+from fastload.libraries.pixels import StandIn
 from fastload.native.limits import DEFAULT_LIMITS
 
 _SCALARS = (int, float, complex, str, bytes, np.generic, type(None))
@@ -48,6 +49,10 @@ def stays_whole(kind: type) -> bool:
     """Whether a batch has such nests as they are, and not leaf by leaf."""
     is_split = is_known_nest(kind) or _torch.is_marked(kind)
     return not is_split or issubclass(kind, Target) or _torch.registered_collation(kind) is not None
+
+
+def _has_view(value: object) -> bool:
+    return isinstance(value, StandIn) and value._view is not None
 
 
 def flattener(
@@ -111,7 +116,7 @@ def flattener(
                 if is_long
                 else nest.entries_of(value).values()
             )
-            if any(map(is_mark, set(map(type, parts)))):
+            if any(map(is_mark, set(map(type, parts)))) or any(map(_has_view, parts)):
                 return True
             found += [one for one in parts if kinds[type(one)] == Kind.NEST]
         return False
@@ -147,12 +152,14 @@ def change_leaves(function: Callable[[Any], Any], flat: _core.Flat) -> bool:
 
 def detach(flat: _core.Flat) -> None:
     """Copies what the dataset could fill again, for a sample that has to wait."""
-    if flat.original is not None:
+    if flat.is_shared:
         change_leaves(copied, flat)
-        flat.original = None
+        flat.original, flat.is_shared = None, False
 
 
 def copied(leaf: Any) -> Any:
+    if isinstance(leaf, StandIn):
+        return leaf.frozen()
     if type(leaf) is list:
         return list(map(copied, leaf)) if leaf and type(leaf[0]) is list else leaf.copy()
     if _torch.is_tensor(leaf):

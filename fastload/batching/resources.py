@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from fastload import _core
 from fastload.batching.placement import Placement
 from fastload.batching.stacking import Ragged
+from fastload.deferral.recorder import Deferral, Recorder
 from fastload.fields.spec import FieldSpec
 from fastload.libraries.delivery import Delivery
 from fastload.native.buffers import Buffers
 from fastload.native.index import Index
 from fastload.native.limits import Limits
-from fastload.native.op import Op
+from fastload.native.op import IDENTITY, Op
 from fastload.native.pipeline import Pipeline, compiled
 from fastload.usercode.runner import Runner
 
@@ -27,6 +31,7 @@ class Settings:
     ragged: Ragged
     is_batched: bool
     limits: Limits
+    defer: bool
 
 
 class Resources:
@@ -36,7 +41,15 @@ class Resources:
         self.buffers, self.index = Buffers(settings.delivery, depth), Index(settings.index)
         self._cache = _core.Store(settings.cache_bytes) if settings.cache_bytes else None
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
+        self.deferral = Deferral(self._recipe_for()) if settings.defer else None
         self._placements: dict[tuple[Op, tuple[FieldSpec, ...]], Placement] = {}
+
+    def _recipe_for(self) -> Callable[[FieldSpec], _core.Recipe]:
+        own = weakref.proxy(self)  # a cycle would keep the buffers after the loader has gone
+        return lambda spec: own.compile(IDENTITY, (spec,))[0].recipe
+
+    def recorder(self, code: list[Any], can_repeat: bool = True) -> Recorder | None:
+        return self.deferral and Recorder(self.deferral, self.runner, code, can_repeat)
 
     def compile(
         self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None

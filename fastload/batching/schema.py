@@ -94,6 +94,7 @@ class Schema:
         )
         self.has_kept = None in tokens
         self.has_video = any(_torch.is_marked(node.type) for node in self.nodes if node.keys)
+        self.models = [node for node in self.nodes if node.keys is not None]
         leaves = [node for node in self.nodes if node.keys is None]
         is_field = [
             kinds[node.type] in (Kind.FIELD, Kind.BOXES) and not node.is_kept for node in leaves

@@ -15,14 +15,18 @@ class Listed(NamedTuple):
 
     @classmethod
     def of(cls, archive: BinaryIO) -> Listed:
-        facts = os.fstat(archive.fileno())
+        return cls.at(archive.fileno())
+
+    @classmethod
+    def at(cls, path: str | int) -> Listed:
+        facts = os.stat(path)
         return cls(facts.st_size, facts.st_mtime_ns % 2**64, facts.st_ctime_ns % 2**64)
 
 
 class Member:
     """A file inside an archive. The optional arguments are as in fl_file."""
 
-    __slots__ = ("archive", "header", "inflated", "listed", "name", "offset", "size")
+    __slots__ = ("archive", "contents", "header", "inflated", "listed", "name", "offset", "size")
 
     def __init__(
         self,
@@ -37,6 +41,7 @@ class Member:
         self.archive, self.name, self.offset, self.size = archive, name, offset, size
         self.listed, self.header = listed, header
         self.inflated = inflated  # its size and CRC, if it is deflated
+        self.contents: bytes | None = None  # if it has been read already
 
     def __repr__(self) -> str:
         return f"{self.archive}/{self.name}"

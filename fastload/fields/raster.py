@@ -24,7 +24,7 @@ from fastload.fields.spec import (
     photo_spec,
 )
 from fastload.libraries import _pillow, _torch
-from fastload.libraries.pixels import Pixels, Reading
+from fastload.libraries.pixels import Pixels, Reading, StandIn
 from fastload.usercode.current import current
 
 
@@ -46,6 +46,8 @@ def snapshot(source: Any, spec: FieldSpec) -> Any:
     """The source as it is now. A dataset may fill it again before the pool has read it."""
     if isinstance(source, str | bytes):
         return source
+    if isinstance(source, StandIn):
+        return source.frozen()
     if isinstance(source, np.ndarray):
         if _can_change(source):
             source = source.copy("K")

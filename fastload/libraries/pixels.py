@@ -22,3 +22,14 @@ class Pixels(NamedTuple):
     is_inverted: bool = False
     dropped_bits: int = 0
     model: Any = None  # a PIL image in the mode that they had, if that is not L or RGB
+
+
+class StandIn:
+    """An image, an array or a tensor that has no pixels yet: see fastload.deferral."""
+
+    __slots__ = ()
+    _view: Any = None  # of an array or a tensor
+
+    def frozen(self) -> Any:
+        """A copy that no later write reaches."""
+        raise NotImplementedError

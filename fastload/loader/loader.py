@@ -86,7 +86,9 @@ class Loader(Generic[Sample]):
         ragged: What to do with arrays of unequal shape: "raise", "list" or "pad". By default
             "raise", and for `Coco` "list".
         batch_transform: `MixUp`, `CutMix` or a `RandomChoice` of them.
+        defer: Whether the pixel work of the dataset's own code is recorded, and done on the pool.
         thread_safe: Whether the dataset's and the transform's Python may run on several threads.
+            Nothing is then deferred.
         batch_sampler, collate_fn, generator: As for `DataLoader`.
         worker_init_fn: Called once, with 0, before the first batch, or for each such worker.
         persistent_workers: Whether a stream's workers keep their copies of it between epochs.
@@ -125,6 +127,7 @@ class Loader(Generic[Sample]):
         limits: Limits = DEFAULT_LIMITS,
         ragged: Ragged | None = None,
         batch_transform: Any = None,
+        defer: bool = True,
         thread_safe: bool = False,
         persistent_workers: bool = False,
         pin_memory_device: str = "",
@@ -169,6 +172,7 @@ class Loader(Generic[Sample]):
             index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
             ragged=options.checked_ragged(ragged, dataset),
             limits=limits,
+            defer=bool(defer) and not thread_safe,
             is_batched=batch_size is not None or batch_sampler is not None,
         )
         self._runtime: Runtime | None = None
@@ -239,7 +243,7 @@ class Loader(Generic[Sample]):
         self._initialise()
         on_error = None if self.on_error == "raise" else self._errors.note
         dataset, resources = (
-            translate_dataset(self.dataset, self._op()),
+            translate_dataset(self.dataset, self._op(), defers=settings.defer),
             Resources(settings, Runner(), depth=1),
         )
         return preview(dataset, self._op(), self._order, resources, count, on_error)
@@ -318,4 +322,4 @@ class Loader(Generic[Sample]):
             self._is_initialised = True
 
     def _translated(self) -> Any:
-        return translate_dataset(self.dataset, self._op(), is_raw=not self._collates)
+        return translate_dataset(self.dataset, self._op(), not self._collates, self._settings.defer)

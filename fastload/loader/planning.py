@@ -62,9 +62,15 @@ def _builder(loader: Loader[Any], resources: Resources) -> tuple[BatchBuilder, R
         fetcher = TableFetcher(dataset.table(), op, resources)
     else:
         dataset, stops = loader._translated(), recovery is None
-        fetcher = DatasetFetcher(dataset, op, resources, loader._collates, stops, may_draw(dataset))
-        reader = reader._replace(take=fetcher.from_stream)
-    return BatchBuilder(fetcher, resources, recovery, loader.collate_fn, loader._mix()), reader
+        is_users = may_draw(dataset)
+        recorder = resources.recorder([dataset], not loader._order.is_stream) if is_users else None
+        fetcher = DatasetFetcher(
+            dataset, op, resources, loader._collates, stops, is_users, recorder
+        )
+        reader = reader._replace(take=fetcher.from_stream, recorder=recorder)
+    collate_fn = loader.collate_fn
+    recorder = resources.recorder([collate_fn]) if collate_fn else None
+    return BatchBuilder(fetcher, resources, recovery, collate_fn, loader._mix(), recorder), reader
 
 
 def _recovery(loader: Loader[Any]) -> Recovery | None:

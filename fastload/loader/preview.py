@@ -38,11 +38,10 @@ def preview(
             for at in range(len(request.indices)):
                 one = slice(at, at + 1)
                 samples = request.samples and request.samples[one]
-                rows = fetcher.fetch(
-                    request._replace(
-                        indices=request.indices[one], keys=request.keys[one], samples=samples
-                    )
+                alone = request._replace(
+                    indices=request.indices[one], keys=request.keys[one], samples=samples
                 )
+                rows = run_here(fetcher.fetch(alone))
                 run_here(rows.run(resources.runner.each))
                 if not rows.failures:
                     yield from _tiles(rows, rows.samples[0].op or op or IDENTITY)

@@ -120,6 +120,12 @@ class Load:
         items = list(itertools.chain.from_iterable(self._slot_items))
         return [recipe for recipe in recipes for _ in range(self.views)], items
 
+    def alone(self, sample: int) -> Load:
+        """Another load of one sample, with the same draws."""
+        sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
+        key = self._keys[sample * self.views :][:1]
+        return Load([self.pipelines[sample]], sources, key, self._delivery)
+
     def slots(self, view: int) -> range:
         return range(view, len(self.pipelines) * self.views, self.views)
 

@@ -44,6 +44,7 @@ class Reader(NamedTuple):
     take: Callable[[bool, Any], Any] | None = None  # a stream's sample, and whether it has to wait
     needs_stand_ins: bool = False
     only_looks: bool = False
+    recorder: Any = None  # runs a stream's code in the runner's place
 
 
 class Order:
@@ -208,7 +209,9 @@ class Order:
         if streams.is_pipe(self.dataset):  # its shuffles come before its sharding
             streams.seed_pipe(self.dataset, self._drawing_key(epoch, 0, is_common=world > 1))
         take = reader.take and functools.partial(reader.take, waits)
-        return self.items.of_stream(draw._replace(then=take), rank, world)
+        return self.items.of_stream(
+            draw._replace(then=take, runner=reader.recorder or reader.runner), rank, world
+        )
 
     def _samples_in(self, items: list[Any]) -> int:
         return len(items) if self.batch_sampler is None else sum(map(len, items))

@@ -22,8 +22,8 @@ def _full_name(thing: Any) -> str:
 
 
 class Folder:
-    def __init__(self, folder: Any, then: Op | None, is_raw: bool) -> None:
-        self.op = folder_op(folder.transform, then, is_raw)
+    def __init__(self, folder: Any, op: Op) -> None:
+        self.op = op
         self._samples, self.label = folder.samples, folder.target_transform
 
     def __getitem__(self, index: int) -> tuple[Translated, Any]:
@@ -49,21 +49,25 @@ class _Concat:
         return self.parts[part][index - self._starts[part]]
 
 
-def translate_dataset(dataset: Any, then: Op | None, is_raw: bool = False) -> Any:
+def translate_dataset(
+    dataset: Any, then: Op | None, is_raw: bool = False, defers: bool = False
+) -> Any:
     """Something that gives the same samples by index. `then` is the loader's own transform.
 
     `is_raw` says that the user's code sees single samples, so PIL images must stay PIL images.
+    A loader that `defers` translates only a transform that needs no Python at all.
     Only exact types match, since a subclass may mean something else.
     """
     kind = _full_name(type(dataset)).removeprefix("torchvision.datasets.folder.")
     if kind in ("ImageFolder", "DatasetFolder"):
         loader = _full_name(dataset.loader).removeprefix("torchvision.datasets.folder.")
         if loader in ("default_loader", "pil_loader"):
-            return Folder(dataset, then, is_raw)
+            op = folder_op(dataset.transform, then, is_raw, defers)
+            return dataset if op is None else Folder(dataset, op)
     if kind == "torch.utils.data.dataset.Subset" and not _fetches_batches(dataset.dataset):
-        return _Subset(translate_dataset(dataset.dataset, then, is_raw), dataset.indices)
+        return _Subset(translate_dataset(dataset.dataset, then, is_raw, defers), dataset.indices)
     if kind == "torch.utils.data.dataset.ConcatDataset":
-        parts = [translate_dataset(part, then, is_raw) for part in dataset.datasets]
+        parts = [translate_dataset(part, then, is_raw, defers) for part in dataset.datasets]
         return _Concat(parts, [len(part) for part in dataset.datasets])
     return dataset
 

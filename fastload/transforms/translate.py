@@ -57,21 +57,18 @@ def placed(op: Op, is_followed: bool) -> Op:
     return replace(op, children=tuple(placed(child, True) for child in op.children))
 
 
-def folder_op(transform: Step | None, then: Op | None, is_raw: bool) -> Op:
-    """A dataset's own transform and the loader's. Raw samples are seen before any collation."""
+def folder_op(transform: Step | None, then: Op | None, is_raw: bool, defers: bool) -> Op | None:
+    """A dataset's own transform and the loader's, or None if the dataset is to run its own.
+
+    Raw samples are seen before any collation.
+    """
     steps = list(_flattened([] if transform is None else [transform]))
-    if then:
-        steps.append(_Translated(then))
-    if is_raw and not any(
-        isinstance(one, Transform) or name_of(one) in _TO_TENSOR for one in steps
-    ):
-        steps.append(to_pil_image)
-    return Op("sequence", children=chain(steps))
-
-
-def to_pil_image(image: object) -> object:
-    """A Python step is given a PIL image, and a last one ends on it."""
-    return image
+    has_ours = any(isinstance(one, Transform) for one in steps)
+    if is_raw and not (then or has_ours or any(name_of(one) in _TO_TENSOR for one in steps)):
+        return None
+    if defers and not has_ours and any(one.call for op in chain(steps) for one in op.walk()):
+        return None
+    return Op("sequence", children=chain([*steps, _Translated(then)] if then else steps))
 
 
 def _flattened(steps: Iterable[Any]) -> Iterator[Step]:
@@ -148,8 +145,6 @@ def _native(step: Step, given: Input) -> Op:
 
 
 def _why_unknown(step: Step) -> str:
-    if step is to_pil_image:
-        return "your code gets single samples, as torchvision would give them"
     if name := name_of(step):
         return "it is your function" if name == "Lambda" else "it has no native op"
     if full_name(type(step)) == _SEQUENTIAL and (patch := patch_of(step)):

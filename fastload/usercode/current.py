@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fastload import _core
 
 class _Current(threading.local):
     call: _core.Call | None = None
+    recorder: Any = None  # of fastload.deferral, while pixel work is being recorded
 
 
 current = _Current()

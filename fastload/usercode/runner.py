@@ -33,7 +33,7 @@ def unseeded(
     stops: bool = False,
 ) -> Outcomes:
     """`then` gets each result at once. With `stops`, the first error ends the calls."""
-    return _core.call_each(function, then, items, keys, current, False, stops)
+    return _core.call_each(function, then, items, keys, current, False, stops, current.recorder)
 
 
 def is_main_thread() -> bool:
@@ -49,7 +49,7 @@ def only(outcomes: Outcomes) -> Any:
 
 def seeded(function: Callable[[], Result], key: int) -> Result:
     """On any thread, for a call that is likely to seed the global generators itself."""
-    outcomes = _core.call_each(lambda _: function(), None, [None], [key], current, True, True)
+    outcomes = _core.call_each(lambda _: function(), None, [None], [key], current, True, True, None)
     result: Result = only(outcomes)
     return result
 
@@ -68,11 +68,12 @@ class Runner:
         keys: Keys,
         then: Function | None = None,
         stops: bool = False,
+        recorder: Any = None,
     ) -> Outcomes:
         """On this thread. Off the main one, the trainer may be using the global generators."""
         seeds, start = is_main_thread(), time.perf_counter()
         try:
-            return _core.call_each(function, then, items, keys, current, seeds, stops)
+            return _core.call_each(function, then, items, keys, current, seeds, stops, recorder)
         finally:
             self.seconds += time.perf_counter() - start
 

@@ -28,11 +28,24 @@ static fl_stamp stamp_of(const struct stat *facts) {
                        nanoseconds(facts->st_ctim)}};
 }
 
+static bool is_as_listed(fl_listing listed, const struct stat *facts) {
+    return (uint64_t)facts->st_size == listed.size &&
+           nanoseconds(facts->st_mtim) == listed.modified &&
+           nanoseconds(facts->st_ctim) == listed.changed;
+}
+
+fl_stamp fl_stamp_listing(fl_file file) {
+    uint64_t name = fl_hash_bytes((fl_bytes){(const uint8_t *)file.path, strlen(file.path)});
+    return (fl_stamp){fl_key(file.listed.size, file.offset),
+                      {name, file.listed.modified, file.listed.changed}};
+}
+
 fl_status fl_stamp_file(fl_file file, fl_stamp *stamp, fl_error *error) {
     struct stat facts;
     if (stat(file.path, &facts)) return os_failure(error, errno);
     *stamp = stamp_of(&facts);
     if (file.is_part) stamp->size = fl_key(stamp->size, file.offset);
+    if (file.listed.size && is_as_listed(file.listed, &facts)) *stamp = fl_stamp_listing(file);
     return FL_OK;
 }
 
@@ -98,9 +111,7 @@ static fl_status check_listing(fl_file file, const struct stat *facts, fl_stream
                        "the archive is cut off: it changed after it was listed");
     if (!file.listed.size) return FL_OK;
     uint8_t header[512];
-    if ((uint64_t)facts->st_size == file.listed.size &&
-        nanoseconds(facts->st_mtim) == file.listed.modified &&
-        nanoseconds(facts->st_ctim) == file.listed.changed) {
+    if (is_as_listed(file.listed, facts)) {
         if (!file.listed.header || !file.size) return FL_OK;
         stream.offset -= sizeof header;
         FL_TRY(fl_read_range(stream, 0, sizeof header, header, error));

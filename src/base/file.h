@@ -47,6 +47,8 @@ typedef struct {
 } fl_file;
 
 fl_status fl_stamp_file(fl_file file, fl_stamp *stamp, fl_error *error);
+// What that gives while the file is as it was listed.
+fl_stamp fl_stamp_listing(fl_file file);
 fl_stamp fl_stamp_bytes(fl_bytes bytes);
 uint64_t fl_hash_bytes(fl_bytes bytes);
 

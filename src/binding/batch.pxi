@@ -8,6 +8,13 @@ cdef class Task:
     cdef bint cancelled
 
 
+cdef void run_samples(fl_batch *batch) noexcept:
+    cdef int i
+    with nogil:
+        for i in range(batch.count):
+            fl_load_sample_here(&batch.samples[i])
+
+
 cdef class Mix(Task):
     cdef fl_mix mix
     cdef object array
@@ -107,10 +114,7 @@ cdef class Batch(Task):
             output.image, output.spilled = output.place, False
 
     def run_here(self):
-        cdef int i
-        with nogil:
-            for i in range(self.native.count):
-                fl_load_sample_here(&self.native.samples[i])
+        run_samples(&self.native)
 
     def failures(self):
         cdef int i

@@ -87,26 +87,34 @@ cdef class Call:
     cdef public object rng
 
 
-def call_each(function, then, items, keys, current, bint seeds, bint stops):
+def call_each(function, then, items, keys, current, bint seeds, bint stops, recorder):
     cdef Call call = Call.__new__(Call)
     cdef list results = []
     cdef dict errors = {}
+    outer, outer_recorder = current.call, current.recorder
+    cdef Hooks hooks = None if recorder is None or recorder is outer_recorder else recorder.hooks
     cdef Loan loan = Loan() if seeds else None
-    outer, current.call = current.call, call
+    current.call, current.recorder = call, recorder
+    if hooks is not None:
+        hooks.install()
     try:
         for item, key in zip(items, keys.tolist() if type(keys) is ndarray else keys):
             call.key, call.rng = key, None
+            if recorder is not None:  # the call before may have given up on it
+                current.recorder = recorder
             if seeds:
                 loan.seed(call.key)
             try:
                 results.append(function(item) if then is None else then(function(item)))
-            except Exception as error:
+            except (Exception, RunAgain) as error:
                 errors[len(results)] = error
                 results.append(None)
                 if stops:
                     break
     finally:
-        current.call = outer
+        current.call, current.recorder = outer, outer_recorder
+        if hooks is not None:
+            hooks.remove()
         if seeds:
             loan.give_back()
     return results, errors

@@ -2,9 +2,9 @@
 """The C core for Python: arguments in, the GIL released, statuses out as exceptions."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.memoryview cimport PyMemoryView_FromMemory
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_INCREF, PyObject
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset, strlen
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from fastload.libraries import _pillow
 from fastload.libraries import _tifffile
-from fastload.errors import DecodeError, ModeError
+from fastload.errors import DecodeError, ModeError, RunAgain
 from fastload.fields.archives import Member
 from fastload.native.limits import DEFAULT_LIMITS
 from fastload.libraries.pixels import Pixels
@@ -57,6 +57,9 @@ include "batch.pxi"
 include "pool.pxi"
 include "collation.pxi"
 include "flattening.pxi"
+include "nodes.pxi"
+include "program.pxi"
+include "hooks.pxi"
 include "calls.pxi"
 include "folders.pxi"
 
@@ -67,6 +70,11 @@ def branch_key(uint64_t key, uint64_t branch):
 
 def hash_bytes(bytes data):
     return fl_hash_bytes(fl_bytes(<const uint8_t *><const char *>data, len(data)))
+
+
+def soundness(bytes file):
+    cdef int found = fl_check_soundness(fl_bytes(<const uint8_t *><const char *>file, len(file)))
+    return ("unchecked", "unsound", "sound", "sound with a trailer")[found]
 
 
 def most_reach(int side):

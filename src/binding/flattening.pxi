@@ -9,8 +9,15 @@ cdef Py_ssize_t LONG_SIGNAL = 4096  # floats
 @cython.freelist(64)
 cdef class Flat:
     cdef public object schema, original, op
+    cdef public bint is_shared
     cdef public list leaves
     cdef public tuple specs, sources
+
+    def with_values(self, list leaves, tuple sources):
+        cdef Flat flat = Flat.__new__(Flat)
+        flat.schema, flat.op, flat.specs = self.schema, self.op, self.specs
+        flat.leaves, flat.sources, flat.is_shared = leaves, sources, self.is_shared
+        return flat
 
 
 cdef class Walker:
@@ -26,6 +33,7 @@ cdef class Walker:
         cdef Flat flat = Flat.__new__(Flat)
         cdef list tokens = []
         flat.original, flat.leaves, flat.specs, flat.sources = sample, [], (), ()
+        flat.is_shared = True
         self.walk(sample, 0, self.beside_boxes is not None, tokens, flat.leaves)
         last = self.last
         if tokens != last[0]:

@@ -62,7 +62,10 @@ cdef object fill_input(item, fl_input *input):
     if isinstance(item, bytes):
         input.bytes = fl_bytes(<const uint8_t *><const char *>item, len(item))
         return item
+    contents = None
     if type(item) is Member:
+        if (contents := item.contents) is not None:
+            input.bytes = fl_bytes(<const uint8_t *><const char *>contents, len(contents))
         input.file.is_part, input.file.offset, input.file.size = True, item.offset, item.size
         if item.listed is not None:
             input.file.listed.size, input.file.listed.modified, input.file.listed.changed = item.listed
@@ -75,7 +78,7 @@ cdef object fill_input(item, fl_input *input):
     input.file.path = path
     if strlen(input.file.path) != <size_t>len(path):
         raise ValueError(f"the path {item!r} has a null character")
-    return path
+    return path if contents is None else (path, contents)
 
 
 cdef object array_over(const fl_image *image, memory):

@@ -26,6 +26,7 @@ cdef extern from "base/image.h" nogil:
         FL_DTYPES
     ctypedef struct fl_dtype_facts:
         const char *name
+        int size
     const fl_dtype_facts fl_dtypes[]
     ctypedef struct fl_shape:
         int width, height, channels
@@ -66,6 +67,7 @@ cdef extern from "steps/op.h" nogil:
         const fl_op *children
         int child_count
         fl_fill fill
+        fl_image operand
         int number, python_step
         unsigned traits
     fl_status fl_check_op(fl_op *op, fl_error *error)
@@ -120,6 +122,9 @@ cdef extern from "codecs/photo.h" nogil:
         bool has_background
         uint8_t background[3]
 
+cdef extern from "codecs/soundness.h" nogil:
+    int fl_check_soundness(fl_bytes file)
+
 cdef extern from "codecs/jpeg/jpeg.h":
     const char *fl_jpeg_version()
     size_t fl_least_bytes_to_seek
@@ -143,8 +148,15 @@ cdef extern from "engine/store.h" nogil:
     fl_store *fl_store_new(size_t budget)
     void fl_store_free(fl_store *store)
     size_t fl_store_used(const fl_store *store)
+    ctypedef struct fl_stamp:
+        uint64_t size
+    fl_stamp fl_stamp_bytes(fl_bytes bytes)
     ctypedef struct fl_store_key:
+        fl_stamp stamp
         uint64_t variant
+    void *fl_store_find(const fl_store *store, const fl_store_key *key)
+    void *fl_store_reserve(fl_store *store, size_t bytes)
+    void fl_store_publish(fl_store *store, const fl_store_key *key, void *record)
     size_t fl_store_buckets(const fl_store *store)
     void *fl_store_next(const fl_store *store, size_t bucket, const void *record, fl_store_key *key)
 
@@ -165,8 +177,6 @@ cdef extern from "engine/sample.h" nogil:
         fl_bytes bytes
         fl_image pixels
         fl_traits traits
-    ctypedef struct fl_stamp:
-        uint64_t size
     ctypedef struct fl_survey:
         fl_shape shape, loaded
         fl_traits traits
@@ -193,6 +203,7 @@ cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_field:
         int role, orientation, pillows
         fl_conversion conversion
+        bool keeps_indices
         void *spec
         bool has_fill, has_dtype
         double fill
@@ -224,6 +235,8 @@ cdef extern from "engine/sample.h" nogil:
         bool is_loaded
         int view
         fl_failure failure
+        void (*call)(void *context) noexcept nogil
+        void *context
     fl_status fl_load_sample_here(fl_sample *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, int view, fl_shape *, fl_failure *)
 

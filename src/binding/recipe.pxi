@@ -12,18 +12,26 @@ cdef tuple TRAIT_SETS = tuple([
 ])
 
 
-cdef int fill_kind_and_args(op, fl_op *native, list owner) except -1:
-    native.kind = fl_find_op(op.name.encode())
-    if not native.kind:
-        raise ValueError(f"the core has no op {op.name!r}")
-    cdef double *args = <double *>zeroed(owner, len(op.args), sizeof(double))
-    for i, value in enumerate(op.args):
-        args[i] = value
-    native.args, native.arg_count, native.child_count = args, len(op.args), len(op.children)
+cdef const fl_op_kind *find_kind(str name) except NULL:
+    cdef const fl_op_kind *kind = fl_find_op(name.encode())
+    if not kind:
+        raise ValueError(f"the core has no op {name!r}")
+    return kind
+
+
+cdef int set_args(fl_op *native, values, double *room) except -1:
+    for i, value in enumerate(values):
+        room[i] = value
+    native.args, native.arg_count = room, len(values)
     cdef fl_error error
     if fl_check_op(native, &error) != FL_OK:
         raise ValueError(error.message.decode())
     return 0
+
+
+cdef int fill_kind_and_args(op, fl_op *native, list owner) except -1:
+    native.kind, native.child_count = find_kind(op.name), len(op.children)
+    return set_args(native, op.args, <double *>zeroed(owner, len(op.args), sizeof(double)))
 
 
 def op_traits(op):
@@ -82,6 +90,7 @@ cdef class Recipe:
         if field.pillow_converts_to is not None:
             is_native = field.role == "photo" and field.pillow_converts_to in ("L", "RGB", "RGBA")
             mode, native.pillows = (field.pillow_converts_to, 1) if is_native else ("unchanged", 2)
+        native.keeps_indices = mode == "unchanged" and field.own_mode == "P"
         native.conversion.mode = MODES.index(mode)
         native.conversion.has_background = field.background is not None
         for at, level in enumerate(field.background or ()):

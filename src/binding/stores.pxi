@@ -64,3 +64,32 @@ cdef class Indexes(Store):
                 if words[at + i]:
                     atomic_store(&points[i], words[at + i], RELAXED)
             at += key.variant
+
+
+cdef enum:
+    FACT_WORDS = 8
+
+
+cdef class Facts(Store):
+    """Up to eight numbers for each of very many paths, in a fraction of a dict's memory."""
+
+    cdef uint64_t *find(self, path, fl_store_key *key) except? NULL:
+        cdef bytes name = PyUnicode_EncodeFSDefault(path)
+        key.stamp, key.variant = fl_stamp_bytes(fl_bytes(<const uint8_t *><const char *>name, len(name))), 0
+        return <uint64_t *>fl_store_find(self.native, key)
+
+    def get(self, str path, int count):
+        cdef fl_store_key key
+        cdef uint64_t *words = self.find(path, &key)
+        return [words[i] for i in range(min(count, FACT_WORDS))] if words else None
+
+    def put(self, str path, values):
+        cdef fl_store_key key
+        cdef uint64_t *words = self.find(path, &key)
+        if not words:
+            words = <uint64_t *>fl_store_reserve(self.native, FACT_WORDS * sizeof(uint64_t))
+            if not words:
+                return
+            fl_store_publish(self.native, &key, words)
+        for i, value in enumerate(values[:FACT_WORDS]):
+            words[i] = value

@@ -65,6 +65,7 @@ static fl_status read_labels(fl_reader *self, fl_origin *origin) {
 }
 
 static fl_status read_contents(fl_reader *self) {
+    if (!self->contents.data) self->contents = self->input->bytes;
     if (!self->file.path || self->contents.data) return FL_OK;
     int64_t start = fl_now();
     fl_status status = fl_read_encoded(
@@ -84,6 +85,7 @@ static fl_conversion conversion_of(const fl_reader *self) {
 }
 
 static fl_reading reading_of(const fl_field *field) {
+    if (field->keeps_indices) return FL_AS_VALUES;
     if (field->role == FL_PHOTO)
         return field->conversion.mode == FL_UNCHANGED ? FL_AS_BANDS : FL_AS_COLOURS;
     return field->remap.by_colour || field->remap.has_threshold ? FL_AS_COLOURS : FL_AS_VALUES;
@@ -94,7 +96,7 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
     const fl_field *field = field_of(self);
     fl_picture *picture = &self->picture;
     *picture = (fl_picture){
-        .bytes = self->file.path ? self->contents : self->input->bytes,
+        .bytes = self->contents,
         .rest = self->has_more ? &self->file : NULL,
         .pixels = self->input->pixels,
         .traits = self->input->traits,
@@ -126,6 +128,7 @@ static fl_status open_input(fl_reader *self, fl_origin *origin) {
 
 static fl_status stamp_input(fl_reader *self, fl_stamp *stamp) {
     if (!self->file.path) return *stamp = fl_stamp_bytes(self->input->bytes), FL_OK;
+    if (self->input->bytes.data) return *stamp = fl_stamp_listing(self->file), FL_OK;
     int64_t start = fl_now();
     fl_status status = fl_stamp_file(self->file, stamp, self->error);
     self->worker->times.reading += fl_now() - start;

@@ -6,8 +6,9 @@
 #include "engine/survey.h"
 #include "plan/plan.h"
 
-// One of a file, encoded bytes or decoded pixels. The bytes of boxes or keypoints are as in
-// steps/marks.h, and are changed in place.
+// One of a file, encoded bytes or decoded pixels. A listed file may come with its bytes, which are
+// then not read again. The bytes of boxes or keypoints are as in steps/marks.h, and are changed in
+// place.
 typedef struct {
     fl_file file;
     fl_bytes bytes;

@@ -109,7 +109,7 @@ static fl_reader *new_readers(fl_sample *sample, fl_worker *worker) {
 }
 
 fl_reader *fl_fetch_sample(fl_sample *sample, fl_worker *worker) {
-    if (sample->is_loaded) return NULL;
+    if (sample->is_loaded || sample->call) return NULL;
     fl_arena_reset(&worker->scratch.sample);
     fl_reader *readers = new_readers(sample, worker);
     for (int i = 0; readers && i < sample->recipe->field_count; i++)
@@ -120,6 +120,7 @@ fl_reader *fl_fetch_sample(fl_sample *sample, fl_worker *worker) {
 fl_status fl_load_sample(fl_sample *sample, fl_reader *fetched, fl_worker *worker) {
     if (sample->is_loaded) return FL_OK;
     sample->is_loaded = true;
+    if (sample->call) return sample->call(sample->context), FL_OK;
     const fl_recipe *recipe = sample->recipe;
     fl_failure *failure = &sample->failure;
     failure->field = failure->with_lead = 0;

@@ -21,6 +21,9 @@ typedef struct {
     bool is_loaded; // so that running its batch again passes it over
     int view;
     fl_failure failure; // once loaded
+    // If given, this is called with `context`, and none of the above is used.
+    void (*call)(void *context);
+    void *context;
 } fl_sample;
 
 // Reads ahead for another thread. The result, which may be NULL, lasts until the worker's next use.

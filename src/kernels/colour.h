@@ -43,11 +43,6 @@ static void extend_range(const uint8_t *from, size_t count, uint8_t range[2]) {
     range[1] = highest;
 }
 
-static void map_bytes(const uint8_t *from, const uint8_t table[restrict 256], uint8_t *restrict to,
-                      size_t count) {
-    FOR_VECTORS(count, VEC, store(to + at, look_up(table, load(from + at, some)), some));
-}
-
 static void mask_bytes(const uint8_t *from, int keep, int threshold, uint8_t *to, size_t count) {
     const uint8_t inversion = threshold < 256 ? 255 : 0;
     FOR_VECTORS(count, VEC, {

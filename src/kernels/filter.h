@@ -161,6 +161,31 @@ static void blend_rows(const fl_taps *taps, int index, const uint8_t *const *fro
         blend_rows_by(from, taps->weights + own, taps->low + own, true, length, to, count);
 }
 
+// Of 16-bit pairs of sums, (inner, outer). The weights are taken 12 bits at a time.
+INLINE vi32 box_mean(vi16 sums, vi16 high, vi16 low) {
+    vi32 coarse = madd(splat32(1 << 11), sums, high);
+    return (coarse + (madd((vi32){0}, sums, low) >> 12)) >> 12;
+}
+
+static void blend_box(const uint8_t *const *from, int length, uint32_t inner, uint32_t outer,
+                      uint8_t *to, size_t count) {
+    const vi16 high = weight_pair((int)(inner >> 12), (int)(outer >> 12));
+    const vi16 low = weight_pair((int)(inner & 0xfff), (int)(outer & 0xfff));
+    FOR_VECTORS(count, VEC, {
+        vu8 first = load(from[0] + at, some), last = load(from[length - 1] + at, some);
+        vi16 ends[] = {low_half(first) + low_half(last), high_half(first) + high_half(last)};
+        vi16 sums[2] = {0};
+        for (int k = 1; k < length - 1; k++) {
+            vu8 bytes = load(from[k] + at, some);
+            sums[0] += low_half(bytes), sums[1] += high_half(bytes);
+        }
+        for (int half = 0; half < 2; half++)
+            sums[half] = pack16(box_mean(zip16_low(sums[half], ends[half]), high, low),
+                                box_mean(zip16_high(sums[half], ends[half]), high, low));
+        store(to + at, pack8(sums[0], sums[1]), some);
+    });
+}
+
 static void blend_floats(const float *const *from, const float *weights, int length, float *to,
                          size_t count) {
     enum { AT_ONCE = 4 }; // independent sums, to hide the latency of an add

@@ -46,6 +46,11 @@ typedef struct {
     void (*blend_rows)(const fl_taps *taps, int index, const uint8_t *const *from, uint8_t *to,
                        size_t count);
 
+    // The mean of `length` rows, at most 130, with weights of 24 bits: `outer` for the first and the
+    // last, and `inner` for the others.
+    void (*blend_box)(const uint8_t *const *from, int length, uint32_t inner, uint32_t outer,
+                      uint8_t *to, size_t count);
+
     // The weighted sum of `length` rows.
     void (*blend_floats)(const float *const *from, const float *weights, int length, float *to,
                          size_t count);
@@ -62,6 +67,8 @@ typedef struct {
     // Widens `range` (lowest, highest) to take in the bytes.
     void (*extend_range)(const uint8_t *from, size_t count, uint8_t range[2]);
     void (*map_bytes)(const uint8_t *from, const uint8_t table[256], uint8_t *to, size_t count);
+    // The same from the first plane of one image to that of another, with entries of its dtype.
+    void (*map_plane)(const fl_image *from, const uint8_t *table, const fl_image *to);
     // Keeps the bits of `keep`, then inverts values of `threshold` (up to 256) and above.
     void (*mask_bytes)(const uint8_t *from, int keep, int threshold, uint8_t *to, size_t count);
     // These three blend with a base that is a constant, the pixel's grey, or the 3x3 smoothing of

@@ -10,6 +10,7 @@
 #include "kernels/filter.h"
 #include "kernels/huffman.h"
 #include "kernels/layout.h"
+#include "kernels/lookup.h"
 #include "kernels/markers.h"
 #include "kernels/noise.h"
 #include "kernels/progressive.h"
@@ -29,6 +30,8 @@ const fl_kernel_table VARIANT_TABLE = {
     .sum_of_grey = sum_of_grey,
     .extend_range = extend_range,
     .map_bytes = map_bytes,
+    .map_plane = map_plane,
+    .blend_box = blend_box,
     .mask_bytes = mask_bytes,
     .stretch = stretch,
     .saturate = saturate,

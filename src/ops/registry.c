@@ -11,7 +11,9 @@
     X(affine) X(rotation) X(perspective) X(elastic) \
     X(grey) X(adjust) X(shuffle_channels) X(mask_bits) X(gamma) X(autocontrast) X(equalize) \
     X(sharpness) X(blur) X(noise) X(erase) X(normalize) X(to_dtype) X(to_tensor) \
-    X(iou_crop) X(clamp_boxes) X(tidy_boxes) X(box_format)
+    X(iou_crop) X(clamp_boxes) X(tidy_boxes) X(box_format) \
+    X(expect) X(crop) X(orient) X(warp) X(lookup) X(channels) X(paste) X(resize_as_torch) \
+    X(box_blur) X(gaussian_boxes)
 // clang-format on
 
 #define DECLARE(name) extern const fl_op_kind fl_op_##name;

@@ -111,8 +111,8 @@ static inline reach weigh(const fl_axis *axis, reach inputs, double centre, doub
     return (reach){inputs.first, inputs.first + length};
 }
 
-fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
-                          fl_weights *weights) {
+static fl_status exact_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
+                               fl_weights *weights) {
     spacing space = spacing_of(axis);
     int most = (int)fmin(fmax(ceil(2 * space.support + 1e-9), 1), axis->in);
     FL_TRY(fl_take_weights(arena, count, most, weights));
@@ -128,6 +128,28 @@ fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl
         centre = axis->filter == FL_NEAREST ? centre + space.step
                                             : centre_of(axis, space.step, at + i + 1);
     }
+    return FL_OK;
+}
+
+// Rounds the weights of a whole axis as torch does, and keeps those for [at, at + count).
+static void round_as_torch(fl_weights *weights, int at, int count) {
+    fl_taps *taps = &weights->fixed;
+    double largest = 0, unit = 1;
+    for (size_t i = 0; i < (size_t)taps->count * taps->stride; i++)
+        largest = weights->exact[i] > largest ? weights->exact[i] : largest;
+    while (unit < 1 << 22 && (int)(0.5 + largest * 2 * unit) < 1 << 15) unit *= 2;
+    taps->count = count, taps->first += at, taps->length += at;
+    double *exact = weights->exact += (size_t)at * taps->stride, share = 1 / unit;
+    for (size_t i = 0; i < (size_t)count * taps->stride; i++)
+        exact[i] = (int)(exact[i] * unit + copysign(0.5, exact[i])) * share;
+}
+
+fl_status fl_axis_weights(const fl_axis *axis, int at, int count, int origin, fl_arena *arena,
+                          fl_weights *weights) {
+    bool is_whole = axis->is_torchs;
+    FL_TRY(exact_weights(axis, is_whole ? 0 : at, is_whole ? axis->out : count, origin, arena,
+                         weights));
+    if (is_whole) round_as_torch(weights, at, count);
     fl_fix_weights(weights, axis->filter != FL_NEAREST);
     return FL_OK;
 }

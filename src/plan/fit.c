@@ -47,6 +47,7 @@ static fl_status add_fitted(fl_draft *draft, fl_step step, fl_values *values) {
     step.dtype = values->stored;
     step.level = values->level;
     if (step.kind->fit) FL_TRY(step.kind->fit(&step, draft->error));
+    if (step.dtype != values->stored) values->stored = values->meant = step.dtype;
     values->channels = step.channels += step.keeps_alpha;
     return fl_add_step(draft, step);
 }

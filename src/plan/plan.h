@@ -37,6 +37,7 @@ typedef struct {
     fl_role role;
     enum { FL_AUTO, FL_STORED, FL_UPRIGHT } orientation;
     fl_conversion conversion; // for photos
+    bool keeps_indices;       // of a photo with a palette
     fl_pillows_share pillows;
     void *spec; // for the fallback
     // These are not for photos.

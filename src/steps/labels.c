@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "steps/copy.h"
+#include "steps/lookup.h"
 #include "steps/values.h"
 
 fl_status fl_check_label(double label, fl_dtype dtype, const char *what, fl_error *error) {
@@ -212,28 +213,6 @@ fl_status fl_read_labels(const fl_image *decoded, fl_meaning meaning, const fl_r
     return could_hold_labels ? check_alpha(mask, &alpha, codebook, error) : FL_OK;
 }
 
-#define DECODE_AS(type)                                                                            \
-    for (int x = 0; x < to.width; x++) ((type *)out)[x] = ((const type *)step->labels)[in[x]]
-
-static fl_status run_decoding(const fl_step *step, const fl_pass *pass) {
-    fl_image from = pass->from, to = pass->to;
-    fl_join_rows(&from, &to);
-    for (int row = 0; row < to.channels * to.height; row++) {
-        const uint8_t *restrict in = fl_row(&from, row / to.height, row % to.height);
-        uint8_t *restrict out = fl_row(&to, row / to.height, row % to.height);
-        switch (fl_dtype_size(to.dtype)) {
-        case 1: DECODE_AS(uint8_t); break;
-        case 2: DECODE_AS(uint16_t); break;
-        case 4: DECODE_AS(uint32_t); break;
-        default: DECODE_AS(uint64_t);
-        }
-    }
-    return FL_OK;
-}
-
-static const fl_step_kind decoding_step = {"labelling", FL_REVALUES, .rowwise = true,
-                                           .run = run_decoding};
-
 fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, int channels,
                           fl_dtype dtype) {
     double labels[256];
@@ -247,6 +226,7 @@ fl_status fl_add_decoding(fl_draft *draft, const fl_codebook *codebook, int chan
     void *table = FL_TAKE(draft->arena, int64_t, 256);
     if (!table) return FL_NO_MEMORY;
     fl_write_doubles(labels, table, dtype, 256);
+    fl_image row = fl_image_over(table, (fl_shape){256, 1, 1, dtype}, false);
     return fl_add_step(
-        draft, (fl_step){&decoding_step, .channels = channels, .dtype = dtype, .labels = table});
+        draft, (fl_step){&fl_lookup_step, .channels = channels, .dtype = dtype, .table = row});
 }

@@ -43,6 +43,7 @@ struct fl_op {
     const fl_op *children;
     int child_count;
     fl_fill fill;
+    fl_image operand; // a table or a patch, for the ops that take one
     int number;      // keys this op's draws
     int python_step; // of a Python step: its place among the transform's, from 1
     unsigned traits; // set by fl_check_op

@@ -61,7 +61,8 @@ typedef struct {
     fl_status (*prepare_move)(const fl_step *step, fl_arena *scratch);
     bool reflects;     // left and right change places
     bool clamps_boxes; // to the output's frame
-    // Checks the input's channels, which `step` holds, and puts the output's there. Optional.
+    // Checks the input's channels and dtype, which `step` holds, and puts the output's there.
+    // Optional.
     fl_status (*fit)(fl_step *step, fl_error *error);
 
     // Looks at the whole input before any of it is run, and notes what it found in the step.
@@ -92,6 +93,7 @@ struct fl_step {
         struct {
             fl_span x, y;
             bool is_reduced; // by the decoder, so it is not exact anyway
+            bool is_torchs;  // with the weights and the order of torch's resize of bytes
         } resize;
         struct {
             double matrix[8]; // from output to input; the last two make it a perspective
@@ -120,7 +122,20 @@ struct fl_step {
             bool clips;
             uint64_t key;
         } noise;
-        const void *labels; // one for each byte, in the step's dtype
+        struct {
+            fl_size radius;
+            uint32_t inner[2], outer[2]; // weights, across and down
+            int passes;
+        } box;
+        fl_image table; // a row of 256 values for each channel, or one for all
+        struct {
+            fl_image pixels;
+            int x, y;
+        } patch;
+        struct {
+            const double *each;
+            int count;
+        } chosen; // channels
         struct {
             const double *scale, *bias; // one a channel
         } convert;

@@ -3,6 +3,7 @@
 from fastload.libraries._pillow.files import Wanted, decode
 from fastload.libraries._pillow.images import (
     IMAGE,
+    LOSSY_FORMATS,
     colour_named,
     from_planes,
     is_image,
@@ -18,6 +19,7 @@ from fastload.libraries._pillow.installed import (
 
 __all__ = [
     "IMAGE",
+    "LOSSY_FORMATS",
     "Wanted",
     "colour_named",
     "decode",

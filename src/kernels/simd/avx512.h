@@ -10,6 +10,7 @@
 #define HAS_LOAD_SOME
 #define HAS_STORE_SOME
 #define HAS_GATHER
+#define HAS_QUICK_LOOK_UP
 #define MM(name) _mm512_##name
 typedef __m512i raw;
 

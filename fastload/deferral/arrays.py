@@ -1,0 +1,403 @@
+"""The stand-in for a NumPy array. It is no subclass, since C code would read that unfilled."""
+
+from __future__ import annotations
+
+import functools
+import math
+import mmap
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
+
+from fastload import _core
+from fastload.deferral import operations
+from fastload.deferral.blocks import carrier
+from fastload.deferral.operations import Function, Library, pending
+from fastload.deferral.standins import disguised, note, require
+from fastload.deferral.views import View
+from fastload.libraries.pixels import StandIn
+from fastload.usercode.current import current
+
+_DTYPES = {name: np.dtype(name) for name in (*_core.DTYPES, "bool") if name != "bfloat16"}
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_FEW = 64  # frames or channels, and not the rows of an image
+
+
+def _unwrap(array: Any) -> tuple[NDArray[Any], str]:
+    array = real(array, "an operand")
+    require(type(array) is np.ndarray)
+    return array.view(carrier(name := _NAMES[array.dtype])), name
+
+
+NUMPY = Library(
+    np.ndarray,
+    (),
+    lambda array, dtype: array.view(_DTYPES[dtype]),
+    _unwrap,
+    lambda: None,
+    lambda: None,
+)
+
+
+def array_of(view: View) -> Any:
+    require(view.storage.dtype in _DTYPES)
+    current.recorder.note_array()
+    array = object.__new__(_ARRAY)
+    array._view, array._real = view, None
+    return note(array)
+
+
+def real(value: Any, use: str) -> Any:
+    """With the real array in the place of each stand-in, in lists and tuples too."""
+    if type(value) in (list, tuple):
+        return type(value)(real(one, use) for one in value)
+    if not isinstance(value, RecordedArray):
+        return value
+    if value._real is None:
+        view = value._view
+        array = view.over(view.storage.force(use)).view(value.dtype)
+        array.flags.writeable = not view.storage.is_readonly
+        value._real = array
+    return value._real
+
+
+def _eagerly(function: Function, args: Any, kwargs: dict[str, Any], name: str = "") -> Any:
+    use = name or operations.name_of(function)
+    result = function(*real(args, use), **{key: real(one, use) for key, one in kwargs.items()})
+    # In place, it gives back its argument.
+    given = (
+        (one for one in (*args, *kwargs.get("out", ())) if isinstance(one, RecordedArray))
+        if type(kwargs.get("out", ())) is tuple
+        else ()
+    )
+    return next((one for one in given if one._real is result), result)
+
+
+def _recorded(handler: Function, function: Function, args: Any, kwargs: dict[str, Any]) -> Any:
+    if current.recorder is not None:
+        try:
+            return handler(function, *args, **kwargs)
+        except Exception:  # NumPy will say what is wrong, if anything is
+            pass
+    return _eagerly(function, args, kwargs)
+
+
+@functools.cache
+def _blank(size: int) -> NDArray[np.uint8]:
+    """Address space with no memory behind it."""
+    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE, mmap.PROT_READ), np.uint8)
+
+
+def _viewed(function: Function, array: Any, *args: Any, **kwargs: Any) -> View:
+    """Asks NumPy itself, on bytes that are laid out alike."""
+    view = array._view
+    blank = _blank(1 << max(view.storage.size, 1 << 24).bit_length())
+    result = function(view.over(blank), *args, **kwargs)
+    require(type(result) is np.ndarray and result.ndim and result.size)
+    if result.flags.writeable:  # a copy, which only a change of shape makes
+        return View.of(view.copy().block, result.shape)
+    offset = _core.address_of(result) - _core.address_of(blank)
+    strides = tuple(
+        stride if size > 1 else abs(stride) or 1
+        for stride, size in zip(result.strides, result.shape, strict=True)
+    )
+    return View(view.storage, result.shape, strides, offset)
+
+
+def _view(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
+    require(array._real is None and not any(isinstance(one, np.ndarray) for one in args))
+    require(not {"order", "copy"} & kwargs.keys() and not any(type(one) is str for one in args))
+    return array_of(_viewed(function, array, *args, **kwargs))
+
+
+def is_basic(index: Any) -> bool:
+    """Whether it gives a view, in NumPy and in torch."""
+    for one in index if type(index) is tuple else (index,):
+        if not (
+            one is None or one is ... or type(one) in (slice, int) or isinstance(one, np.integer)
+        ):
+            return False
+    return True
+
+
+def chosen(view: View, index: Any) -> View | None:
+    """For a list of channels among whole slices, as in `image[..., [2, 1, 0]]`."""
+    parts = list(index) if type(index) is tuple else [index]
+    lists = [at for at, one in enumerate(parts) if type(one) in (list, tuple)]
+    if len(lists) != 1 or not all(type(one) is int for one in parts[lists[0]]):
+        return None
+    picks, at = parts.pop(lists[0]), lists[0]
+    require(all(one is ... or (type(one) is slice and one == slice(None)) for one in parts))
+    require(len(parts) - parts.count(...) < len(view.shape) and parts.count(...) < 2)
+    dim = len(view.shape) - 1 - len(parts) + at if ... in parts[:at] else at
+    shape, whole = (*view.shape[:dim], 1, *view.shape[dim + 1 :]), view.whole()
+    offsets = [range(view.shape[dim])[one] * whole.strides[dim] for one in picks]
+    require(whole.is_axis(dim, "c") or whole.is_axis(dim, "n"))
+    return operations.joined(
+        [View(whole.storage, shape, whole.strides, one) for one in offsets], dim, False
+    )
+
+
+def _get(function: Function, array: Any, index: Any) -> Any:
+    if is_basic(index):
+        return _view(function, array, index)
+    view = chosen(array._view, index)
+    require(view)
+    return array_of(view)  # type: ignore[arg-type]
+
+
+def _masked_write(array: Any, mask: Any, value: Any) -> Any:
+    array[mask] = value
+    return array
+
+
+def _set(function: Function, array: Any, index: Any, value: Any) -> None:
+    view = array._view
+    if mask := pending(index):
+        require(mask.shape == view.shape and index.dtype == bool and np.ndim(value) == 0)
+        result = operations.elementwise(NUMPY, _masked_write, (array, index, value), {}, True)
+        return operations.write(NUMPY, view, result)
+    require(is_basic(index))
+    return operations.write(
+        NUMPY, _viewed(operator.getitem, array, index), pending(value) or real(value, "a write")
+    )
+
+
+def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
+    out = kwargs.pop("out", None)
+    (out,) = out if type(out) is tuple else (out,)
+    require("where" not in kwargs and "order" not in kwargs)
+    args = tuple(np.array(one) if type(one) in (list, tuple) else one for one in args)
+    if out is None:
+        return array_of(operations.elementwise(NUMPY, function, args, kwargs))
+    require(out is args[0] and pending(out))
+    operations.write(
+        NUMPY, out._view, operations.elementwise(NUMPY, _in_place(function), args, kwargs, True)
+    )
+    return out
+
+
+@functools.cache
+def _in_place(function: Function) -> Function:
+    return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs, out=args[0]))
+
+
+def _rounded(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
+    require(array.dtype.kind == "f")  # or it may give back the array itself
+    return _elementwise(function, array, *args, **kwargs)
+
+
+def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
+    return _elementwise(function, condition, yes, no)
+
+
+def converted(view: View, dtype: Any, order: str | None = "K") -> View:
+    """A copy."""
+    require(order in ("K", "C", None))
+    copy = view.copy(None if order == "C" else view.memory_order)
+    if dtype is None or np.dtype(dtype) == _DTYPES[view.storage.dtype]:
+        return copy
+    return operations.elementwise(NUMPY, np.ndarray.astype, (copy, np.dtype(dtype)), {})
+
+
+def _astype(
+    function: Function, array: Any, dtype: Any, order: str = "K", *, copy: bool = True
+) -> Any:
+    if not copy and order == "K" and np.dtype(dtype) == array.dtype:
+        return array
+    return array_of(converted(array._view, np.dtype(dtype), order))
+
+
+def _copy(function: Function, array: Any, order: str | None = None) -> Any:
+    return array_of(
+        converted(array._view, None, order or ("C" if function is np.ndarray.copy else "K"))
+    )
+
+
+def _joined(function: Function, parts: Any, axis: int = 0) -> Any:
+    require(type(parts) in (list, tuple))
+    if whole_batch := _batch_of(parts, axis, function is np.stack):
+        return whole_batch[0]
+    return array_of(operations.concatenated(NUMPY, function, parts, axis, function is np.stack))
+
+
+def _batch_of(parts: Any, axis: int, stacks: bool) -> list[Any]:
+    rows = getattr(getattr(parts[0], "_view", None), "storage", None)
+    batch = hasattr(rows, "stacked") and rows.stacked([one._view for one in parts], axis, stacks)  # type: ignore[union-attr]
+    return [batch.over(batch.storage.memory).view(parts[0].dtype)] if batch else []
+
+
+def _dstack(function: Function, parts: Any) -> Any:
+    return np.concatenate([np.atleast_3d(one) for one in parts], 2)
+
+
+def _repeat(function: Function, array: Any, repeats: int, axis: int) -> Any:
+    require(array.shape[axis] == 1 and repeats < _FEW)
+    return np.concatenate([array] * repeats, axis)
+
+
+def _pad(
+    function: Function,
+    array: Any,
+    pad_width: Any,
+    mode: str = "constant",
+    constant_values: Any = None,
+) -> Any:
+    widths = np.broadcast_to(pad_width, (array.ndim, 2)).tolist()
+    require(min(map(min, widths)) >= 0 and (constant_values is None or mode == "constant"))
+    dims = (1, 2) if array.ndim == 3 and not any(widths[0]) and array.shape[0] <= 4 else (0, 1)
+    (top, bottom), (left, right) = widths[dims[0]], widths[dims[1]]
+    require(sum(map(sum, widths)) == top + bottom + left + right)
+    margins, fill = (left, top, right, bottom), [float(constant_values or 0)]
+    return array_of(
+        operations.spatial(
+            array._view, dims, lambda node: operations.padded(node, margins, mode, fill)
+        ).copy()
+    )
+
+
+def _of_layout(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
+    """For functions that do not look at the contents."""
+    view = array._view
+    require(array._real is None)
+    return function(view.over(np.empty(view.storage.size, array.dtype)), *args, **kwargs)
+
+
+def _each(handler: Function, owner: Any, names: str) -> dict[Any, Function]:
+    return {getattr(owner, name): handler for name in names.split()}
+
+
+_HANDLERS = {
+    **_each(
+        _view, np, "transpose moveaxis rollaxis swapaxes expand_dims squeeze reshape atleast_3d"
+    ),
+    **_each(_view, np, "flip fliplr flipud rot90"),
+    **_each(_view, np.ndarray, "transpose swapaxes squeeze reshape"),
+    **_each(_elementwise, np, "clip"),
+    **_each(_elementwise, np.ndarray, "clip"),
+    **_each(_rounded, np, "round around"),
+    **_each(_rounded, np.ndarray, "round"),
+    **_each(_joined, np, "stack concatenate"),
+    **_each(
+        _of_layout, np, "shape ndim size zeros_like ones_like empty_like full_like iscomplexobj"
+    ),
+    np.copy: _copy,
+    np.ndarray.copy: _copy,
+    np.ndarray.astype: _astype,
+    np.ndarray.__getitem__: _get,
+    np.ndarray.__setitem__: _set,
+    np.ndarray.repeat: _repeat,
+    np.repeat: _repeat,
+    np.dstack: _dstack,
+    np.where: _where,
+    np.pad: _pad,
+}
+
+
+def _method(name: str) -> Function:
+    function = getattr(np.ndarray, name)
+    if handler := _HANDLERS.get(function):
+        return lambda *args, **kwargs: _recorded(handler, function, args, kwargs)
+    return lambda *args, **kwargs: _eagerly(function, args, kwargs)
+
+
+class RecordedArray(StandIn, NDArrayOperatorsMixin):
+    __slots__ = ("__weakref__", "_real", "_view")
+    _view: View
+    _real: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._view.shape if self._real is None else self._real.shape  # type: ignore[no-any-return]
+
+    dtype = property(lambda self: _DTYPES[self._view.storage.dtype])
+    ndim = property(lambda self: len(self.shape))
+    size = property(lambda self: math.prod(self.shape))
+    itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.size * self.itemsize)
+    strides = property(lambda self: tuple(one * self.itemsize for one in self._view.strides))
+    T = property(lambda self: self.transpose())
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        if pending(self) and current.recorder and len(self) < _FEW:
+            return (self[at] for at in range(len(self)))  # type: ignore[index]
+        if current.recorder:  # such as torch.LongTensor, which would take it number by number
+            current.recorder.give_up()
+        return iter(real(self, "iteration"))
+
+    def __getattr__(self, name: str) -> Any:
+        if not hasattr(np.ndarray, name):
+            raise AttributeError(f"'numpy.ndarray' object has no attribute {name!r}")
+        return getattr(real(self, "conversion" if name.startswith("__array") else name), name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if method == "__call__" and ufunc.nout == 1 and ufunc.signature is None:
+            return _recorded(_elementwise, ufunc, args, kwargs)
+        return _eagerly(getattr(ufunc, method), args, kwargs, ufunc.__name__)
+
+    def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        if handler := _HANDLERS.get(function):
+            return _recorded(handler, function, args, kwargs)
+        # Its implementation, since a stand-in may be where `real` does not look.
+        return _eagerly(getattr(function, "_implementation", function), args, kwargs)
+
+    def __copy__(self, memo: object = None) -> Any:
+        return self.copy("K")
+
+    __deepcopy__ = __copy__
+
+    def frozen(self) -> Any:
+        if not pending(self):
+            return real(self, "").copy("K")
+        array = object.__new__(_ARRAY)
+        array._view, array._real = self._view.copy(self._view.memory_order), None
+        return array
+
+
+_METHODS = """transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__ __setitem__
+    __array__ __bool__ __int__ __float__ __index__ __contains__ __repr__ __str__ __format__
+    __reduce__ __reduce_ex__"""
+_ARRAY = disguised(
+    np.ndarray,
+    (RecordedArray,),
+    {"__slots__": (), **{name: _method(name) for name in _METHODS.split()}},
+)
+
+
+def as_array(copies: bool, default_order: str) -> Callable[..., Any]:
+    """A handler for `np.array`, `np.asarray` or `np.ascontiguousarray`."""
+
+    def handler(
+        original: Function,
+        value: Any,
+        dtype: Any = None,
+        order: str | None = None,
+        *,
+        copy: bool | None = copies,
+    ) -> Any:
+        require(current.recorder.defers_arrays)
+        order = order or default_order
+        if type(value) in (list, tuple):
+            if not (value and isinstance(value[0], RecordedArray)):
+                return NotImplemented
+            value, copy = np.stack(value), False
+            if not isinstance(value, RecordedArray):
+                return original(value, dtype)
+        view = value._view if isinstance(value, RecordedArray) else value.as_view()
+        is_same = dtype is None or np.dtype(dtype) == _DTYPES[view.storage.dtype]
+        if copy or not is_same or not (order == "K" or (order == "C" and view.is_contiguous)):
+            return array_of(converted(view, dtype, order))
+        if isinstance(value, RecordedArray):
+            require(pending(value))
+            return value
+        view.storage.is_readonly = True  # as are the bytes that Pillow hands out
+        return array_of(view)
+
+    return handler

@@ -1,0 +1,517 @@
+"""The stand-in for a tensor, and for each of torchvision's kinds of tensor."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from fastload import _core
+from fastload.deferral import arrays, operations
+from fastload.deferral.blocks import carrier, dense_strides
+from fastload.deferral.operations import Function, Library, pending
+from fastload.deferral.standins import disguised, note, require, set_class
+from fastload.deferral.views import View
+from fastload.libraries import _torch
+from fastload.libraries.pixels import StandIn
+from fastload.usercode.current import current
+from fastload.usercode.runner import is_main_thread
+
+Tensor: Any = torch.Tensor
+
+_DTYPES = {name: getattr(torch, name) for name in (*_core.DTYPES, "bool") if hasattr(torch, name)}
+_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_CPU = torch.device("cpu")
+_FILTERS = {"bilinear": 1, "bicubic": 2}  # as fl_filter
+_NO_STORAGE = "fastload has not computed this tensor yet"
+_forbid_storage = getattr(torch._C, "_set_storage_access_error_msg", lambda tensor, message: None)
+
+
+def _wrap(array: NDArray[Any], dtype: str) -> Any:
+    tensor = torch.from_numpy(array)
+    return tensor.view(_DTYPES[dtype]) if dtype in ("bfloat16", "bool") else tensor
+
+
+def _unwrap(tensor: Any) -> tuple[NDArray[Any], str]:
+    tensor = real(tensor, "an operand")
+    name = _NAMES[tensor.dtype]
+    require(type(tensor) is Tensor or _torch.is_marked(type(tensor)))
+    if name == "bfloat16":
+        return tensor.view(torch.int16).numpy(), name
+    return tensor.numpy().view(carrier(name)), name
+
+
+@functools.cache
+def _set_openmp_threads() -> Any:
+    return getattr(ctypes.CDLL(torch._C.__file__), "omp_set_num_threads", lambda count: None)
+
+
+def _on_thread() -> None:
+    """The pool has the CPUs already. torch.set_num_threads would reach the trainer's threads too."""
+    if current.call is None and not is_main_thread() and torch.get_num_threads() > 1:
+        _set_openmp_threads()(1)
+
+
+TORCH = Library(
+    Tensor, (torch.dtype, torch.device), _wrap, _unwrap, torch.get_default_dtype, _on_thread
+)
+
+
+def _new(view: View, kind: type = Tensor) -> Any:
+    tensor = Tensor._make_wrapper_subclass(
+        _class_for(kind),
+        view.shape,
+        view.strides,
+        view.offset,
+        None,
+        _DTYPES[view.storage.dtype],
+        device=_CPU,
+    )
+    _forbid_storage(tensor, _NO_STORAGE)  # or a C++ extension would read from a null pointer
+    tensor._view = view
+    return tensor
+
+
+def tensor_of(view: View, kind: type = Tensor) -> Any:
+    return note(_new(view, kind))
+
+
+def tensor_over(view: View, use: str) -> Any:
+    storage = view.storage
+    memory = storage.force(use)
+    if storage.tensor is None:
+        return _wrap(view.over(memory), storage.dtype)
+    return storage.tensor.as_strided(
+        view.shape, view.strides, storage.tensor.storage_offset() + view.offset
+    )
+
+
+def real(value: Any, use: str) -> Any:
+    """With the real tensor in the place of each stand-in, in lists, tuples and dicts too."""
+    if type(value) in (list, tuple):
+        return type(value)(real(one, use) for one in value)
+    if type(value) is dict:
+        return {key: real(one, use) for key, one in value.items()}
+    if not isinstance(value, RecordedTensor):
+        return arrays.real(value, use)
+    if value._real is None:
+        if value._view is None:  # a real tensor, which `as_subclass` gave this class
+            with torch._C.DisableTorchFunctionSubclass(), torch._C._DisableTorchDispatch():
+                tensor = Tensor.detach(value)
+        else:
+            tensor = tensor_over(value._view, use)
+        kind = value._real_type
+        value._real = tensor if kind is Tensor else tensor.as_subclass(kind)
+    return value._real
+
+
+def _eagerly(function: Function, args: Any, kwargs: dict[str, Any], use: str) -> Any:
+    result = function(*real(args, use), **real(kwargs, use))
+    given = (one for one in (*args[:1], kwargs.get("out")) if isinstance(one, RecordedTensor))
+    return next((one for one in given if one._real is result), result)  # as from a write in place
+
+
+class RecordedTensor(StandIn, Tensor):  # type: ignore[misc]
+    _view: Any = None
+    _real: Any = None
+    _real_type: type
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Function, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if current.recorder is not None and (handler := _HANDLERS.get(function)):
+            try:
+                require(not _returns_subclasses(types))
+                return handler(function, *args, **kwargs)
+            except Exception:  # torch will say what is wrong, if anything is
+                pass
+        name = (
+            getattr(getattr(function, "__self__", None), "__name__", None)
+            if operations.name_of(function) in ("get", "set")
+            else None
+        )
+        name = name or operations.name_of(function)
+        if (
+            name in _OF_LAYOUT
+            and function.__name__ != "__set__"
+            and getattr(args[0], "_real", 0) is None
+        ):
+            with torch._C.DisableTorchFunctionSubclass():
+                return function(*args, **kwargs)
+        return _eagerly(function, args, kwargs, name)
+
+    @classmethod
+    def __torch_dispatch__(
+        cls, function: Function, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        """TorchScript and C++ come in here."""
+        with torch._C.DisableTorchFunctionSubclass():
+            return _eagerly(function, args, kwargs or {}, str(function))
+
+    def _laid_out(self) -> bool:
+        return self._real is None and self._view is not None
+
+    shape = property(
+        lambda self: torch.Size(self._view.shape) if self._laid_out() else real(self, "").shape
+    )
+    ndim = property(lambda self: len(self._view.shape) if self._laid_out() else real(self, "").ndim)
+    dtype = property(
+        lambda self: _DTYPES[self._view.storage.dtype] if self._laid_out() else real(self, "").dtype
+    )
+    device = property(lambda self: _CPU)
+
+    def as_subclass(self, kind: Any) -> Any:
+        kind = getattr(kind, "_real_type", kind)
+        is_known = kind is Tensor or (
+            _torch.is_marked(kind)
+            and kind.__name__ in ("Image", "Mask", "Video")
+            and kind.__module__.startswith("torchvision.")
+        )
+        if is_known and self._laid_out() and current.recorder is not None:
+            return tensor_of(self._view, kind)
+        return real(self, "as_subclass").as_subclass(kind)
+
+    def frozen(self) -> Any:
+        if not pending(self):
+            return real(self, "").clone()
+        return _new(self._view.copy(self._view.memory_order), self._real_type)
+
+    def become_real(self) -> None:
+        """In place, for whoever has kept it."""
+        tensor = real(self, "")
+        if self._view is not None and self._use_count() == 1 and not tensor.requires_grad:
+            kind, own = self._real_type, vars(self)
+            del own["_view"], own["_real"]
+            set_class(self, kind)
+            torch._C._swap_tensor_impl(self, tensor.detach())  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _class_for(kind: Any) -> Any:
+    if kind is Tensor:
+        return disguised(kind, (RecordedTensor,))
+    # torchvision makes a result of its input's type, and that result may be real.
+    wrap = classmethod(lambda cls, tensor, like, **kwargs: tensor.as_subclass(kind))
+    return disguised(kind, (RecordedTensor, kind), {"wrap": wrap})
+
+
+def _returns_subclasses(types: Any) -> bool:
+    """Whether results would have a type of their own, which only torch can give them."""
+    if len(types) == 1 and types[0]._real_type is Tensor:
+        return False
+    if not all(kind == Tensor or _torch.is_marked(kind) for kind in types):
+        return True
+    helpers = _torch.loaded("torchvision.tv_tensors._torch_function_helpers")
+    return bool(helpers and helpers._must_return_subclass())
+
+
+def _view_of(tensor: Any) -> View:
+    require(tensor._real is None)
+    view: View = tensor._view
+    return view
+
+
+@functools.lru_cache(64)
+def _blank(dtype: str) -> Any:
+    return torch.empty(1 << 40, dtype=_DTYPES[dtype], device="meta")
+
+
+def _views_of(function: Function, view: View, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Asks torch itself, on a tensor that has no memory."""
+    blank = _blank(view.storage.dtype)
+    results = function(blank.as_strided(view.shape, view.strides, view.offset), *args, **kwargs)
+
+    def found(result: Any) -> View:
+        shape = tuple(result.shape)
+        require(shape and 0 not in shape and result.dtype is blank.dtype)
+        if torch._C._is_alias_of(result, blank):
+            return View(view.storage, shape, result.stride(), result.storage_offset())
+        return View.of(view.copy().block, shape)  # which only a change of shape makes
+
+    return tuple(map(found, results)) if type(results) is tuple else found(results)
+
+
+def _view(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    views = _views_of(function, _view_of(tensor), args, kwargs)
+    return tuple(map(tensor_of, views)) if type(views) is tuple else tensor_of(views)
+
+
+def _as_strided(function: Function, tensor: Any, size: Any, stride: Any) -> Any:
+    view = _view_of(tensor)
+    require(
+        tuple(size) == view.shape
+        and all(a == b or n == 1 for a, b, n in zip(stride, view.strides, size, strict=True))
+    )
+    return tensor_of(View(view.storage, view.shape, tuple(stride), view.offset))
+
+
+def _get(function: Function, tensor: Any, index: Any) -> Any:
+    if not isinstance(tensor, RecordedTensor):
+        require(index.dtype in (torch.int64, torch.int32))
+        return tensor_of(operations.indexed(TORCH, tensor, _view_of(index)))
+    if arrays.is_basic(index):
+        return _view(function, tensor, index)
+    view = arrays.chosen(_view_of(tensor), index)
+    require(view)
+    return tensor_of(view)  # type: ignore[arg-type]
+
+
+def _set(function: Function, tensor: Any, index: Any, value: Any) -> None:
+    view = _view_of(tensor)
+    if mask := pending(index):
+        require(mask.shape == view.shape and index.dtype is torch.bool and np.ndim(value) == 0)
+        result = operations.elementwise(
+            TORCH, arrays._masked_write, (tensor, index, value), {}, True
+        )
+        return operations.write(TORCH, view, result)
+    require(
+        arrays.is_basic(index)
+        and not isinstance(value, np.ndarray)
+        and not getattr(value, "requires_grad", False)
+    )
+    return operations.write(
+        TORCH,
+        _views_of(operator.getitem, view, (index,), {}),
+        pending(value) or real(value, "a write"),
+    )
+
+
+def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
+    require("out" not in kwargs)
+    return tensor_of(operations.elementwise(TORCH, function, args, kwargs))
+
+
+def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
+    return _elementwise(function, condition, yes, no)
+
+
+def _in_place(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    require(pending(tensor))
+    operations.write(
+        TORCH, tensor._view, operations.elementwise(TORCH, function, (tensor, *args), kwargs, True)
+    )
+    return tensor
+
+
+def _order_for(view: View, memory_format: Any) -> tuple[int, ...] | None:
+    if memory_format is torch.preserve_format:
+        return view.memory_order
+    require(memory_format is torch.contiguous_format)
+    return None
+
+
+def _clone(function: Function, tensor: Any, *, memory_format: Any = torch.preserve_format) -> Any:
+    view = _view_of(tensor)
+    return tensor_of(
+        view.copy(_order_for(view, memory_format)),
+        tensor._real_type if function is Tensor.clone else Tensor,
+    )
+
+
+def _contiguous(
+    function: Function, tensor: Any, memory_format: Any = torch.contiguous_format
+) -> Any:
+    view = _view_of(tensor)
+    require(memory_format is torch.contiguous_format)
+    return _same(tensor) if view.is_contiguous else tensor_of(view.copy())
+
+
+def _same(tensor: Any) -> Any:
+    """What torchvision's tensors give where a plain one would give itself."""
+    return tensor if tensor._real_type is Tensor else tensor_of(tensor._view)
+
+
+def _unchanged(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    require(tensor._laid_out())
+    if function is Tensor.requires_grad_:
+        require([*args, *kwargs.values()] == [False])
+        return tensor
+    require(not (args or kwargs))
+    return (
+        tensor_of(tensor._view, tensor._real_type) if function is Tensor.detach else _same(tensor)
+    )
+
+
+def cast(view: View, dtype: Any) -> View:
+    """A copy."""
+    if dtype is None or dtype is _DTYPES[view.storage.dtype]:
+        return view.copy(view.memory_order)
+    return operations.elementwise(TORCH, Tensor.to, (view, dtype), {})
+
+
+def _to(function: Function, tensor: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
+    view = _view_of(tensor)
+    require(not any(type(one) is bool for one in args))
+    device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **kwargs)
+    require(device in (None, _CPU) and (memory_format is None or view.is_contiguous))
+    require(memory_format in (None, torch.preserve_format, torch.contiguous_format))
+    if dtype in (None, tensor.dtype) and not copy:
+        return tensor
+    return tensor_of(cast(view, dtype), tensor._real_type)
+
+
+def _typed(function: Function, tensor: Any, *args: Any) -> Any:
+    """`float()`, `type(torch.FloatTensor)` and the like."""
+    result = function(torch.empty(0, dtype=tensor.dtype), *args)
+    if type(result) is str:
+        return result
+    require(result.is_cpu)
+    return (
+        _same(tensor)
+        if result.dtype is tensor.dtype
+        else tensor_of(cast(_view_of(tensor), result.dtype))
+    )
+
+
+def _flip(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    view = _view_of(tensor)
+    (dims,) = [args] if args and type(args[0]) is int else [*args, *kwargs.values()]
+    dims = [range(len(view.shape))[dim] for dim in dims]
+    require(len(set(dims)) == len(dims))
+    return tensor_of(view.flipped(dims).copy(view.memory_order))
+
+
+def _repeat(function: Function, tensor: Any, *counts: Any) -> Any:
+    counts = tuple(counts[0]) if len(counts) == 1 and type(counts[0]) is not int else counts
+    view = _view_of(tensor)
+    shape = (1,) * (len(counts) - len(view.shape)) + view.shape
+    require(all(1 in pair and pair[0] > 0 for pair in zip(counts, shape, strict=True)))
+    return tensor_of(
+        _views_of(Tensor.expand, view, [list(map(operator.mul, counts, shape))], {}).copy()
+    )
+
+
+def _joined(function: Function, tensors: Any, dim: int = 0, *, out: None = None) -> Any:
+    require(out is None)
+    stacks, storage = (
+        function is torch.stack,
+        getattr(getattr(tensors[0], "_view", None), "storage", None),
+    )
+    if hasattr(storage, "stacked") and (
+        batch := storage.stacked([_view_of(one) for one in tensors], dim, stacks)
+    ):  # type: ignore[union-attr]
+        return tensor_over(batch, "")
+    return tensor_of(operations.concatenated(TORCH, function, tensors, dim, stacks))
+
+
+def _pad(
+    function: Function, tensor: Any, pad: Any, mode: str = "constant", value: Any = None
+) -> Any:
+    left, right, top, bottom = map(operator.index, (*pad, 0, 0) if len(pad) == 2 else pad)
+    require(
+        mode == "constant"
+        or (len(pad) == 4 and tensor.ndim in (3, 4) and tensor.is_floating_point() and not value)
+    )
+    border = {"constant": "constant", "reflect": "reflect", "replicate": "edge"}[mode]
+    margins, fill = (left, top, right, bottom), [float(value or 0)]
+    return tensor_of(
+        operations.spatial(
+            _view_of(tensor), (-2, -1), lambda node: operations.padded(node, margins, border, fill)
+        ).copy()
+    )
+
+
+def _interpolate(function: Function, tensor: Any, size: Any = None, **kwargs: Any) -> Any:
+    view = _view_of(tensor)
+    height, width = map(operator.index, (size, size) if type(size) is int else size)
+    require(len(view.shape) == 4 and kwargs.get("scale_factor") is None)
+    dtype, mode = view.storage.dtype, kwargs.get("mode")
+    is_pillows = kwargs.get("antialias") and mode in _FILTERS and not kwargs.get("align_corners")
+    if dtype == "uint8" and is_pillows and view.shape[1] in (1, 3):
+        args = height, width, _FILTERS[mode]  # type: ignore[index]
+        return tensor_of(
+            operations.spatial(
+                view, (2, 3), lambda node: node.then("resize_as_torch", args, (width, height))
+            )
+        )
+    function(torch.ones((1, 1, 2, 2), dtype=tensor.dtype), (1, 1), **kwargs)  # which checks them
+    shape = (*view.shape[:2], height, width)
+    return tensor_of(
+        operations.later(
+            TORCH, function, (tensor, (height, width)), kwargs, shape, dtype, view.memory_order
+        )
+    )
+
+
+def _numpy(function: Function, tensor: Any, *, force: bool = False) -> Any:
+    require(current.recorder.defers_arrays and pending(tensor))
+    return arrays.array_of(tensor._view)
+
+
+def _like(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """For functions that do not look at the contents."""
+    view = _view_of(tensor)
+    strides = dense_strides(view.shape, view.memory_order)
+    return function(torch.empty_strided(view.shape, strides, dtype=tensor.dtype), *args, **kwargs)
+
+
+def from_array(original: Function, array: Any, dtype: Any = None, device: Any = None) -> Any:
+    """`torch.from_numpy` and `torch.as_tensor`, which share the array's memory, and `torch.tensor`."""
+    if isinstance(array, RecordedTensor):
+        require(
+            original.__name__ == "as_tensor" and device is None and dtype in (None, array.dtype)
+        )
+        return array
+    if array._real is not None or device is not None:
+        return original(
+            arrays.real(array, original.__name__),
+            **({"dtype": dtype, "device": device} if dtype or device else {}),
+        )
+    view = array._view
+    require(min(view.strides) >= 0)
+    if original.__name__ == "tensor" or dtype not in (None, _DTYPES[view.storage.dtype]):
+        return tensor_of(cast(view, dtype))
+    view.storage.is_readonly = False  # torch only warns
+    return tensor_of(view)
+
+
+def _each(handler: Function, names: str) -> dict[Any, Function]:
+    owners = (Tensor, torch)
+    found = (getattr(owner, name, None) for name in names.split() for owner in owners)
+    return {function: handler for function in found if callable(function)}
+
+
+_ARITHMETIC = """add sub subtract mul multiply div divide true_divide floor_divide remainder pow neg abs
+    clamp clip clamp_min clamp_max round floor ceil trunc sqrt log log1p exp sigmoid tanh
+    eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or
+    bitwise_xor bitwise_left_shift bitwise_right_shift masked_fill"""
+_OPERATORS = "add sub mul truediv div floordiv mod pow and or xor lshift rshift".split()
+
+_HANDLERS = {
+    **_each(_view, "permute transpose swapaxes movedim moveaxis squeeze unsqueeze view reshape"),
+    **_each(_view, "flatten unflatten expand narrow select unbind chunk split t"),
+    **_each(_elementwise, f"{_ARITHMETIC} minimum maximum __invert__ __neg__ __eq__"),
+    **_each(_elementwise, " ".join(f"__{name}__ __r{name}__" for name in _OPERATORS)),
+    **_each(_in_place, " ".join(f"{name}_" for name in _ARITHMETIC.split())),
+    **_each(_in_place, " ".join(f"__i{name}__" for name in _OPERATORS)),
+    **_each(_typed, "float double half bfloat16 long int short byte char bool type"),
+    **_each(_unchanged, "cpu requires_grad_"),
+    **_each(_joined, "stack cat concat concatenate"),
+    **_each(_like, "zeros_like ones_like empty_like full_like rand_like randn_like"),
+    **_each(_like, "new_zeros new_ones new_full new_empty new_tensor"),
+    **_each(_clone, "clone"),
+    **_each(_flip, "flip"),
+    Tensor.detach: _unchanged,
+    Tensor.as_strided: _as_strided,
+    Tensor.__getitem__: _get,
+    Tensor.__setitem__: _set,
+    Tensor.contiguous: _contiguous,
+    Tensor.to: _to,
+    Tensor.repeat: _repeat,
+    Tensor.numpy: _numpy,
+    torch.where: _where,
+    torch.nn.functional.pad: _pad,
+    torch.nn.functional.interpolate: _interpolate,
+}
+_OF_LAYOUT = frozenset(
+    """size dim ndimension numel nelement stride is_contiguous is_floating_point is_complex len hash
+    element_size itemsize nbytes requires_grad is_leaf grad grad_fn layout is_cpu is_cuda is_meta
+    is_sparse is_nested is_quantized is_mps storage_offset""".split()
+)

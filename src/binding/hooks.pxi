@@ -1,0 +1,114 @@
+# Putting hooks in place and taking them out, which Ctrl-C must not cut short.
+
+cdef extern from "Python.h":
+    ctypedef struct PyFrameObject
+    ctypedef int (*Py_tracefunc)(PyObject *, PyFrameObject *, int, PyObject *) noexcept
+    void PyEval_SetTrace(Py_tracefunc function, PyObject *argument)
+    int PyTrace_EXCEPTION
+
+
+cdef class Hook:
+    cdef readonly object original
+    cdef object handler, kinds, current
+
+    def __init__(self, original, handler, kinds, current):
+        self.original, self.handler, self.kinds, self.current = original, handler, kinds, current
+
+    cpdef run(self, tuple args, dict kwargs):
+        if (self.kinds is None or (args and isinstance(args[0], self.kinds))) and self.current.recorder is not None:
+            try:
+                result = self.handler(self.original, *args, **kwargs)
+            except Exception:  # whatever is wrong with the call, the library will say it best
+                result = NotImplemented
+            if result is not NotImplemented:
+                return result
+        return self.original(*args, **kwargs)
+
+    def __call__(self, *args, **kwargs):
+        return self.run(args, kwargs)
+
+    # A library may put it in a lasting table of functions, in the original's place.
+    def __eq__(self, other):
+        return other is self or other is self.original
+
+    def __hash__(self):
+        return hash(self.original)
+
+    def __getattr__(self, name):
+        return getattr(self.original, name)
+
+    def __reduce__(self):
+        return self.original.__name__
+
+
+cdef class Patch:
+    cdef object target, name, before, during
+    cdef int users
+    cdef object __weakref__
+
+    def __init__(self, target, name, before, during):
+        self.target, self.name, self.before, self.during = target, name, before, during
+
+    cdef int swap(self, old, new) except -1:
+        """Whatever someone else has put there meanwhile is left alone."""
+        if self.name is None:
+            if self.target.__code__ is old:
+                self.target.__code__ = new
+        elif (<dict>self.target).get(self.name) is old:
+            if new is None:
+                del (<dict>self.target)[self.name]
+            else:
+                (<dict>self.target)[self.name] = new
+        return 0
+
+
+cdef int report_exception(PyObject *hooks, PyFrameObject *frame, int event, PyObject *raised) noexcept:
+    if event == PyTrace_EXCEPTION:
+        (<Hooks>hooks).report(<object><PyObject *>frame, <object>raised)
+    return 0
+
+
+cdef class Hooks:
+    cdef tuple patches
+    cdef object on_exception
+
+    def __init__(self, patches):
+        self.patches = tuple(patches)
+
+    cdef int install(self) except -1:
+        cdef Patch patch
+        for patch in self.patches:
+            patch.users += 1
+            if patch.users == 1:
+                patch.swap(patch.before, patch.during)
+        return 0
+
+    cdef int remove(self) except -1:
+        if self.on_exception is not None:
+            self.on_exception = None
+            PyEval_SetTrace(NULL, NULL)
+        cdef Patch patch
+        for patch in self.patches:
+            patch.users -= 1
+            if patch.users == 0:
+                patch.swap(patch.during, patch.before)
+        return 0
+
+    @property
+    def is_watching(self):
+        return self.on_exception is not None
+
+    def watch_exceptions(self, on_exception):
+        self.on_exception = on_exception
+        PyEval_SetTrace(report_exception, <PyObject *>self)
+
+    cdef void report(self, frame, raised) noexcept:
+        self.on_exception(frame, raised[0])
+
+
+def address_of(array):
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    address = <size_t>view.buf
+    PyBuffer_Release(&view)
+    return address
