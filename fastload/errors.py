@@ -35,6 +35,10 @@ class RunAgain(BaseException):
     """Ends a call whose deferred work has failed. It is to pass the user's `except Exception`."""
 
 
+class Unrecordable(Exception):
+    """A call cannot be recorded, so that its library has to make it at once."""
+
+
 def name_sample(index: object, *paths: str | None) -> str:
     """How messages refer to a sample. A direct call has no index, and an array no path."""
     files = " and ".join(path for path in paths if path)

@@ -76,8 +76,7 @@ class BatchBuilder:
         return batch, len(rows.indices)
 
     def _fetch(self, request: Request) -> Work[Rows]:
-        channels_last = self._collates and self._settings.channels_last
-        rows = yield from self._fetcher.fetch(request, channels_last)
+        rows = yield from self._fetcher.fetch(request)
         if rows.failures and not self._recovery:
             rows.raise_first_error()
         return rows

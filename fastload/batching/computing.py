@@ -6,26 +6,30 @@ import contextlib
 import functools
 import gc
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastload import _core
+from fastload._core import Block, dense_strides
 from fastload.deferral import arrays
 from fastload.deferral.blocks import (
+    Memory,
     Output,
     carrier,
     compute,
-    dense_strides,
     force,
     program,
     roots_of,
 )
 from fastload.deferral.images import RecordedImage, as_real
 from fastload.deferral.kept import Kept, replace_arrays
-from fastload.deferral.operations import pending
 from fastload.deferral.recorder import Recorder, corner_of
-from fastload.deferral.results import Picture, Result, Stack
+from fastload.deferral.results import Picture, Result
+from fastload.deferral.stacks import Stack
+from fastload.deferral.views import (
+    copy_of,
+)
 from fastload.fields import nest
 from fastload.fields.raster import snapshot
 from fastload.fields.spec import PLAIN_MODES, FieldSpec
@@ -37,62 +41,69 @@ from fastload.native.load import Work
 _SMALL = 1 << 17  # bytes; below this, malloc reuses memory better than a pool would
 
 
-class Computation:
-    """Work is added under the key of the call that recorded it, and fails by that key."""
+class Layout(NamedTuple):
+    channels_last: bool = False
+    is_passed_on: bool = False  # to a collate_fn
 
-    def __init__(self, recorder: Recorder, buffers: Buffers, channels_last: bool = False) -> None:
-        self._recorder, self._buffers, self._channels_last = recorder, buffers, channels_last
+
+class Computation:
+    """Work is added under the key of the call that recorded it, and fails by that key.
+
+    It keeps little for each sample, since the garbage collector would have to visit all of it.
+    """
+
+    def __init__(self, recorder: Recorder, buffers: Buffers, layout: Layout = Layout()) -> None:  # noqa: B008
+        self._recorder, self._buffers, self._layout = recorder, buffers, layout
         self._recorded = recorder.take()
-        self._stacks: dict[Hashable, Stack] = {}
-        self._samples: list[tuple[int, _core.Flat, list[tuple[Any, Any]]]] = []
+        self._keys: list[int] = []  # of the samples
+        self._stacks: dict[tuple[Any, ...], tuple[Stack, list[int], list[Block]]] = {}
         self._pictures: dict[int, tuple[int, Picture]] = {}  # by the id of the image
+        self._with_sources: dict[int, _core.Flat] = {}
         self._kept: list[tuple[int, Kept]] = []
 
     def add(self, key: int, flat: _core.Flat) -> _core.Flat:
         """A copy of the sample, with a Result or a Picture in the place of each stand-in."""
-        parts: list[tuple[Any, Any]] = []
-        leaves = flat.leaves.copy()
+        leaves, sources = flat.leaves, flat.sources
         for node in flat.schema.others:
             if isinstance(leaf := leaves[node.at], StandIn):
-                leaves[node.at] = self._result(key, leaf, node.path, parts)
-        sources = flat.sources and tuple(
-            self._result(key, one, None, parts) if isinstance(one, StandIn) else one
-            for one in flat.sources
-        )
-        if not parts:
-            return flat
-        for node in flat.schema.models:
-            leaves[node.at] = _emptied(leaves[node.at], node.keys or ())
-        flat = flat.with_values(leaves, sources)
-        self._samples.append((key, flat, parts))
+                leaves = leaves.copy() if leaves is flat.leaves else leaves
+                leaves[node.at] = self._result(leaf, node.path)
+        if sources and any(isinstance(one, StandIn) for one in sources):
+            leaves = leaves.copy()
+            sources = tuple(
+                self._result(one, None) if isinstance(one, StandIn) else one for one in sources
+            )
+        if leaves is not flat.leaves:
+            for node in flat.schema.models:
+                leaves[node.at] = _emptied(leaves[node.at], node.keys or ())
+            flat = flat.with_values(leaves, sources)
+            if sources:
+                self._with_sources[key] = flat
+        self._keys.append(key)
         return flat
 
-    def _result(self, key: int, stand_in: Any, path: Any, parts: list[tuple[Any, Any]]) -> Any:
+    def _result(self, stand_in: Any, path: Any) -> Any:
+        view, sample = stand_in._view, len(self._keys)
         if isinstance(stand_in, RecordedImage):
             try:
                 picture = Picture(stand_in if stand_in._file else stand_in.frozen())
             except Exception:  # a file that only Pillow can load
-                parts.append((None, None))
                 return as_real(stand_in, "")
-            self._pictures[id(picture.image)] = key, picture
-            parts.append((picture, None))
-            return picture
-        if not (view := pending(stand_in)):
-            parts.append((None, None))
+            return self._pictures.setdefault(id(picture.image), (sample, picture))[1]
+        if view is None or (block := view.storage.block) is None:
             return stand_in.frozen()
-        shape, dtype = view.shape, view.storage.dtype
-        order = (1, 2, 0) if self._channels_last and len(shape) == 3 and shape[0] <= 4 else None
-        block = view.block if order is None and view.is_dense else view.copy(order).block
-        if (stack := self._stacks.get(place := (path, shape, dtype))) is None:
-            stack = self._stacks[place] = Stack(shape, dtype)
-        result = Result(
-            stack,
-            stand_in._real_type,
-            dense_strides(shape, order),
-            functools.partial(force, block, ""),
+        shape = view.shape
+        order = (
+            (1, 2, 0) if self._layout.channels_last and len(shape) == 3 and shape[0] <= 4 else None
         )
-        parts.append((result, block))
-        return result
+        if (found := self._stacks.get(place := (path, shape, block.dtype))) is None:
+            found = self._stacks[place] = Stack(shape, block.dtype), [], []
+            found[0].strides = dense_strides(shape, order)
+        stack, samples, blocks = found
+        samples.append(sample)
+        blocks.append(block if order is None and view.is_dense else copy_of(view, order).block)
+        stack.count += 1
+        return Result(stack, stack.count - 1, stand_in._real_type)
 
     def _allocate(self, place: Hashable, stack: Stack, is_batch: bool = True) -> None:
         shape, dtype = (stack.count, *stack.shape), carrier(stack.dtype)
@@ -105,71 +116,68 @@ class Computation:
 
     def _find_kept(self, are_batches: bool) -> None:
         """Once the samples themselves have been let go."""
-        alive = [(key, one) for key, ref in self._recorded.stand_ins if (one := ref()) is not None]
-        if any(isinstance(one, arrays.RecordedArray) for _, one in alive):
-            del alive, one
+        if self._kept_arrays():
             gc.collect(1)  # a traceback's cycle keeps nothing for good
-            kept = [
-                one
-                for _, ref in self._recorded.stand_ins
-                if isinstance(one := ref(), arrays.RecordedArray)
-            ]
-            del one
-            if kept:
+            if kept := self._kept_arrays():
                 self._recorder.deferral.why_no_arrays = "your code keeps arrays"
                 replace_arrays(kept)
-            alive = [
-                (key, one) for key, ref in self._recorded.stand_ins if (one := ref()) is not None
-            ]
         storages: set[Any] = set()
-        for key, one in alive:
+        for key, one in self._recorded.stand_ins.find_alive():
             if isinstance(one, StandIn) and id(one) not in self._pictures:
                 allocate = functools.partial(
                     self._allocate, ("kept", len(storages)), is_batch=are_batches
                 )
                 self._kept.append((key, Kept(one, allocate, storages)))
 
-    def _jobs(self) -> list[tuple[int, list[Output]]]:
-        for (path, *_), stack in self._stacks.items():  # type: ignore[misc]
-            self._allocate(
-                ("recorded", path), stack, path is not None and 2 * stack.count > len(self._samples)
-            )
-        jobs = []
-        for key, _, parts in self._samples:
-            outputs = []
-            for part, block in parts:
-                if block:
-                    outputs += block.outputs(part.stack.memory, part.number * part.stack.size)
-                elif part:
-                    outputs += part.outputs()
-            jobs.append((key, outputs))
-        return jobs + [(key, [one]) for key, kept in self._kept for one in kept.outputs]
+    def _kept_arrays(self) -> list[Any]:
+        alive = self._recorded.stand_ins.find_alive()
+        return [one for _, one in alive if isinstance(one, arrays.RecordedArray)]
 
-    def run(self, are_batches: bool = False) -> Work[dict[int, Exception]]:
-        """It returns the keys that failed. `are_batches` is for what a `collate_fn` returned."""
-        recorder, decoded = self._recorder, self._recorded.decoded
-        if recorder.can_repeat:
-            self._find_kept(are_batches)
-        jobs, tasks, reached = self._jobs(), list[Any](), set()
-        for _, outputs in jobs:
-            has_calls = False
-            for root in roots_of([one[0] for one in outputs]):
-                has_calls = has_calls or root.call is not None
-                reached.add(root.file)
-            tasks.append(functools.partial(compute, outputs) if has_calls else outputs)
+    def _jobs(self) -> list[list[Output]]:
+        """One for each key."""
+        jobs: list[list[Output]] = [[] for _ in self._keys]
+        for (path, *_), (stack, samples, blocks) in self._stacks.items():
+            self._allocate(
+                ("recorded", path), stack, path is not None and 2 * stack.count > len(jobs)
+            )
+            for number, block in enumerate(blocks):
+                jobs[samples[number]] += block.outputs(stack.memory, number * stack.size)
+            if self._layout.is_passed_on:
+                stack.again = functools.partial(_computed_again, blocks)
+        self._stacks.clear()
+        for sample, picture in self._pictures.values():
+            jobs[sample] += picture.outputs()
+        for key, kept in self._kept:
+            self._keys += [key] * len(kept.outputs)
+            jobs += [[one] for one in kept.outputs]
+        return jobs
+
+    def _program(self) -> _core.Program | None:
+        recorder, jobs, files = self._recorder, self._jobs(), set()
         if not recorder.has_described:
-            recorder.describe(one[0] for _, outputs in jobs for one in outputs)
-        keys = [key for key, _ in jobs]
-        for key, node in decoded if recorder.can_repeat else ():
-            if node.file not in reached and node.file.is_loaded and not node.file.is_decoded:
-                keys.append(key)  # its decode may be the dataset's test of the file
+            recorder.describe(one[0] for outputs in jobs for one in outputs)
+        tasks: list[Any] = jobs
+        for number, outputs in enumerate(jobs):
+            for root in roots_of([one[0] for one in outputs]):
+                files.add(root.file)
+                if root.call:
+                    tasks[number] = functools.partial(compute, outputs)
+        for key, node in self._recorded.decoded if recorder.can_repeat else ():
+            if node.file not in files and node.file.is_loaded and not node.file.is_decoded:
+                self._keys.append(key)  # its decode may be the dataset's test of the file
                 tasks.append(corner_of(node))
         for file in self._recorded.opened:
             recorder.deferral.files.remember(file)
+        return program(tasks) if any(tasks) else None
+
+    def run(self, are_batches: bool = False) -> Work[dict[int, Exception]]:
+        """It returns the keys that failed. `are_batches` is for what a `collate_fn` returned."""
+        if self._recorder.can_repeat:
+            self._find_kept(are_batches)
         failures: dict[int, Exception] = {}
-        if any(tasks):
-            yield (task := program(tasks))
-            failures = {keys[number]: error for number, error in task.failures().items()}
+        if task := self._program():
+            yield task
+            failures = {self._keys[number]: error for number, error in task.failures().items()}
         self._finish(failures)
         return failures
 
@@ -177,17 +185,21 @@ class Computation:
         for key, node in self._recorded.decoded if failures else ():
             if key in failures:
                 self._recorder.deferral.files.forget(node.file)
-        for key, picture in self._pictures.values():
-            if key not in failures:
+        for sample, picture in self._pictures.values():
+            if self._keys[sample] not in failures:
                 picture.finish()
         kept = [one for key, one in self._kept if key not in failures]
         for one in kept:
             one.take_pixels()
         for one in kept:
             one.become_real()
-        for key, flat, _ in self._samples:
-            if flat.sources and key not in failures:
+        for key, flat in self._with_sources.items():
+            if key not in failures:
                 flat.sources = tuple(map(_source, flat.sources, flat.specs))
+
+
+def _computed_again(blocks: list[Block], number: int) -> Memory:
+    return force(blocks[number], "")
 
 
 def _emptied(model: Any, keys: Sequence[Any]) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.batching.computing import Computation
+from fastload.batching.computing import Computation, Layout
 from fastload.batching.flattening import detach
 from fastload.batching.marking import Marker
 from fastload.batching.placement import Placement
@@ -51,6 +51,7 @@ class DatasetFetcher:
         self.may_refill = type(dataset) not in (list, tuple, range)
         self._each = resources.runner.each if may_draw or resources.runner.threads else unseeded
         self.recorder = recorder
+        self._layout = Layout(collates and resources.settings.channels_last, not collates)
         marker = Marker(
             op, collates, resources.settings.limits, self.may_refill, collates or not stops
         )
@@ -68,12 +69,12 @@ class DatasetFetcher:
             detach(flat)
         return flat
 
-    def fetch(self, request: Request, channels_last: bool = False) -> Work[Rows]:
+    def fetch(self, request: Request) -> Work[Rows]:
         """With whatever was recorded done, and a load that is ready to run."""
         recorder = self.recorder
         rows = self._call(request, recorder.each if recorder else self._each)
         if recorder and recorder.has_recorded:
-            rows = yield from self._compute(rows, request, recorder, channels_last)
+            rows = yield from self._compute(rows, request, recorder)
         if rows.failures and self._stops:
             return rows
         if (first := _core.first_with_fields(rows.samples)) is not None:
@@ -101,11 +102,9 @@ class DatasetFetcher:
             rows.failures = {row: Failure(errors.pop(row)) for row in list(errors)}
         return rows
 
-    def _compute(
-        self, rows: Rows, request: Request, recorder: Recorder, channels_last: bool
-    ) -> Work[Rows]:
+    def _compute(self, rows: Rows, request: Request, recorder: Recorder) -> Work[Rows]:
         """A sample whose recorded work fails is fetched again, and then does that work itself."""
-        computation = Computation(recorder, self._resources.buffers, channels_last)
+        computation = Computation(recorder, self._resources.buffers, self._layout)
         keys = request.keys.tolist()[: len(rows.samples)]
         rows.samples = [
             one and computation.add(key, one) for key, one in zip(keys, rows.samples, strict=True)
@@ -202,7 +201,7 @@ class TableFetcher:
     def detach(self, rows: Rows) -> None:
         pass
 
-    def fetch(self, request: Request, channels_last: bool = False) -> Work[Rows]:
+    def fetch(self, request: Request) -> Work[Rows]:
         yield from ()
         indices, columns = request.indices, self.table.columns
         try:

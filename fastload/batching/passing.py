@@ -13,9 +13,13 @@ from fastload.batching.marking import Slot
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows
 from fastload.deferral import arrays
-from fastload.deferral.blocks import Memory, carrier, dense_strides
+from fastload.deferral.blocks import (
+    Memory,
+    carrier,
+)
 from fastload.deferral.recorder import Recorder
-from fastload.deferral.results import Picture, Result, Stack
+from fastload.deferral.results import Picture, Result
+from fastload.deferral.stacks import Stack
 from fastload.fields.spec import dtype_name
 from fastload.libraries import _torch
 from fastload.native.load import Load, Work, run_here
@@ -36,7 +40,7 @@ def filled(rows: Rows, row: int, value: Any, as_planes: bool = True) -> Any:
         return value
     load, at = rows.origin(row)
     if views := rows.results.get(value):
-        return load.pipelines[at].by_view([results[row].value() for results in views])
+        return load.pipelines[at].by_view([Result(one, row, one.kind).value() for one in views])
     result = load.result(at, int(value))
     return without_pillow(result) if as_planes and load.finished_in_python else result
 
@@ -52,19 +56,14 @@ def stack_fields(rows: Rows, resources: Resources) -> None:
         if all(value is not None for value in values):
             rows.results[field] = []
         for view, value in enumerate(values if field in rows.results else ()):
-            stack = Stack(tuple(value.shape[1:]), dtype_name(value.dtype))
+            stack = Stack(tuple(value.shape[1:]), dtype_name(value.dtype), len(value))
             stack.memory, stack.tensor = (
                 _memory_of(value),
                 value.view(-1) if delivery.pinned else None,
             )
-            again = functools.partial(_load_again, load, resources.runner, view, field)
-            strides = dense_strides(stack.shape)
-            rows.results[field].append(
-                [
-                    Result(stack, type(value), strides, functools.partial(again, at))
-                    for at in range(len(value))
-                ]
-            )
+            stack.kind = type(value)
+            stack.again = functools.partial(_load_again, load, resources.runner, view, field)
+            rows.results[field].append(stack)
 
 
 def _memory_of(value: Any) -> Memory:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import mmap
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,11 +13,20 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.deferral import operations
-from fastload.deferral.blocks import carrier
+from fastload._core import View
+from fastload.deferral import arithmetic, operations
+from fastload.deferral.blocks import (
+    carrier,
+)
 from fastload.deferral.operations import Function, Library, pending
+from fastload.deferral.stacks import ready_batch
 from fastload.deferral.standins import disguised, note, require
-from fastload.deferral.views import View
+from fastload.deferral.views import (
+    array_over,
+    clone_of,
+    copy_of,
+    memory_of,
+)
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
 
@@ -59,7 +67,7 @@ def real(value: Any, use: str) -> Any:
         return value
     if value._real is None:
         view = value._view
-        array = view.over(view.storage.force(use)).view(value.dtype)
+        array = array_over(view, memory_of(view.storage, use)).view(value.dtype)
         array.flags.writeable = not view.storage.is_readonly
         value._real = array
     return value._real
@@ -96,10 +104,10 @@ def _viewed(function: Function, array: Any, *args: Any, **kwargs: Any) -> View:
     """Asks NumPy itself, on bytes that are laid out alike."""
     view = array._view
     blank = _blank(1 << max(view.storage.size, 1 << 24).bit_length())
-    result = function(view.over(blank), *args, **kwargs)
+    result = function(array_over(view, blank), *args, **kwargs)
     require(type(result) is np.ndarray and result.ndim and result.size)
     if result.flags.writeable:  # a copy, which only a change of shape makes
-        return View.of(view.copy().block, result.shape)
+        return View.of(copy_of(view).block, result.shape)
     offset = _core.address_of(result) - _core.address_of(blank)
     strides = tuple(
         stride if size > 1 else abs(stride) or 1
@@ -114,57 +122,16 @@ def _view(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
     return array_of(_viewed(function, array, *args, **kwargs))
 
 
-def is_basic(index: Any) -> bool:
-    """Whether it gives a view, in NumPy and in torch."""
-    for one in index if type(index) is tuple else (index,):
-        if not (
-            one is None or one is ... or type(one) in (slice, int) or isinstance(one, np.integer)
-        ):
-            return False
-    return True
-
-
-def chosen(view: View, index: Any) -> View | None:
-    """For a list of channels among whole slices, as in `image[..., [2, 1, 0]]`."""
-    parts = list(index) if type(index) is tuple else [index]
-    lists = [at for at, one in enumerate(parts) if type(one) in (list, tuple)]
-    if len(lists) != 1 or not all(type(one) is int for one in parts[lists[0]]):
-        return None
-    picks, at = parts.pop(lists[0]), lists[0]
-    require(all(one is ... or (type(one) is slice and one == slice(None)) for one in parts))
-    require(len(parts) - parts.count(...) < len(view.shape) and parts.count(...) < 2)
-    dim = len(view.shape) - 1 - len(parts) + at if ... in parts[:at] else at
-    shape, whole = (*view.shape[:dim], 1, *view.shape[dim + 1 :]), view.whole()
-    offsets = [range(view.shape[dim])[one] * whole.strides[dim] for one in picks]
-    require(whole.is_axis(dim, "c") or whole.is_axis(dim, "n"))
-    return operations.joined(
-        [View(whole.storage, shape, whole.strides, one) for one in offsets], dim, False
-    )
-
-
 def _get(function: Function, array: Any, index: Any) -> Any:
-    if is_basic(index):
-        return _view(function, array, index)
-    view = chosen(array._view, index)
-    require(view)
-    return array_of(view)  # type: ignore[arg-type]
-
-
-def _masked_write(array: Any, mask: Any, value: Any) -> Any:
-    array[mask] = value
-    return array
+    require(array._real is None)
+    view = array._view
+    return array_of(
+        view.sliced(index) if operations.is_basic(index) else operations.chosen(view, index)
+    )
 
 
 def _set(function: Function, array: Any, index: Any, value: Any) -> None:
-    view = array._view
-    if mask := pending(index):
-        require(mask.shape == view.shape and index.dtype == bool and np.ndim(value) == 0)
-        result = operations.elementwise(NUMPY, _masked_write, (array, index, value), {}, True)
-        return operations.write(NUMPY, view, result)
-    require(is_basic(index))
-    return operations.write(
-        NUMPY, _viewed(operator.getitem, array, index), pending(value) or real(value, "a write")
-    )
+    arithmetic.set_item(NUMPY, array, index, value)
 
 
 def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
@@ -173,11 +140,9 @@ def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
     require("where" not in kwargs and "order" not in kwargs)
     args = tuple(np.array(one) if type(one) in (list, tuple) else one for one in args)
     if out is None:
-        return array_of(operations.elementwise(NUMPY, function, args, kwargs))
+        return array_of(arithmetic.elementwise(NUMPY, function, args, kwargs))
     require(out is args[0] and pending(out))
-    operations.write(
-        NUMPY, out._view, operations.elementwise(NUMPY, _in_place(function), args, kwargs, True)
-    )
+    arithmetic.in_place(NUMPY, _in_place(function), args, kwargs)
     return out
 
 
@@ -198,10 +163,10 @@ def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
 def converted(view: View, dtype: Any, order: str | None = "K") -> View:
     """A copy."""
     require(order in ("K", "C", None))
-    copy = view.copy(None if order == "C" else view.memory_order)
+    copy = copy_of(view, None if order == "C" else view.memory_order)
     if dtype is None or np.dtype(dtype) == _DTYPES[view.storage.dtype]:
         return copy
-    return operations.elementwise(NUMPY, np.ndarray.astype, (copy, np.dtype(dtype)), {})
+    return arithmetic.elementwise(NUMPY, np.ndarray.astype, (copy, np.dtype(dtype)), {})
 
 
 def _astype(
@@ -220,15 +185,9 @@ def _copy(function: Function, array: Any, order: str | None = None) -> Any:
 
 def _joined(function: Function, parts: Any, axis: int = 0) -> Any:
     require(type(parts) in (list, tuple))
-    if whole_batch := _batch_of(parts, axis, function is np.stack):
-        return whole_batch[0]
+    if batch := ready_batch(parts, axis, function is np.stack):
+        return array_over(batch, memory_of(batch.storage, "")).view(parts[0].dtype)
     return array_of(operations.concatenated(NUMPY, function, parts, axis, function is np.stack))
-
-
-def _batch_of(parts: Any, axis: int, stacks: bool) -> list[Any]:
-    rows = getattr(getattr(parts[0], "_view", None), "storage", None)
-    batch = hasattr(rows, "stacked") and rows.stacked([one._view for one in parts], axis, stacks)  # type: ignore[union-attr]
-    return [batch.over(batch.storage.memory).view(parts[0].dtype)] if batch else []
 
 
 def _dstack(function: Function, parts: Any) -> Any:
@@ -254,9 +213,11 @@ def _pad(
     require(sum(map(sum, widths)) == top + bottom + left + right)
     margins, fill = (left, top, right, bottom), [float(constant_values or 0)]
     return array_of(
-        operations.spatial(
-            array._view, dims, lambda node: operations.padded(node, margins, mode, fill)
-        ).copy()
+        copy_of(
+            operations.spatial(
+                array._view, dims, lambda node: operations.padded(node, margins, mode, fill)
+            )
+        )
     )
 
 
@@ -264,7 +225,7 @@ def _of_layout(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any
     """For functions that do not look at the contents."""
     view = array._view
     require(array._real is None)
-    return function(view.over(np.empty(view.storage.size, array.dtype)), *args, **kwargs)
+    return function(array_over(view, np.empty(view.storage.size, array.dtype)), *args, **kwargs)
 
 
 def _each(handler: Function, owner: Any, names: str) -> dict[Any, Function]:
@@ -357,7 +318,7 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
         if not pending(self):
             return real(self, "").copy("K")
         array = object.__new__(_ARRAY)
-        array._view, array._real = self._view.copy(self._view.memory_order), None
+        array._view, array._real = clone_of(self._view), None
         return array
 
 
@@ -382,8 +343,12 @@ def as_array(copies: bool, default_order: str) -> Callable[..., Any]:
         *,
         copy: bool | None = copies,
     ) -> Any:
-        require(current.recorder.defers_arrays)
         order = order or default_order
+        if not current.recorder.defers_arrays and hasattr(type(value), "as_view"):
+            view = value.as_view()
+            array = array_over(view, memory_of(view.storage, original.__name__))
+            array.flags.writeable = copies
+            return np.asarray(array, dtype, order)  # type: ignore[call-overload]
         if type(value) in (list, tuple):
             if not (value and isinstance(value[0], RecordedArray)):
                 return NotImplemented

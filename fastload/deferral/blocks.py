@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload._core import Node
+from fastload._core import Block, Node
 from fastload.fields.spec import PHOTO
 from fastload.native.op import IDENTITY
 from fastload.usercode.current import current
@@ -29,51 +29,22 @@ def carrier(dtype: str) -> np.dtype[Any]:
     return np.dtype({"bfloat16": "int16", "bool": "uint8"}.get(dtype, dtype))
 
 
-@functools.lru_cache(4096)
-def dense_strides(shape: tuple[int, ...], order: tuple[int, ...] | None = None) -> tuple[int, ...]:
-    """In elements. `order` lists the dimensions from the outermost in memory to the innermost."""
-    strides, stride = [0] * len(shape), 1
-    for dim in reversed(range(len(shape)) if order is None else order):
-        strides[dim], stride = stride, stride * shape[dim]
-    return tuple(strides)
+def room_for(block: Block) -> Memory:
+    return np.empty(math.prod(block.shape), carrier(block.dtype))
 
 
-_ORDERS = functools.cache(lambda order: tuple(map(AXES.index, order)))
+def planes_in(block: Block, memory: Memory) -> NDArray[Any]:
+    """Of the first frame."""
+    strides = [one * memory.itemsize for one in block.strides[1:]]
+    return np.ndarray(block.shape[1:], memory.dtype, memory, 0, strides)
 
 
-class Block:
-    """Frames of one shape, laid out in an order of the AXES: frames, channels, rows and columns."""
-
-    __slots__ = ("dtype", "frames", "order", "shape")
-
-    def __init__(self, frames: Sequence[Node], order: str) -> None:
-        first = frames[0]
-        self.frames, self.order, self.dtype = frames, order, first.dtype
-        self.shape = len(frames), first.channels, first.height, first.width
-
-    @property
-    def strides(self) -> tuple[int, ...]:
-        return dense_strides(self.shape, _ORDERS(self.order))
-
-    def outputs(self, memory: Memory, offset: int = 0) -> list[Output]:
-        strides = self.strides
-        own, apart = strides[1:], strides[0]
-        return [(one, memory, offset + at * apart, own) for at, one in enumerate(self.frames)]
-
-    def room(self) -> Memory:
-        return np.empty(math.prod(self.shape), carrier(self.dtype))
-
-    def planes(self, memory: Memory) -> NDArray[Any]:
-        """Of the first frame."""
-        strides = [one * memory.itemsize for one in self.strides[1:]]
-        return np.ndarray(self.shape[1:], memory.dtype, memory, 0, strides)
-
-    def as_computed(self) -> Memory | None:
-        """Its memory, if its frame already lies there as it should."""
-        if len(self.frames) > 1 or (planes := self.frames[0].value) is None:
-            return None
-        laid_out = planes.transpose([AXES.index(axis) - 1 for axis in self.order if axis != "n"])
-        return laid_out.reshape(-1) if laid_out.flags.c_contiguous else None
+def _as_computed(block: Block) -> Memory | None:
+    """Its memory, if its frame already lies there as it should."""
+    if len(block.frames) > 1 or (planes := block.frames[0].value) is None:
+        return None
+    laid_out = planes.transpose([AXES.index(axis) - 1 for axis in block.order if axis != "n"])
+    return laid_out.reshape(-1) if laid_out.flags.c_contiguous else None
 
 
 class Call(NamedTuple):
@@ -124,8 +95,8 @@ def compute(outputs: list[Output]) -> None:
             is_ready = not any(one.root.call for block in call.inputs for one in block.frames)
             (ready if is_ready else later).append((node, call))
         for block in (block for _, call in ready for block in call.inputs):
-            if (memory := block.as_computed()) is None:
-                now += block.outputs(memory := block.room())
+            if (memory := _as_computed(block)) is None:
+                now += block.outputs(memory := room_for(block))
             memories.append(memory)
         _run_natively(now)
         for node, call in ready:
@@ -141,7 +112,7 @@ def compute(outputs: list[Output]) -> None:
 def force(block: Block, use: str) -> Memory:
     """Computes it at once, because of a `use` that cannot be recorded."""
     recorder, current.recorder = current.recorder, None
-    memory, roots = block.room(), roots_of(block.frames)
+    memory, roots = room_for(block), roots_of(block.frames)
     is_work = any(root.value is None for root in roots) or any(one.op for one in block.frames)
     try:
         compute(block.outputs(memory))

@@ -51,6 +51,7 @@ def _table() -> Iterator[Entry]:
         "Brightness.__init__ Contrast.__init__ Color.__init__ Sharpness.__init__",
         pillow.enhancer,
     )
+    yield Entry("PIL.ImageDraw", "Draw", pillow.Drawing, RecordedImage)
     yield Entry("PIL.ImageOps", "autocontrast equalize", pillow.from_histogram, image)
     yield Entry("PIL.ImageOps", "expand", pillow.expand, image)
     yield Entry("PIL.ImageOps", "exif_transpose", pillow.exif_transpose, RecordedImage)

@@ -7,17 +7,22 @@ import copy
 import functools
 import os
 import types
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fastload._core import Node
-from fastload.deferral.blocks import Block, Call, Memory, call_node, force
+from fastload._core import Block, Node, View
+from fastload.deferral.blocks import (
+    Call,
+    Memory,
+    call_node,
+    force,
+)
 from fastload.deferral.files import File
 from fastload.deferral.standins import disguised, note, require, set_class
-from fastload.deferral.views import View
 from fastload.libraries import _pillow
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
@@ -183,13 +188,46 @@ class _LazyPixels:
         self._real()[at] = value
 
 
+class _LazyInfo(MutableMapping[Any, Any]):
+    """It knows that there is no transparency, which image processors ask, with no wait for storage."""
+
+    def __init__(self, image: Any) -> None:
+        self._image = image
+
+    def _real(self) -> Any:
+        image = self._image
+        return image._tiny().info if isinstance(image, RecordedImage) else image.info
+
+    def __getitem__(self, key: Any) -> Any:
+        if key == "transparency" and getattr(self._image, "_own", 0) is None:
+            raise KeyError(key)
+        return self._real()[key]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return dict, (self._real(),)
+
+
+def _forwarded(name: str) -> Function:
+    return lambda self, *args: getattr(self._real(), name)(*args)
+
+
+_DICTS = "__setitem__ __delitem__ __iter__ __len__ __repr__ __or__ __ror__ copy keys items values"
+_INFO = disguised(dict, (_LazyInfo,), {name: _forwarded(name) for name in _DICTS.split()})
+
+
+def _as_arrays(values: Any) -> Any:
+    if type(values) in (list, tuple):
+        return type(values)(map(_as_arrays, values))
+    return np.asarray(values) if isinstance(values, RecordedImage) else values
+
+
 def as_real(image: Any, use: str) -> Any:
     if isinstance(image, RecordedImage):
         image.become_real(use)
     return image
 
 
-class RecordedImage(StandIn):
+class RecordedImage(Image.Image, StandIn):
     """Its other methods come from `METHODS`, or else force it."""
 
     size: Any = None
@@ -218,6 +256,12 @@ class RecordedImage(StandIn):
         shape = node.height, node.width, node.channels
         return View.of(Block([node], "nhwc"), shape[: 2 if node.channels == 1 else 3])
 
+    def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        """So that NumPy's own conversion, which no hook sees, does not force it."""
+        if current.recorder and current.recorder.defers_arrays and not any(isinstance(one, RecordedImage) for one in kwargs.values()):
+            return function(*_as_arrays(args), **kwargs)
+        return function._implementation(*args, **kwargs)  # type: ignore[attr-defined]
+
     def _tiny(self) -> Any:
         if self._own is None:
             with unrecorded():
@@ -244,9 +288,24 @@ class RecordedImage(StandIn):
             raise AttributeError(f"'Image' object has no attribute {name!r}")
         return getattr(as_real(self, name), name)
 
-    info = property(
-        lambda self: self._tiny().info, lambda self, info: setattr(self._tiny(), "info", info)
-    )
+    @property
+    def info(self) -> Any:
+        file = self._model.file
+        if (
+            self._own is None
+            and file
+            and not file.header
+            and not self._model.matters
+            and file.kind.has_final_header
+            and current.recorder
+        ):
+            return _INFO(self)
+        return self._tiny().info
+
+    @info.setter
+    def info(self, info: Any) -> None:
+        self._tiny().info = dict(info) if type(info) is _INFO else info
+
     palette = property(
         lambda self: self._tiny().palette if self.mode == "P" else None,
         lambda self, palette: setattr(as_real(self, "palette"), "palette", palette),
@@ -322,7 +381,7 @@ class RecordedFile(RecordedImage):
     def getpalette(self, *args: Any, **kwargs: Any) -> Any:
         self.load()  # type: ignore[attr-defined]
         return (
-            super().getpalette(*args, **kwargs)
+            RecordedImage.getpalette(self, *args, **kwargs)
             if isinstance(self, RecordedImage)
             else self.getpalette(*args, **kwargs)
         )
@@ -419,7 +478,11 @@ def _method(name: str) -> Function:
 def _class_for(real: type) -> Any:
     base = RecordedImage if real is Image.Image else RecordedFile
     members: dict[str, Any] = {"__hash__": None}
-    for name in {*dir(real), "__deepcopy__"} - {*dir(base)} - _INHERITED | {
+    for name in {*dir(real), "__deepcopy__"} - {
+        *vars(RecordedImage),
+        *vars(base),
+        *dir(object),
+    } - _INHERITED | {
         "__eq__",
         "__getstate__",
         "__reduce_ex__",
@@ -435,7 +498,7 @@ def _class_for(real: type) -> Any:
     if real is Image.Image:
         members.pop("__exit__", None)
     members["__deepcopy__"] = lambda self, memo: _deep_copy(self)
-    return disguised(real, (base, real), members)
+    return disguised(real, (base,) if real is Image.Image else (base, real), members)
 
 
 def _deep_copy(image: Any) -> Any:

@@ -15,9 +15,12 @@ from collections.abc import Callable
 from typing import Any
 
 from fastload.deferral import arrays
-from fastload.deferral.blocks import Output
+from fastload.deferral.blocks import (
+    Output,
+)
 from fastload.deferral.images import RecordedImage
-from fastload.deferral.results import Picture, Stack
+from fastload.deferral.results import Picture
+from fastload.deferral.stacks import Stack
 from fastload.libraries.pixels import StandIn
 
 
@@ -36,8 +39,7 @@ class Kept:
         elif (storage := stand_in._view.storage).block is not None and storage not in storages:
             storages.add(storage)
             self._storage, self._block = storage, storage.block
-            self._stack = Stack((storage.size,), storage.dtype)
-            self._stack.count = 1
+            self._stack = Stack((storage.size,), storage.dtype, 1)
             allocate(self._stack)
             self.outputs = storage.block.outputs(self._stack.memory)
 
@@ -45,7 +47,7 @@ class Kept:
         if self._picture:
             self._picture.finish()
         elif self._block and self._storage.block is self._block:  # or it has been written to since
-            self._stack.fill(self._storage, 0).block = None
+            self._stack.back(self._storage)
 
     def become_real(self) -> None:
         stand_in: Any = self._stand_in()

@@ -20,7 +20,10 @@ from PIL import Image, ImageFilter
 from fastload._core import Node
 from fastload.deferral import images, tables
 from fastload.deferral.arrays import RecordedArray
-from fastload.deferral.blocks import Call, call_node
+from fastload.deferral.blocks import (
+    Call,
+    call_node,
+)
 from fastload.deferral.images import (
     METHODS,
     MODES,
@@ -28,13 +31,17 @@ from fastload.deferral.images import (
     Function,
     RecordedFile,
     RecordedImage,
+    as_real,
     image_of,
     later,
     recorded,
 )
 from fastload.deferral.operations import padded, pending
-from fastload.deferral.standins import Unrecordable, require
-from fastload.deferral.views import with_channels
+from fastload.deferral.standins import require
+from fastload.deferral.views import (
+    frame_of,
+)
+from fastload.errors import Unrecordable
 from fastload.usercode.current import current
 
 PLAIN = ("L", "RGB")  # on which the core's steps are Pillow's
@@ -93,7 +100,7 @@ def _convert(image: Any, mode: str) -> Any:
     if is_plain and old == "RGB" and mode == "L":
         node = image._node.then("grey", (1,), channels=1)
     elif is_plain and (old, mode) in (("L", "RGB"), ("RGBA", "RGB")):
-        node = with_channels(image._node, (0, 0, 0) if old == "L" else (0, 1, 2))
+        node = image._node.with_channels((0, 0, 0) if old == "L" else (0, 1, 2))
     elif isinstance(image, RecordedFile) and image._own is None and image.is_as_opened:
         node = image.decoded(mode)
     else:
@@ -271,7 +278,7 @@ def _getchannel(image: Any, channel: int | str) -> Any:
     require(
         0 <= at < image._node.channels and image._node.channels > 1 and not image.model().matters
     )
-    return image.then(with_channels(image._node, [at]), "L")
+    return image.then(image._node.with_channels([at]), "L")
 
 
 @_method
@@ -308,6 +315,28 @@ def _paste(image: Any, im: Any, box: Any = None, mask: Any = None) -> None:
     image._node = later(pasted, "paste", [image, patch, *masks], image.size, image.mode)
 
 
+class Drawing:
+    """For `ImageDraw.Draw`. Cutout draws one filled rectangle, and all else forces the image."""
+
+    def __init__(self, draw: Function, image: Any) -> None:
+        vars(self).update(_image=image, _real=functools.cache(lambda: draw(as_real(image, "Draw"))))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._real(), name, value)
+
+    def rectangle(self, xy: Any, fill: Any = None, *args: Any, **kwargs: Any) -> None:
+        image = self._image
+        with contextlib.suppress(Exception):
+            require(current.recorder and isinstance(image, RecordedImage) and not (args or kwargs))
+            left, top, right, bottom = map(operator.index, np.ravel(xy))
+            require(fill is not None and image.mode in PLAIN and left <= right and top <= bottom)
+            return _paste(image, fill, (left, top, right + 1, bottom + 1))
+        return self._real().rectangle(xy, fill, *args, **kwargs)  # type: ignore[no-any-return]
+
+
 def open_image(original: Function, fp: Any, mode: str = "r") -> Any:
     require(mode == "r")
     return images.opened(current.recorder.open(original, fp), fp)
@@ -332,7 +361,7 @@ def from_array(original: Function, obj: Any, mode: str | None = None) -> Any:
         return NotImplemented
     own = {(): "L", (3,): "RGB", (4,): "RGBA"}[view.shape[2:]]
     require(mode in (None, own))
-    image = image_of(view.frame("hwc"[: len(view.shape)]), own, NO_INFO)
+    image = image_of(frame_of(view), own, NO_INFO)
     if own != "RGB" and view.is_contiguous:
         view.storage.image = weakref.ref(image)
     return image

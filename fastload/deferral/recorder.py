@@ -5,12 +5,14 @@ from __future__ import annotations
 import collections
 import sys
 import types
-import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from fastload._core import Node, Recipe
-from fastload.deferral.blocks import Block, compute
+from fastload._core import Block, Node, Recipe, StandIns
+from fastload.deferral.blocks import (
+    compute,
+    room_for,
+)
 from fastload.deferral.files import File, Files
 from fastload.deferral.hooks import hooks_for
 from fastload.deferral.images import MODES
@@ -59,7 +61,7 @@ class Deferral:
 class Recorded(NamedTuple):
     """What some calls have left behind, each with its call's key."""
 
-    stand_ins: list[tuple[int, weakref.ref[Any]]]
+    stand_ins: StandIns
     decoded: list[tuple[int, Node]]
     opened: list[File]
 
@@ -78,7 +80,7 @@ class Recorder:
         )
         self._hooked = {(is_main := is_main_thread()): hooks_for(code, is_main)}
         self.hooks, self.defers_arrays = self._hooked[is_main].hooks, False
-        self.stand_ins: list[tuple[int, weakref.ref[Any]]] = []
+        self.stand_ins = StandIns(current)
         self._decoded: list[tuple[int, Node]] = []
         self._opened: list[File] = []
         self.has_described = self._had_stand_ins = False
@@ -88,14 +90,14 @@ class Recorder:
 
     def take(self) -> Recorded:
         recorded = Recorded(self.stand_ins, self._decoded, self._opened)
-        self._had_stand_ins |= not self.can_repeat and bool(self.stand_ins)
-        self.stand_ins, self._decoded, self._opened = [], [], []
+        self._had_stand_ins |= not self.can_repeat and bool(self.stand_ins.keys)
+        self.stand_ins, self._decoded, self._opened = StandIns(current), [], []
         return recorded
 
     @property
     def has_recorded(self) -> bool:
         """Since the last `take`. A stream may give a sample long after it has recorded it."""
-        return bool(self.stand_ins or self._opened or self._had_stand_ins)
+        return bool(self.stand_ins.keys or self._opened or self._had_stand_ins)
 
     @property
     def has_arrays(self) -> bool:
@@ -148,7 +150,7 @@ class Recorder:
         results, errors = self.here(function, items, keys, then, stops)
         if not (errors or self._given_up):
             return results, errors
-        recording = {key for key, _ in (*self.stand_ins, *self._decoded)}
+        recording = self.stand_ins.keys | {key for key, _ in self._decoded}
         for at, key in enumerate(map(int, keys[: len(results)])):
             if key in self._given_up or (at in errors and key in recording):
                 why = self._given_up.pop(key, "") or _spelt(errors[at])
@@ -250,7 +252,7 @@ class Recorder:
 def corner_of(node: Node) -> list[Any]:
     """The least that decodes a file."""
     block = Block([node.then("crop", (0, 0, 1, 1), (1, 1))], "nchw")
-    return block.outputs(block.room())
+    return block.outputs(room_for(block))
 
 
 def _here() -> Place:

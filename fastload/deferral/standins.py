@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import functools
-import weakref
 from typing import Any
 
+from fastload.errors import Unrecordable
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
 
 set_class = vars(object)["__class__"].__set__
-
-
-class Unrecordable(Exception):
-    """The library has to make this call itself."""
 
 
 def require(condition: object) -> None:
@@ -22,8 +18,7 @@ def require(condition: object) -> None:
 
 
 def note(stand_in: Any) -> Any:
-    current.recorder.stand_ins.append((current.call.key, weakref.ref(stand_in)))  # type: ignore[union-attr]
-    return stand_in
+    return current.recorder.stand_ins.add(stand_in)
 
 
 @functools.cache

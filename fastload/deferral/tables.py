@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from fastload._core import Node
 from fastload.deferral.standins import require
-from fastload.deferral.views import with_channels
 
 # From each operand's table, as (channels, 1, 256), to the result's and the name of its dtype.
 Make = Callable[..., tuple[NDArray[Any], str]]
@@ -59,7 +58,7 @@ def merged(bands: Sequence[Node]) -> Node:
         channels += node.args if is_chosen else range(node.channels)
         tables.append(np.broadcast_to(table.value, (band.channels, 1, 256)))
     require(len(sources) == 1 and len({band.dtype for band in bands}) == 1)
-    node, table = with_channels(sources.pop(), channels), np.concatenate(tables)
+    node, table = sources.pop().with_channels(channels), np.concatenate(tables)
     if bands[0].dtype == "uint8" and (table == _LEVELS).all():
         return node
     return node.then("lookup", operand=Node(len(table), 1, 256, bands[0].dtype, table))

@@ -12,11 +12,20 @@ import torch
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.deferral import arrays, operations
-from fastload.deferral.blocks import carrier, dense_strides
+from fastload._core import View, dense_strides
+from fastload.deferral import arithmetic, arrays, operations
+from fastload.deferral.blocks import (
+    carrier,
+)
 from fastload.deferral.operations import Function, Library, pending
+from fastload.deferral.stacks import ready_batch
 from fastload.deferral.standins import disguised, note, require, set_class
-from fastload.deferral.views import View
+from fastload.deferral.views import (
+    array_over,
+    clone_of,
+    copy_of,
+    memory_of,
+)
 from fastload.libraries import _torch
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
@@ -83,9 +92,9 @@ def tensor_of(view: View, kind: type = Tensor) -> Any:
 
 def tensor_over(view: View, use: str) -> Any:
     storage = view.storage
-    memory = storage.force(use)
+    memory = memory_of(storage, use)
     if storage.tensor is None:
-        return _wrap(view.over(memory), storage.dtype)
+        return _wrap(array_over(view, memory), storage.dtype)
     return storage.tensor.as_strided(
         view.shape, view.strides, storage.tensor.storage_offset() + view.offset
     )
@@ -116,7 +125,7 @@ def _eagerly(function: Function, args: Any, kwargs: dict[str, Any], use: str) ->
     return next((one for one in given if one._real is result), result)  # as from a write in place
 
 
-class RecordedTensor(StandIn, Tensor):  # type: ignore[misc]
+class RecordedTensor(Tensor, StandIn):  # type: ignore[misc]
     _view: Any = None
     _real: Any = None
     _real_type: type
@@ -167,6 +176,15 @@ class RecordedTensor(StandIn, Tensor):  # type: ignore[misc]
     )
     device = property(lambda self: _CPU)
 
+    def is_floating_point(self) -> bool:
+        return self.dtype.is_floating_point  # type: ignore[no-any-return]
+
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+    def numel(self) -> int:
+        return self.shape.numel()  # type: ignore[no-any-return]
+
     def as_subclass(self, kind: Any) -> Any:
         kind = getattr(kind, "_real_type", kind)
         is_known = kind is Tensor or (
@@ -181,7 +199,7 @@ class RecordedTensor(StandIn, Tensor):  # type: ignore[misc]
     def frozen(self) -> Any:
         if not pending(self):
             return real(self, "").clone()
-        return _new(self._view.copy(self._view.memory_order), self._real_type)
+        return _new(clone_of(self._view), self._real_type)
 
     def become_real(self) -> None:
         """In place, for whoever has kept it."""
@@ -233,7 +251,7 @@ def _views_of(function: Function, view: View, args: Any, kwargs: dict[str, Any])
         require(shape and 0 not in shape and result.dtype is blank.dtype)
         if torch._C._is_alias_of(result, blank):
             return View(view.storage, shape, result.stride(), result.storage_offset())
-        return View.of(view.copy().block, shape)  # which only a change of shape makes
+        return View.of(copy_of(view).block, shape)  # which only a change of shape makes
 
     return tuple(map(found, results)) if type(results) is tuple else found(results)
 
@@ -252,40 +270,40 @@ def _as_strided(function: Function, tensor: Any, size: Any, stride: Any) -> Any:
     return tensor_of(View(view.storage, view.shape, tuple(stride), view.offset))
 
 
+def _permute(function: Function, tensor: Any, *dims: Any) -> Any:
+    return tensor_of(_view_of(tensor).permuted(dims if len(dims) > 1 else dims[0]))
+
+
+def _unsqueeze(function: Function, tensor: Any, dim: int) -> Any:
+    view = _view_of(tensor)
+    return tensor_of(view.sliced((slice(None),) * range(len(view.shape) + 1)[dim] + (None,)))
+
+
+def _reshape(function: Function, tensor: Any, *sizes: Any) -> Any:
+    view = _view_of(tensor).reshaped(sizes[0] if isinstance(sizes[0], tuple | list) else sizes)
+    return tensor_of(view) if view else _view(function, tensor, *sizes)
+
+
 def _get(function: Function, tensor: Any, index: Any) -> Any:
     if not isinstance(tensor, RecordedTensor):
         require(index.dtype in (torch.int64, torch.int32))
-        return tensor_of(operations.indexed(TORCH, tensor, _view_of(index)))
-    if arrays.is_basic(index):
-        return _view(function, tensor, index)
-    view = arrays.chosen(_view_of(tensor), index)
-    require(view)
-    return tensor_of(view)  # type: ignore[arg-type]
+        return tensor_of(arithmetic.indexed(TORCH, tensor, _view_of(index)))
+    if not operations.is_basic(index):
+        return tensor_of(operations.chosen(_view_of(tensor), index))
+    view = _view_of(tensor).sliced(index)
+    require(min(view.strides) >= 0)
+    return tensor_of(view)
 
 
 def _set(function: Function, tensor: Any, index: Any, value: Any) -> None:
-    view = _view_of(tensor)
-    if mask := pending(index):
-        require(mask.shape == view.shape and index.dtype is torch.bool and np.ndim(value) == 0)
-        result = operations.elementwise(
-            TORCH, arrays._masked_write, (tensor, index, value), {}, True
-        )
-        return operations.write(TORCH, view, result)
-    require(
-        arrays.is_basic(index)
-        and not isinstance(value, np.ndarray)
-        and not getattr(value, "requires_grad", False)
-    )
-    return operations.write(
-        TORCH,
-        _views_of(operator.getitem, view, (index,), {}),
-        pending(value) or real(value, "a write"),
-    )
+    require(not isinstance(value, np.ndarray))
+    require(not operations.is_basic(index) or min(_view_of(tensor).sliced(index).strides) >= 0)
+    arithmetic.set_item(TORCH, tensor, index, value)
 
 
 def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
     require("out" not in kwargs)
-    return tensor_of(operations.elementwise(TORCH, function, args, kwargs))
+    return tensor_of(arithmetic.elementwise(TORCH, function, args, kwargs))
 
 
 def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
@@ -293,10 +311,7 @@ def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
 
 
 def _in_place(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    require(pending(tensor))
-    operations.write(
-        TORCH, tensor._view, operations.elementwise(TORCH, function, (tensor, *args), kwargs, True)
-    )
+    arithmetic.in_place(TORCH, function, (tensor, *args), kwargs)
     return tensor
 
 
@@ -310,7 +325,7 @@ def _order_for(view: View, memory_format: Any) -> tuple[int, ...] | None:
 def _clone(function: Function, tensor: Any, *, memory_format: Any = torch.preserve_format) -> Any:
     view = _view_of(tensor)
     return tensor_of(
-        view.copy(_order_for(view, memory_format)),
+        copy_of(view, _order_for(view, memory_format)),
         tensor._real_type if function is Tensor.clone else Tensor,
     )
 
@@ -320,7 +335,7 @@ def _contiguous(
 ) -> Any:
     view = _view_of(tensor)
     require(memory_format is torch.contiguous_format)
-    return _same(tensor) if view.is_contiguous else tensor_of(view.copy())
+    return _same(tensor) if view.is_contiguous else tensor_of(copy_of(view))
 
 
 def _same(tensor: Any) -> Any:
@@ -342,8 +357,8 @@ def _unchanged(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> An
 def cast(view: View, dtype: Any) -> View:
     """A copy."""
     if dtype is None or dtype is _DTYPES[view.storage.dtype]:
-        return view.copy(view.memory_order)
-    return operations.elementwise(TORCH, Tensor.to, (view, dtype), {})
+        return clone_of(view)
+    return arithmetic.elementwise(TORCH, Tensor.to, (view, dtype), {})
 
 
 def _to(function: Function, tensor: Any, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
@@ -373,9 +388,11 @@ def _typed(function: Function, tensor: Any, *args: Any) -> Any:
 def _flip(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     view = _view_of(tensor)
     (dims,) = [args] if args and type(args[0]) is int else [*args, *kwargs.values()]
-    dims = [range(len(view.shape))[dim] for dim in dims]
-    require(len(set(dims)) == len(dims))
-    return tensor_of(view.flipped(dims).copy(view.memory_order))
+    index = [slice(None)] * len(view.shape)
+    for dim in dims:
+        require(index[dim].step is None)
+        index[dim] = slice(None, None, -1)
+    return tensor_of(copy_of(view.sliced(tuple(index)), view.memory_order))
 
 
 def _repeat(function: Function, tensor: Any, *counts: Any) -> Any:
@@ -384,19 +401,14 @@ def _repeat(function: Function, tensor: Any, *counts: Any) -> Any:
     shape = (1,) * (len(counts) - len(view.shape)) + view.shape
     require(all(1 in pair and pair[0] > 0 for pair in zip(counts, shape, strict=True)))
     return tensor_of(
-        _views_of(Tensor.expand, view, [list(map(operator.mul, counts, shape))], {}).copy()
+        copy_of(_views_of(Tensor.expand, view, [list(map(operator.mul, counts, shape))], {}))
     )
 
 
 def _joined(function: Function, tensors: Any, dim: int = 0, *, out: None = None) -> Any:
     require(out is None)
-    stacks, storage = (
-        function is torch.stack,
-        getattr(getattr(tensors[0], "_view", None), "storage", None),
-    )
-    if hasattr(storage, "stacked") and (
-        batch := storage.stacked([_view_of(one) for one in tensors], dim, stacks)
-    ):  # type: ignore[union-attr]
+    stacks = function is torch.stack
+    if batch := ready_batch(tensors, dim, stacks):
         return tensor_over(batch, "")
     return tensor_of(operations.concatenated(TORCH, function, tensors, dim, stacks))
 
@@ -412,9 +424,13 @@ def _pad(
     border = {"constant": "constant", "reflect": "reflect", "replicate": "edge"}[mode]
     margins, fill = (left, top, right, bottom), [float(value or 0)]
     return tensor_of(
-        operations.spatial(
-            _view_of(tensor), (-2, -1), lambda node: operations.padded(node, margins, border, fill)
-        ).copy()
+        copy_of(
+            operations.spatial(
+                _view_of(tensor),
+                (-2, -1),
+                lambda node: operations.padded(node, margins, border, fill),
+            )
+        )
     )
 
 
@@ -485,7 +501,10 @@ _ARITHMETIC = """add sub subtract mul multiply div divide true_divide floor_divi
 _OPERATORS = "add sub mul truediv div floordiv mod pow and or xor lshift rshift".split()
 
 _HANDLERS = {
-    **_each(_view, "permute transpose swapaxes movedim moveaxis squeeze unsqueeze view reshape"),
+    **_each(_view, "transpose swapaxes movedim moveaxis squeeze"),
+    **_each(_permute, "permute"),
+    **_each(_unsqueeze, "unsqueeze"),
+    **_each(_reshape, "view reshape"),
     **_each(_view, "flatten unflatten expand narrow select unbind chunk split t"),
     **_each(_elementwise, f"{_ARITHMETIC} minimum maximum __invert__ __neg__ __eq__"),
     **_each(_elementwise, " ".join(f"__{name}__ __r{name}__" for name in _OPERATORS)),
@@ -511,7 +530,7 @@ _HANDLERS = {
     torch.nn.functional.interpolate: _interpolate,
 }
 _OF_LAYOUT = frozenset(
-    """size dim ndimension numel nelement stride is_contiguous is_floating_point is_complex len hash
+    """dim ndimension nelement stride is_contiguous is_complex len hash
     element_size itemsize nbytes requires_grad is_leaf grad grad_fn layout is_cpu is_cuda is_meta
     is_sparse is_nested is_quantized is_mps storage_offset""".split()
 )

@@ -11,14 +11,19 @@ import numpy as np
 import torch
 from PIL import Image
 
-from fastload._core import Node
+from fastload._core import Block, Node, View
 from fastload.deferral import operations, tables
-from fastload.deferral.blocks import Block, Call, call_node
+from fastload.deferral.blocks import (
+    Call,
+    call_node,
+)
 from fastload.deferral.images import MODES, NO_INFO, Function, image_of, recorded
 from fastload.deferral.operations import pending
 from fastload.deferral.standins import require
 from fastload.deferral.tensors import TORCH, tensor_of
-from fastload.deferral.views import View, with_channels
+from fastload.deferral.views import (
+    overwrite,
+)
 from fastload.usercode.current import current
 
 _HUE = 3  # of the op "adjust"
@@ -63,7 +68,7 @@ def normalize(original: Function, tensor: Any, mean: Any, std: Any, inplace: boo
 
     frames = [tables.looked_up([one], (original, constants), normalized) for one in block.frames]
     if inplace:
-        view.storage.write(Block(frames, block.order))
+        overwrite(view.storage, Block(frames, block.order))
         return tensor
     return tensor_of(View.of(Block(frames, block.order), view.shape, view.strides))
 
@@ -147,7 +152,7 @@ def decode(
     if wanted == "UNCHANGED" or (wanted, kind.mode) in (("RGB", "RGB"), ("GRAY", "L")):
         return tensor_of(_channels_first(node))
     if (wanted, kind.mode) == ("RGB", "L"):
-        return tensor_of(_channels_first(with_channels(node, (0, 0, 0))))
+        return tensor_of(_channels_first(node.with_channels((0, 0, 0))))
     read_mode = torch.ops.image.decode_image, _READ_MODES.index(wanted)
 
     def run() -> Any:

@@ -5,6 +5,9 @@ cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBUF_WRITABLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from cpython.ref cimport Py_INCREF, PyObject
+from cpython.number cimport PyNumber_Index
+from cpython.slice cimport PySlice_GetIndicesEx
+from cpython.weakref cimport PyWeakref_NewRef
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memset, strlen
 
@@ -16,7 +19,7 @@ import numpy as np
 
 from fastload.libraries import _pillow
 from fastload.libraries import _tifffile
-from fastload.errors import DecodeError, ModeError, RunAgain
+from fastload.errors import DecodeError, ModeError, RunAgain, Unrecordable
 from fastload.fields.archives import Member
 from fastload.native.limits import DEFAULT_LIMITS
 from fastload.libraries.pixels import Pixels
@@ -58,6 +61,7 @@ include "pool.pxi"
 include "collation.pxi"
 include "flattening.pxi"
 include "nodes.pxi"
+include "views.pxi"
 include "program.pxi"
 include "hooks.pxi"
 include "calls.pxi"

@@ -112,3 +112,29 @@ def address_of(array):
     address = <size_t>view.buf
     PyBuffer_Release(&view)
     return address
+
+
+cdef class StandIns:
+    """Those that are alive, by the key of the call that made them."""
+
+    cdef list alive
+    cdef readonly set keys
+    cdef object current
+    cdef uint64_t key
+    cdef Py_ssize_t fresh  # where those of the last call start
+
+    def __init__(self, current):
+        self.alive, self.keys, self.current = [], set(), current
+
+    def add(self, stand_in):
+        cdef Call call = self.current.call
+        if call.key != self.key or not self.keys:
+            # Most are dead by now, and would only make work for the garbage collector.
+            self.alive[self.fresh :] = [one for one in self.alive[self.fresh :] if one[1]() is not None]
+            self.key, self.fresh = call.key, len(self.alive)
+            self.keys.add(call.key)
+        self.alive.append((call.key, PyWeakref_NewRef(stand_in, None)))
+        return stand_in
+
+    def find_alive(self):
+        return [(key, one) for key, ref in self.alive if (one := ref()) is not None]

@@ -4,7 +4,8 @@ cdef int MOST_DEPTH = 100  # of a chain of nodes; a longer one is computed where
 cdef dict DTYPE_CODES = {name: code for code, name in enumerate(DTYPES)} | {"bool": 0}
 
 
-@cython.freelist(256)
+@cython.no_gc  # nodes make no cycle, and there are many
+@cython.final
 cdef class Node:
     cdef readonly int channels, height, width
     cdef readonly str dtype, op
@@ -55,7 +56,21 @@ cdef class Node:
         node.follow(self)
         return node
 
-    def moved(self, str op, tuple args, tuple size=None):
+    cpdef Node moved(self, str op, tuple args, tuple size=None):
         if self.op != "lookup" or self.value is not None:
             return self.then(op, args, size)
         return self.parent.then(op, args, size).then("lookup", (), None, (), 0, self.operand)
+
+    cpdef Node with_channels(self, channels):
+        cdef tuple chosen = tuple(channels)
+        cdef Node table
+        if chosen == tuple(range(self.channels)):
+            return self
+        if self.value is None and self.op == "lookup":
+            table = self.operand
+            if table.channels > 1:
+                table = Node(len(chosen), 1, 256, table.dtype, table.value[list(chosen)])
+            return self.parent.with_channels(chosen).then("lookup", (), None, (), 0, table)
+        if self.value is None and self.op == "channels":
+            return self.parent.with_channels([self.args[one] for one in chosen])
+        return self.then("channels", chosen, None, (), len(chosen))

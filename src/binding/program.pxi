@@ -31,11 +31,11 @@ cdef class Program(Task):
                 by_root.setdefault((<Node?>output[0]).find_root(), []).append(output)
                 self.numbers.append(number)
             parts.extend(by_root.items())
-        self.owned.append(parts)
         cdef fl_sample *samples = <fl_sample *>self.take(len(self.numbers) * sizeof(fl_sample))
         self.native.samples = samples
         for root, outputs in parts:
             if root is None:
+                self.owned.append(outputs)
                 samples.call, samples.context = call_job, <void *>outputs
             else:
                 self.fill_samples(samples, root, outputs, for_values)
@@ -66,6 +66,7 @@ cdef class Program(Task):
             self.view_planes(root.value, root.dtype, &input.pixels)
         elif root.recipe is not None:
             recipe[0] = root.recipe.native
+            self.owned.append(root.recipe)
             self.owned.append(fill_input(root.file.item, input))
         else:
             raise ValueError("a call has to run before what follows it")
@@ -73,6 +74,7 @@ cdef class Program(Task):
         for view in range(views):
             node, memory, offset, strides = <tuple>outputs[view]
             self.fill_chain(&ops[1 + view], root, node)
+            self.owned.append(memory)
             fill_place(&results[view].place, node, memory, offset, strides)
             samples[view].recipe, samples[view].view, samples[view].is_loaded = recipe, view, view > 0
             samples[view].inputs, samples[view].outputs = input, &results[view]
