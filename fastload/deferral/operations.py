@@ -152,9 +152,13 @@ def write(library: Library, target: View, value: Any) -> None:
             require(is_alike)
             return overwrite(storage, _with_channel(target, value))
     else:
+        # The library casts, but NumPy copies: torch would wake its threads, which have no CPU.
+        if not (isinstance(value, library.array) and library.unwrap(value)[1] == storage.dtype):
+            cast = library.wrap(np.empty(np.shape(value), carrier(storage.dtype)), storage.dtype)
+            cast[...] = value
+            value = cast
         patch = np.empty(target.size, carrier(storage.dtype))
-        given, value = value, library.wrap(patch.reshape(target.shape), storage.dtype)
-        value[...] = given
+        patch.reshape(target.shape)[...] = library.unwrap(value)[0]
         with contextlib.suppress(Unrecordable):
             return overwrite(storage, _pasted(target, patch))
     place = layout_of(target)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import Any
 
 from fastload.errors import Unrecordable
@@ -28,16 +29,16 @@ def _metaclass(base: type) -> type:
     def equals(cls: Any, other: object) -> bool:
         return other is cls or other is cls._real_type
 
-    return type(
-        "Disguise", (base,), {"__eq__": equals, "__hash__": lambda cls: hash(cls._real_type)}
-    )
+    # The second calls no Python, as a function would.
+    members = {"__eq__": equals, "__hash__": property(operator.attrgetter("_hash"))}
+    return type("Disguise", (base,), members)
 
 
 def disguised(real: type, bases: tuple[type, ...], members: dict[str, Any] | None = None) -> Any:
     """A class that has the name of `real`, and equals it."""
-    names = {"__module__": real.__module__, "__qualname__": real.__qualname__, "_real_type": real}
-    own = {**(members or {}), **names, "__class__": property(lambda self: real)}
-    return _metaclass(type(bases[-1]))(real.__name__, bases, own)
+    own = {"__module__": real.__module__, "__qualname__": real.__qualname__, "__class__": real}
+    own |= {"_real_type": real, "_hash": hash(real).__index__}
+    return _metaclass(type(bases[-1]))(real.__name__, bases, {**(members or {}), **own})
 
 
 class _TypeOfType(type):

@@ -76,8 +76,10 @@ def normalize(original: Function, tensor: Any, mean: Any, std: Any, inplace: boo
 def _constants(values: Any) -> Any:
     if type(values) in (tuple, float):
         return values
-    require(np.ndim(values) < 2 if type(values) is not list else True)
-    return tuple(values if type(values) is list else np.ravel(values).tolist())
+    if type(values) is not list:
+        require(values.ndim == 1)
+        values = values.tolist()
+    return tuple(values)
 
 
 def keeps_shape(original: Function, *args: Any, **kwargs: Any) -> Any:
