@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -29,6 +29,10 @@ class Indexes(Store):
     def dump(self, chunk_bytes: int) -> Iterator[bytearray]:
         """Whole records, about this many bytes at a time."""
     def merge(self, words: NDArray[np.uint64]) -> None: ...
+
+class Facts(Store):
+    def get(self, path: str, count: int) -> list[int] | None: ...
+    def put(self, path: str, values: Sequence[int]) -> None: ...
 
 class Recipe:
     def __init__(
@@ -80,6 +84,133 @@ class Batch(Task):
     def take(self, sample: int, field: int) -> tuple[_Array, str]:
         """A result in memory of its own, and the name of its dtype."""
 
+class Node:
+    """An image of planes: a `value`, a `file`, a `call`, or an `op` on its `parent`."""
+
+    channels: int
+    height: int
+    width: int
+    dtype: str
+    op: str | None
+    parent: Any
+    args: tuple[Any, ...]
+    operand: Any  # a Node with a value: the table or the patch
+    value: Any  # its planes, once they are known
+    call: Any
+    file: Any  # its `item` is what the `recipe` decodes
+    recipe: Recipe | None
+    def __init__(
+        self,
+        channels: int,
+        height: int,
+        width: int,
+        dtype: str,
+        value: _Array | None = None,
+        inputs: Sequence[Node] = (),
+    ) -> None: ...
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def root(self) -> Node:
+        """Where its chain of native steps starts."""
+    def then(
+        self,
+        op: str,
+        args: tuple[Any, ...] = (),
+        size: tuple[int, ...] | None = None,
+        fill: tuple[float, ...] = (),
+        channels: int = 0,
+        operand: Node | None = None,
+    ) -> Node:
+        """An op of src/ops. `size` is the width and height, if they change."""
+    def moved(self, op: str, args: tuple[Any, ...], size: tuple[int, ...] | None = None) -> Node:
+        """For an op that only moves pixels. It goes before a table, which can then still grow."""
+    def with_channels(self, channels: Iterable[int]) -> Node: ...
+
+_Ints: TypeAlias = tuple[int, ...]
+_Output: TypeAlias = tuple[Node, _Array, int, _Ints]
+
+def dense_strides(shape: _Ints, order: _Ints | None = None) -> _Ints:
+    """In elements. `order` lists the dimensions from the outermost in memory to the innermost."""
+
+class Block:
+    """Frames of one shape, laid out in an order of "nchw": frames, channels, rows and columns."""
+
+    frames: tuple[Node, ...]
+    order: str
+    dtype: str
+    shape: _Ints  # in the order "nchw", like the strides
+    strides: _Ints
+    def __init__(self, frames: Iterable[Node], order: str) -> None: ...
+    def outputs(self, memory: _Array, offset: int = 0) -> list[_Output]: ...
+
+class Storage:
+    block: Block | None  # while its contents are recorded
+    memory: _Array | None  # from then on
+    tensor: Any  # over the same memory, if torch pinned it
+    image: Callable[[], Any] | None  # weakly, one that Pillow would map onto it
+    dtype: str
+    size: int
+    is_readonly: bool
+    def __init__(self, block: Block | None, dtype: str, size: int) -> None: ...
+
+class View:
+    """The strides and the offset count elements. Whatever it cannot do raises Unrecordable."""
+
+    storage: Storage
+    shape: _Ints
+    strides: _Ints
+    offset: int
+    size: int
+    block: Block
+    is_whole: bool  # it shows each element of its storage once, in any order of its dimensions
+    is_contiguous: bool
+    is_dense: bool  # both of those
+    memory_order: _Ints
+    def __init__(self, storage: Storage, shape: _Ints, strides: _Ints, offset: int = 0) -> None: ...
+    @staticmethod
+    def of(block: Block, shape: _Ints, strides: _Ints | None = None) -> View:
+        """All of a new storage."""
+    def is_axis(self, dim: int, axis: str) -> bool:
+        """Whether a dimension of a whole view runs along just that axis of its block."""
+    def permuted(self, dims: Iterable[int]) -> View: ...
+    def sliced(self, index: Any) -> View: ...
+    def reshaped(self, sizes: Iterable[int]) -> View | None:
+        """None unless it is contiguous, or only dimensions of 1 come or go."""
+    def locate(self) -> tuple[list[range], str]:
+        """The positions that it takes on each axis, and their order in a contiguous copy."""
+    def copy_natively(self, order: _Ints | None) -> View: ...
+
+class Program(Task):
+    """Each job is a list of outputs whose roots are files or values, or else a function."""
+    def __init__(self, jobs: list[Any], for_values: Recipe) -> None: ...
+    def failures(self) -> dict[int, Exception]:
+        """By the job's number."""
+
+class Hook:
+    """While there is a recorder, the handler gets calls whose first argument is of these kinds."""
+
+    original: Any
+    def __init__(self, original: Any, handler: Any, kinds: Any, current: object) -> None: ...
+
+class Patch:
+    """Of a name in a dict, where None is its absence, or with no name of a function's code."""
+    def __init__(self, target: Any, name: str | None, before: Any, during: Any) -> None: ...
+
+class Hooks:
+    is_watching: bool
+    def __init__(self, patches: Iterable[Patch]) -> None: ...
+    def watch_exceptions(self, on_exception: Callable[[Any, type], None]) -> None:
+        """Until the hooks are taken out, it gets each frame that an exception reaches."""
+
+class StandIns:
+    keys: set[int]
+    def __init__(self, current: object) -> None: ...
+    def add(self, stand_in: Any) -> Any: ...
+    def find_alive(self) -> list[tuple[int, Any]]: ...
+
+def address_of(array: _Array) -> int: ...
+
 class Pool:
     def __init__(self, threads: int) -> None: ...
     @property
@@ -101,10 +232,12 @@ class Flat:
 
     schema: Schema
     leaves: list[Any]
-    original: Any  # None once the leaves are copies
+    original: Any  # None once the leaves are no longer just its own
+    is_shared: bool  # with the dataset, which could fill them again
     op: Op | None  # of a dataset that has a transform of its own
     sources: tuple[Any, ...]
     specs: tuple[FieldSpec, ...]
+    def with_values(self, leaves: list[Any], sources: tuple[Any, ...]) -> Flat: ...
 
 class Walker:
     def __init__(
@@ -135,7 +268,10 @@ def call_each(
     current: object,
     seeds: bool,
     stops: bool,
-) -> Outcomes: ...
+    recorder: Any,
+) -> Outcomes:
+    """The recorder's hooks are in place meanwhile, unless it is None."""
+
 def torch_seed(key: int) -> int: ...
 
 class HandOver:
@@ -147,6 +283,9 @@ def op_traits(op: Op) -> frozenset[Trait]:
 
 def branch_key(key: int, branch: int) -> int: ...
 def hash_bytes(data: bytes) -> int: ...
+def soundness(file: bytes) -> Literal["unchecked", "unsound", "sound", "sound with a trailer"]:
+    """Of a JPEG's markers or a PNG's chunks. A trailer is metadata after the pixels."""
+
 def most_reach(side: int) -> float: ...
 def sample_keys(key: int, first: int, step: int, count: int) -> NDArray[np.uint64]: ...
 def types_of(values: Sequence[Any]) -> tuple[type] | frozenset[type]: ...

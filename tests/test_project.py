@@ -12,8 +12,8 @@ from support import ROOT
 
 C_LAYERS = ["binding", "engine", "plan", "codecs", "ops", "steps", "kernels", "base"]
 PYTHON_LAYERS = """
-    __main__ cli __init__ adapters checking loader sources transforms batching sampling native
-    fields usercode _core libraries errors
+    __main__ cli __init__ adapters checking loader sources transforms batching deferral sampling
+    native fields usercode _core libraries errors
 """.split()
 
 
@@ -61,7 +61,7 @@ def test_python_calls_run_down_the_layers():
                 layer = inside[0] if inside else "__init__"
                 assert PYTHON_LAYERS.index(layer) >= PYTHON_LAYERS.index(own), (path, layer)
             elif package in ("torch", "PIL"):
-                assert own in ("cli", "libraries") or path.stem == "sheet", path
+                assert own in ("cli", "libraries", "deferral") or path.stem == "sheet", path
 
 
 @pytest.mark.parametrize(

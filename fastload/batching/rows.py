@@ -33,10 +33,10 @@ class Rows:
     load: Load | None = None
     placement: Any = None  # of the first row that has fields
     reserved: dict[tuple[int, int], Any] = field(default_factory=dict)  # by field and view
-    # For a collate_fn: by field, the Stack of each view.
-    results: dict[int, list[Any]] = field(default_factory=dict)
     # After recovery: for each row, the load that has its results and its number there.
     origins: list[tuple[Any, int]] = field(default_factory=list)
+    # For a collate_fn: by field, the Stack of each view.
+    results: dict[int, list[Any]] = field(default_factory=dict)
 
     def origin(self, row: int) -> tuple[Any, int]:
         return self.origins[row] if self.origins else (self.load, row)

@@ -258,7 +258,11 @@ class RecordedImage(Image.Image, StandIn):
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
         """So that NumPy's own conversion, which no hook sees, does not force it."""
-        if current.recorder and current.recorder.defers_arrays and not any(isinstance(one, RecordedImage) for one in kwargs.values()):
+        if (
+            current.recorder
+            and current.recorder.defers_arrays
+            and not any(isinstance(one, RecordedImage) for one in kwargs.values())
+        ):
             return function(*_as_arrays(args), **kwargs)
         return function._implementation(*args, **kwargs)  # type: ignore[attr-defined]
 
