@@ -5,8 +5,9 @@ from fastload.adapters.accelerate import prepare
 from fastload.adapters.trainer import TrainerMixin
 from fastload.checking.scan import check
 from fastload.errors import DecodeError, LoaderTimeout, ModeError, PythonBottleneck, TooManyErrors
+from fastload.fields.image import Image
 from fastload.fields.objects import Boxes, Keypoints, PerObject
-from fastload.fields.raster import Image, Keep, Map, Mask
+from fastload.fields.raster import Keep, Map, Mask
 from fastload.loader.loader import Loader
 from fastload.native.limits import Limits
 from fastload.sources.coco.source import Coco

@@ -37,7 +37,7 @@ class Facts(Store):
 class Recipe:
     def __init__(
         self,
-        op: Op,
+        op: Op | None,
         fields: Sequence[FieldSpec],
         root: str | None = None,
         exact_decode: bool = False,
@@ -59,6 +59,7 @@ class Recipe:
         """The shapes that fields of these shapes come out in, under the draws of `key`."""
 
 class Task:
+    is_brief: bool  # so that it may go ahead of older work
     def run_here(self) -> None: ...
 
 class Mix(Task):
@@ -78,6 +79,12 @@ class Batch(Task):
         """The samples that wait for a Python step."""
     def resume(self, index: int, items: list[Item] | None) -> None:
         """Gives a paused sample the inputs of its next stage, or None if it has none."""
+    def make_lazy(self) -> None:
+        """Lets a sample that is just one photo wait for a Python step with no pixels made."""
+    def unmade(self, index: int) -> tuple[Shape, tuple[tuple[float, float], ...]] | None:
+        """Of such a sample: its shape in bytes, and if they are floats each scale and bias."""
+    def replay(self, index: int, recorded: list[tuple[Node, Node]], finishes: bool) -> None:
+        """Has it loaded anew, with these chains (first and last) in its Python steps' places."""
     def is_in_place(self, rows: range, field: int) -> bool:
         """Whether every result is in the memory given to `write_into`."""
     def shape(self, sample: int, field: int) -> Shape: ...
@@ -120,7 +127,7 @@ class Node:
         size: tuple[int, ...] | None = None,
         fill: tuple[float, ...] = (),
         channels: int = 0,
-        operand: Node | None = None,
+        operand: Any = None,
     ) -> Node:
         """An op of src/ops. `size` is the width and height, if they change."""
     def moved(self, op: str, args: tuple[Any, ...], size: tuple[int, ...] | None = None) -> Node:

@@ -501,7 +501,7 @@ def test_colour_on_floats_that_were_not_scaled_is_torchvisions(step, capsys):
     assert "Python" not in explained(loader, capsys)
 
 
-def test_explain_shows_the_conversion_to_pil_images(root, capsys):
+def test_a_folder_whose_pil_images_go_to_a_collate_fn_runs_its_own_code(root, capsys):
     folder = torchvision.datasets.ImageFolder(root, v1.CenterCrop(9))
-    assert "to_pil_image" in explained(fl.Loader(folder, collate_fn=list), capsys)
+    assert "natively: decode, crop" in explained(fl.Loader(folder, collate_fn=list), capsys)
     assert "Python" not in explained(fl.Loader(folder), capsys)

@@ -15,14 +15,16 @@ from fastload.batching.flattening import Memo, map_leaves
 from fastload.batching.marking import Slot
 from fastload.batching.mixing import check_roles, mix
 from fastload.batching.passing import collate, converted, filled, stack_fields
+from fastload.batching.python_steps import RecordedSteps
 from fastload.batching.recovery import Recovery
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows
 from fastload.batching.schema import Node, Path
 from fastload.batching.stacking import Context
+from fastload.deferral.blocks import program
 from fastload.deferral.recorder import Recorder
 from fastload.libraries import _torch
-from fastload.native.load import Work
+from fastload.native.load import Work, eagerly
 from fastload.native.op import Op
 from fastload.sampling.order import Request
 from fastload.usercode.runner import only
@@ -33,7 +35,7 @@ _COLLATE, _MIX = 2**63, 2**63 + 1  # branches of a sample's key
 class BatchBuilder:
     """For one pass. With no `recovery`, a sample's failure is its batch's.
 
-    The `recorder` is for the `collate_fn`.
+    The `recorder` is for the `collate_fn`, and `steps` for the Python steps of the transform.
     """
 
     def __init__(
@@ -44,11 +46,12 @@ class BatchBuilder:
         collate_fn: Callable[[Any], Any] | None,
         batch_op: Op | None,
         recorder: Recorder | None = None,
+        steps: RecordedSteps | None = None,
     ) -> None:
         self._fetcher, self._resources, self._settings = fetcher, resources, resources.settings
         self._recovery, self._collate_fn, self._batch_op = recovery, collate_fn, batch_op
         self._collates = self._settings.is_batched and collate_fn is None
-        self._recorder = recorder
+        self._recorder, self._steps = recorder, steps
         self._stacks, self._registered = Memo(stack_for), Memo(_torch.registered_collation)
 
     @property
@@ -62,7 +65,7 @@ class BatchBuilder:
         columns = self._set_aside(rows)
         if rows.load:
             self._reserve(rows)
-            yield from rows.run(self._resources.runner.each)
+            yield from self._load(rows)
         if self._recovery:
             rows = yield from self._recover(rows, request, self._recovery)
         if rows.failures:
@@ -70,6 +73,10 @@ class BatchBuilder:
         if self._collates:
             batch = self._collate(rows, columns)
         else:
+            if (
+                self._steps
+            ):  # which a later batch may be done with first, but must not collate first
+                yield program([])
             batch = yield from self._pass_on(rows, request)
         if self._batch_op:
             batch = yield from self._mix(batch, rows, self._batch_op, request)
@@ -80,6 +87,11 @@ class BatchBuilder:
         if rows.failures and not self._recovery:
             rows.raise_first_error()
         return rows
+
+    def _load(self, rows: Rows) -> Work[None]:
+        if self._steps and rows.load:
+            self._steps.prepare(rows.load)
+        return rows.run(self._steps or eagerly(self._resources.runner.each))
 
     def _set_aside(self, rows: Rows) -> Columns | None:
         """The dataset runs again before this batch is done, and may fill its buffers again.
@@ -117,7 +129,7 @@ class BatchBuilder:
     def _load_stand_ins(self, request: Request) -> Work[Rows]:
         rows = yield from self._fetch(request)
         self._fetcher.detach(rows)
-        yield from rows.run(self._resources.runner.each)
+        yield from self._load(rows)
         return rows
 
     def _columns(self, rows: Rows) -> Columns:

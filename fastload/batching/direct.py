@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import copy
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from fastload import _core
+from fastload._core import Block, View
 from fastload.batching.flattening import Memo, is_known_nest, leaves_of
 from fastload.batching.marking import Marker, Slot
 from fastload.batching.mixing import check_mix, mix
 from fastload.errors import named
+from fastload.fields.image import stand_in_for
 from fastload.fields.items import as_item, path_of
 from fastload.fields.raster import Field, Keep
 from fastload.fields.spec import PHOTO, PLAIN_MODES
@@ -20,6 +23,7 @@ from fastload.libraries.delivery import Delivery, Output
 from fastload.native.load import Load, run_here
 from fastload.native.op import Op
 from fastload.native.pipeline import check_transform, compiled
+from fastload.usercode.current import current
 
 _DELIVERIES = Memo(Delivery)
 
@@ -54,6 +58,42 @@ class DirectCall:
     def __call__(self, image: Any, others: tuple[Any, ...], output: Output) -> Any:
         delivery = _DELIVERIES[output]
         key = delivery.draw_seed() if self._is_random else 0
+        if recorder := current.recorder:
+            if (
+                not others
+                and output == "torch"
+                and (result := self._recorded(image, key)) is not None
+            ):
+                return result
+            current.recorder = None  # the rest needs pixels, also from any Python steps
+            try:
+                return self._at_once(image, others, key, delivery)
+            finally:
+                current.recorder = recorder
+        return self._at_once(image, others, key, delivery)
+
+    def _recorded(self, image: Any, key: int) -> Any:
+        """A stand-in for the result, or None."""
+        from fastload.deferral.tensors import tensor_of
+
+        source, spec = (image.source, image.spec) if isinstance(image, Field) else (image, PHOTO)
+        try:
+            pipeline = self._pipelines[PHOTO,]
+            is_native = (
+                not (pipeline.recipe.python_steps or pipeline.views) and spec.role == "photo"
+            )
+            if not is_native or (photo := stand_in_for(source, spec)) is None:
+                return None
+            ((*shape, dtype),) = pipeline.recipe.foresee([photo._node.shape], key)
+            operand = SimpleNamespace(recipe=pipeline.recipe, dtype=dtype)
+            node = photo._node.then(
+                "transform", divmod(key, 2**32), (shape[2], shape[1]), (), shape[0], operand
+            )
+        except Exception:  # the call that is made at once will say why
+            return None
+        return tensor_of(View.of(Block([node], "nchw"), node.shape[:3]))
+
+    def _at_once(self, image: Any, others: tuple[Any, ...], key: int, delivery: Delivery) -> Any:
         is_plain = _ARE_PHOTOS[type(image)] or (
             _pillow.is_image(image) and image.mode in PLAIN_MODES
         )

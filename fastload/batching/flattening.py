@@ -51,6 +51,10 @@ def stays_whole(kind: type) -> bool:
     return not is_split or issubclass(kind, Target) or _torch.registered_collation(kind) is not None
 
 
+def _is_pil(kind: type) -> bool:
+    return issubclass(kind, _pillow.IMAGE) and not issubclass(kind, Field)
+
+
 def _has_view(value: object) -> bool:
     return isinstance(value, StandIn) and value._view is not None
 
@@ -78,7 +82,7 @@ def flattener(
             return Kind.BOXES.value
         if is_marked and _torch.is_marked(kind, "Video"):
             return Kind.NEST.value
-        is_photo = takes_pil and issubclass(kind, _pillow.IMAGE)
+        is_photo = takes_pil and _is_pil(kind)
         if is_photo and not takes_torchvisions and _torch.registered_collation(kind):
             return Kind.OTHER.value
         if issubclass(kind, Field) or is_marked or is_photo:
@@ -97,7 +101,7 @@ def flattener(
 
     def is_mark(kind: type) -> bool:
         """With no transform, a PIL image inside an object stays as it is."""
-        is_spared = issubclass(kind, _pillow.IMAGE) and not takes_torchvisions
+        is_spared = _is_pil(kind) and not takes_torchvisions
         return kinds[kind] in (Kind.FIELD, Kind.BOXES, Kind.KEEP) and not is_spared
 
     def holds_fields(holder: object) -> bool:

@@ -21,6 +21,7 @@ from fastload.libraries import _pillow, _torch
 from fastload.native.headers import read_header
 from fastload.native.limits import DEFAULT_LIMITS, Limits
 from fastload.native.op import Op
+from fastload.usercode.current import current
 
 Fields = dict[int, Field]  # by position among the leaves
 
@@ -88,6 +89,8 @@ class Marker:
                 "and may need it whole: apply that step in the dataset"
             )
         fields: Any = {node.at: as_field(leaves[node.at]) for node in schema.fields}
+        if current.call and current.transformed_in == current.call.key:
+            _refuse_left_behind(schema, fields)
         if len(fields) > 1 or schema.others or schema.coordinates:
             self._settle(schema, leaves, fields)
         sources, specs = [], []
@@ -166,6 +169,16 @@ class Marker:
 
 def _refusal(node: Node, fault: str) -> UnmarkedError:
     return UnmarkedError(f"field {spelt(node.path)} {fault}: {_CURES}")
+
+
+def _refuse_left_behind(schema: Schema, fields: Fields) -> None:
+    for at, field in fields.items():
+        if field.spec.role != "photo":
+            raise UnmarkedError(
+                f"field {spelt(schema.nodes[at].path)} would be left behind, since another "
+                "library's transform was given an fl.Image, and knows no other field of "
+                "fastload's: pass that transform as the loader's transform= instead"
+            )
 
 
 def _is_torchvisions(op: Op) -> bool:

@@ -22,7 +22,7 @@ from fastload.deferral.results import Picture, Result
 from fastload.deferral.stacks import Stack
 from fastload.fields.spec import dtype_name
 from fastload.libraries import _torch
-from fastload.native.load import Load, Work, run_here
+from fastload.native.load import Load, Work, eagerly, run_here
 from fastload.usercode.runner import Runner, only
 
 
@@ -76,7 +76,7 @@ def _memory_of(value: Any) -> Memory:
 
 def _load_again(load: Load, runner: Runner, view: int, field: int, row: int) -> Memory:
     alone = load.alone(row)
-    run_here(alone.run(runner.here))
+    run_here(alone.run(eagerly(runner.here)))
     for failure in alone.failures.values():
         raise failure.error
     return _memory_of(alone.slot_result(view, field))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastload import _core
 from fastload.errors import name_sample, named
 from fastload.fields.spec import FieldSpec
-from fastload.native.load import Each, Failure, Load, Work
+from fastload.native.load import Failure, Load, RunSteps, Work
 
 
 class Table(NamedTuple):
@@ -45,9 +45,9 @@ class Rows:
         load, at = self.origin(row)
         return name_sample(self.indices[row], None if field is None else load.path(at, field))
 
-    def run(self, each: Each) -> Work[None]:
+    def run(self, python: RunSteps) -> Work[None]:
         if self.load:
-            yield from self.load.run(each)
+            yield from self.load.run(python)
             self.failures |= self.load.failures
 
     def take_errors(self) -> dict[int, Exception]:

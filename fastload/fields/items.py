@@ -12,7 +12,7 @@ from fastload.fields.archives import Member
 from fastload.fields.raster import pixels_of
 from fastload.fields.spec import DTYPES, FieldSpec
 from fastload.libraries import _pillow, _torch
-from fastload.libraries.pixels import Pixels
+from fastload.libraries.pixels import Pixels, StandIn
 
 # Boxes and keypoints are a bare array.
 Item: TypeAlias = str | Member | bytes | Pixels | NDArray[np.float64]
@@ -54,6 +54,7 @@ def planes_of(value: Any) -> NDArray[Any]:
     """Of an array or a tensor."""
     channels_first = not isinstance(value, np.ndarray)
     array: NDArray[Any] = _torch.to_array(value) if channels_first else value
+    array = array.__array__() if isinstance(array, StandIn) else array
     shape = array.shape if channels_first else array.shape[::-1]
     is_reversed = len(shape) == 3 and shape[2] in (1, 3) and shape[0] > 4 and shape[1] > 4
     if is_reversed or len(shape) not in (2, 3) or 0 in shape:

@@ -12,16 +12,12 @@ import numpy as np
 from fastload.fields.spec import (
     DTYPES,
     INDEXED_MODES,
-    PLAIN_MODES,
-    Background,
     FieldSpec,
-    Mode,
     Orientation,
     Remap,
     checked_orientation,
     dtype_name,
     mask_spec,
-    photo_spec,
 )
 from fastload.libraries import _pillow, _torch
 from fastload.libraries.pixels import Pixels, Reading, StandIn
@@ -96,7 +92,7 @@ class Field:
         return f"{type(self).__name__}({self.source!r:.80})"
 
 
-class _Raster(Field):
+class Raster(Field):
     __slots__ = ()
 
     def __init__(self, source: Any, spec: FieldSpec) -> None:
@@ -105,37 +101,7 @@ class _Raster(Field):
         self.source = snapshot(source, spec) if self.is_snapshot else source
 
 
-class Image(_Raster):
-    """A photo, or any other picture that a model looks at.
-
-    Args:
-        source: A path, encoded bytes, a PIL image, an array (channels last) or a tensor (first).
-        mode: "unchanged" keeps a file's dtype and bands, and "L", "RGB" and "RGBA" convert to 8
-            bits. By default a file becomes 8-bit RGB, or is refused if that would destroy its
-            picture, and a decoded image is taken as it is.
-        background: The colour that shows through a transparent image: a grey level,
-            `(red, green, blue)` or a name such as "white". By default alpha is dropped.
-        orientation: As for `Files`.
-    """
-
-    __slots__ = ()
-
-    def __init__(
-        self,
-        source: Any,
-        mode: Mode | None = None,
-        background: Background | None = None,
-        *,
-        orientation: Orientation = "auto",
-    ) -> None:
-        spec = photo_spec(orientation, mode, background)
-        is_rare = _pillow.is_image(source) and source.mode not in (*PLAIN_MODES, *INDEXED_MODES)
-        super().__init__(
-            source, spec._replace(own_mode=source.mode) if is_rare and not spec.converts else spec
-        )
-
-
-class Mask(_Raster):
+class Mask(Raster):
     """A label for each pixel. It moves with the photo, and is never interpolated or recoloured.
 
     Args:
@@ -165,7 +131,7 @@ class Mask(_Raster):
         self.is_bare = fill is None and not remap and dtype is None and threshold is None
 
 
-class Map(_Raster):
+class Map(Raster):
     """Depth or other continuous values. It moves with the photo, and is never recoloured.
 
     It keeps its bands, pages and dtype, unless `dtype` is given. One channel comes as

@@ -118,6 +118,16 @@ class Batches(_core.HandOver, Generic[Batch]):
 
     def _wait(self, oldest: Planned, away: float) -> list[Any]:
         runtime, start = self._runtime, time.monotonic()
+        for planned in list(self._ahead):  # in order, so that the pool has work during the wait
+            early = planned.job
+            if (
+                early
+                and early.task
+                and early.task.is_brief
+                and not early.poll(blocks=False)
+                and early.task.is_brief
+            ):
+                break
         while not ((job := oldest.job) and job.outcome):
             if job is None or (job.poll() and not job.outcome):
                 runtime.pool.check_running()

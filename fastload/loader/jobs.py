@@ -35,13 +35,16 @@ class Job:
         except Exception as error:  # it waits its turn behind the batches before it
             self.outcome = [None, error]
         else:
-            self._pool.submit(task, urgent)
+            self._pool.submit(task, urgent or task.is_brief)
             self.task = task
 
     def poll(self, blocks: bool = True) -> bool:
-        """Waits briefly, if at all, and says whether there is nothing more to wait for."""
+        """Waits briefly, if at all, and says whether there is nothing more to wait for.
+
+        What is waited for goes ahead of other work.
+        """
         if self.task is not None and self._pool.wait(self.task, blocks):
-            self._advance(True)
+            self._advance(blocks)
         return self.task is None
 
     def cancel(self) -> None:

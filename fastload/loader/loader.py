@@ -19,7 +19,7 @@ from fastload.libraries.delivery import Delivery, Output
 from fastload.loader import options
 from fastload.loader.explain import explain
 from fastload.loader.iterator import Batches
-from fastload.loader.planning import plan
+from fastload.loader.planning import plan, try_first_batch
 from fastload.loader.preview import preview
 from fastload.loader.runtime import Runtime
 from fastload.loader.stats import Tally
@@ -239,7 +239,7 @@ class Loader(Generic[Sample]):
         It does not use the pass up, and leaves out the `batch_transform`.
         """
         count = options.at_least(1, "count", count)
-        settings = dataclasses.replace(self._settings, cache_bytes=0, index=False)
+        settings = self._for_a_look()
         self._initialise()
         on_error = None if self.on_error == "raise" else self._errors.note
         dataset, resources = (
@@ -249,8 +249,17 @@ class Loader(Generic[Sample]):
         return preview(dataset, self._op(), self._order, resources, count, on_error)
 
     def explain(self) -> None:
-        """Prints which steps run natively, and why the others do not."""
-        print(explain(self._translated(), self._op(), self._mix(), self.collate_fn))
+        """Prints what runs natively, what is deferred, and the lines that need their pixels early.
+
+        Before the first pass it builds one batch to find out, which does not use the pass up.
+        """
+        deferral = self._runtime and self._runtime.resources.deferral
+        if self._settings.defer and not deferral:
+            self._initialise()
+            resources = Resources(self._for_a_look(), Runner(), depth=1)
+            try_first_batch(self, resources)
+            deferral = resources.deferral
+        print(explain(self._translated(), self._op(), self._mix(), self.collate_fn, deferral))
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
@@ -267,6 +276,9 @@ class Loader(Generic[Sample]):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_runtime": None, "_is_initialised": False}
+
+    def _for_a_look(self) -> Settings:
+        return dataclasses.replace(self._settings, cache_bytes=0, index=False)
 
     def _sampler(self) -> Any:
         _lightning.teach(Loader, Loader._in_order_of)  # it looks at the sampler first

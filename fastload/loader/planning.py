@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastload.batching.builder import BatchBuilder
 from fastload.batching.fetching import DatasetFetcher, TableFetcher
+from fastload.batching.python_steps import RecordedSteps
 from fastload.batching.recovery import Recovery
 from fastload.batching.resources import Resources
 from fastload.errors import raising
 from fastload.loader.iterator import END, Planned
+from fastload.native.load import run_here
 from fastload.sampling.epochs import Pass, Progress
 from fastload.sampling.order import Reader
 from fastload.sources.source import Source
-from fastload.sources.torchvision_folder import may_draw
+from fastload.sources.torchvision_folder import Folder, leaves, may_draw
 
 if TYPE_CHECKING:
     from fastload.loader.loader import Loader
@@ -36,7 +39,7 @@ def plan(
             order.epochs.tell(start.epoch)
         while True:
             resources.index.save_if_grown()
-            (builder, reader), request = _builder(loader, resources), None
+            (builder, reader), request = _builder(loader, resources, _recovery(loader)), None
             for request in order.requests(start, reader):
                 progress = request.progress
                 yield Planned(builder.build, request, progress)
@@ -53,9 +56,22 @@ def plan(
     yield END
 
 
-def _builder(loader: Loader[Any], resources: Resources) -> tuple[BatchBuilder, Reader]:
+def try_first_batch(loader: Loader[Any], resources: Resources) -> None:
+    """On this thread, if any of the user's Python runs for it. Its errors are left to the pass."""
+    order = loader._order
+    ops = [step for op in filter(None, [loader._op()]) for step in op.walk()]
+    if may_draw(loader._translated()) or loader.collate_fn or any(op.call for op in ops):
+        builder, reader = _builder(loader, resources, None)
+        requests = order.requests(order.epochs.look_ahead(), reader._replace(only_looks=True))
+        with contextlib.suppress(Exception):
+            run_here(builder.build(next(requests)))
+
+
+def _builder(
+    loader: Loader[Any], resources: Resources, recovery: Recovery | None
+) -> tuple[BatchBuilder, Reader]:
     """Looks at the dataset anew, since it may have changed since the last pass."""
-    dataset, op, recovery = loader.dataset, loader._op(), _recovery(loader)
+    dataset, op = loader.dataset, loader._op()
     reader = Reader(resources.runner, needs_stand_ins=recovery is not None)
     fetcher: DatasetFetcher | TableFetcher
     if isinstance(dataset, Source) and loader._collates:
@@ -70,7 +86,23 @@ def _builder(loader: Loader[Any], resources: Resources) -> tuple[BatchBuilder, R
         reader = reader._replace(take=fetcher.from_stream, recorder=recorder)
     collate_fn = loader.collate_fn
     recorder = resources.recorder([collate_fn]) if collate_fn else None
-    return BatchBuilder(fetcher, resources, recovery, collate_fn, loader._mix(), recorder), reader
+    steps = _recorded_steps(loader, dataset, resources)
+    builder = BatchBuilder(fetcher, resources, recovery, collate_fn, loader._mix(), recorder, steps)
+    return builder, reader
+
+
+def _recorded_steps(
+    loader: Loader[Any], dataset: Any, resources: Resources
+) -> RecordedSteps | None:
+    ops = [one.op if isinstance(one, Folder) else loader._op() for one in leaves(dataset)]
+    steps = [step for op in filter(None, ops) for step in op.walk()]
+    # A translated step may yet run as Python, and Albumentations would refuse a stand-in.
+    if not any(one.call or one.translator for one in steps) or any(
+        one.label == "Albumentations" for one in steps
+    ):
+        return None
+    recorder = resources.recorder([loader.transform, dataset])
+    return recorder and RecordedSteps(recorder, resources.runner, resources.buffers)
 
 
 def _recovery(loader: Loader[Any]) -> Recovery | None:

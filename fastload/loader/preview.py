@@ -13,11 +13,12 @@ from fastload.batching.collation import without_pillow
 from fastload.batching.fetching import DatasetFetcher
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows
+from fastload.deferral.results import Result
 from fastload.fields.spec import FieldSpec
 from fastload.libraries import _torch
 from fastload.loader import sheet
 from fastload.native.headers import read_header
-from fastload.native.load import Load, run_here
+from fastload.native.load import Load, eagerly, run_here
 from fastload.native.op import IDENTITY, Op
 from fastload.sampling.order import Order, Reader
 
@@ -30,8 +31,9 @@ def preview(
     count: int,
     on_error: Callable[[Exception], None] | None,
 ) -> Any:
-    fetcher = DatasetFetcher(dataset, op, resources, collates=True, stops=False)
-    reader = Reader(resources.runner, fetcher.from_stream, only_looks=True)
+    recorder = resources.recorder([dataset], not order.is_stream)
+    fetcher = DatasetFetcher(dataset, op, resources, collates=True, stops=False, recorder=recorder)
+    reader = Reader(resources.runner, fetcher.from_stream, only_looks=True, recorder=recorder)
 
     def tiles() -> Iterator[Any]:
         for request in order.requests(order.epochs.look_ahead(), reader):
@@ -42,7 +44,7 @@ def preview(
                     indices=request.indices[one], keys=request.keys[one], samples=samples
                 )
                 rows = run_here(fetcher.fetch(alone))
-                run_here(rows.run(resources.runner.each))
+                run_here(rows.run(eagerly(resources.runner.each)))
                 if not rows.failures:
                     yield from _tiles(rows, rows.samples[0].op or op or IDENTITY)
                 elif on_error:
@@ -58,7 +60,8 @@ def preview(
 def _tiles(rows: Rows, op: Op) -> Iterator[Any]:
     """One for each photo of each view."""
     if (load := rows.load) is None:
-        raise ValueError(f"{rows.name(0)} has no image to preview: mark it with fl.Image")
+        yield from _tiles_of_arrays(rows)
+        return
     fields = list(zip(rows.samples[0].sources, rows.samples[0].specs, strict=True))
     for view in range(load.views):
         steps = [*op.walk()]
@@ -70,6 +73,28 @@ def _tiles(rows: Rows, op: Op) -> Iterator[Any]:
         overlays = list(_overlays(load, view, fields))
         photos = [_as_seen(_array(load, view, at), steps, _is_deep(*fields[at])) for at in shown]
         yield from [sheet.tile(one, overlays) for one in photos] or [sheet.tile(None, overlays)]
+
+
+def _tiles_of_arrays(rows: Rows) -> Iterator[Any]:
+    """Of a dataset that runs its own transform. Integers of a photo's size are taken for labels."""
+    photos, masks = [], []
+    for leaf in rows.samples[0].leaves:
+        leaf = leaf.value() if type(leaf) is Result else leaf
+        if not (isinstance(leaf, np.ndarray) or _torch.is_tensor(leaf)) or leaf.ndim < 2:
+            continue
+        is_float = "float" in str(leaf.dtype)
+        array = np.asarray(leaf.double() if _torch.is_tensor(leaf) else leaf, np.float64)
+        if array.ndim > 2 and array.shape[-1] in (1, 3) and array.shape[-3] > 4:
+            array = np.moveaxis(array, -1, -3)
+        channels = array.shape[-3] if array.ndim > 2 else 1
+        if min(array.shape[-2:]) > 4 and channels in (1, 3):
+            frames = array.reshape(-1, channels, *array.shape[-2:])
+            (photos if is_float or channels == 3 or not photos else masks).extend(frames)
+    if not photos:
+        raise ValueError(f"{rows.name(0)} has no image to preview: mark it with fl.Image")
+    for photo in photos:
+        labels = [one[0].astype(np.int64) for one in masks if one.shape[1:] == photo.shape[1:]]
+        yield sheet.tile(_as_seen(photo, [], False), [("labels", one) for one in labels])
 
 
 def _array(load: Load, row: int, field: int) -> NDArray[Any]:

@@ -26,6 +26,9 @@ Result = TypeVar("Result")
 # Yields tasks for whoever drives it to run, on the pool or at once.
 Work: TypeAlias = Generator[_core.Task, None, Result]
 Each: TypeAlias = Callable[[Function, Sequence[Any], Keys], Outcomes]
+Paused: TypeAlias = tuple[int, PythonStep]  # a slot, and the step that it waits for
+# Runs the steps under these keys, and has their slots go on. It returns the errors, by position.
+RunSteps: TypeAlias = Callable[["Load", list[Paused], list[int]], Work[dict[int, Exception]]]
 
 
 class Failure(NamedTuple):
@@ -41,6 +44,18 @@ def run_here(work: Work[Result]) -> Result:
     except StopIteration as end:
         result: Result = end.value
         return result
+
+
+def eagerly(each: Each) -> RunSteps:
+    def run(load: Load, paused: list[Paused], keys: list[int]) -> Work[dict[int, Exception]]:
+        yield from ()
+
+        def step(one: Paused) -> None:
+            load.resume(one[0], load.call(*one, load.planes_for_python(one[0])))
+
+        return each(step, paused, keys)[1]
+
+    return run
 
 
 def is_flat(spec: FieldSpec, channels: int) -> bool:
@@ -63,7 +78,8 @@ class Load:
     ) -> None:
         self.pipelines = pipelines
         self.failures: dict[int, Failure] = {}
-        self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next two
+        self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next three
+        self.recorded: dict[int, list[tuple[_core.Node, _core.Node]]] = {}
         self._stages: dict[int, tuple[str, list[Any]]] = {}
         self._slot_items: list[list[Any]] = []  # unless they are just the samples' items
         self._sources, self._delivery = sources, delivery
@@ -120,6 +136,10 @@ class Load:
         items = list(itertools.chain.from_iterable(self._slot_items))
         return [recipe for recipe in recipes for _ in range(self.views)], items
 
+    def inputs(self, sample: int) -> tuple[list[Any], list[Item], NDArray[np.uint64]]:
+        """For a `_core.Batch` of just this sample, which has one view."""
+        return [self.pipelines[sample].recipe], self.items(sample), self._keys[sample:][:1]  # type: ignore[union-attr]
+
     def alone(self, sample: int) -> Load:
         """Another load of one sample, with the same draws."""
         sources = self._sources[self._starts[sample] : self._starts[sample + 1]]
@@ -144,7 +164,7 @@ class Load:
         paths = (path_of(one, root) for one in (sources if field is None else [sources[field]]))
         return next(filter(None, paths), None)
 
-    def run(self, each: Each = unseeded) -> Work[None]:
+    def run(self, python: RunSteps | None = None) -> Work[None]:
         """A sample that fails goes to `failures`, and the others go on."""
         for stage in itertools.count(1):
             yield self.native
@@ -161,12 +181,16 @@ class Load:
             if not paused:
                 return
             keys = [self._python_key(slot, step, stage) for slot, step in paused]
-            go_on, errors = each(self._run_python, paused, keys)
+            errors = yield from (python or eagerly(unseeded))(self, paused, keys)
             for at, error in errors.items():
                 sample = paused[at][0] // self.views
                 self.failures.setdefault(sample, Failure(error, (self.path(sample),)))
+            is_done = all(
+                at in errors or slot in self.finished_in_python
+                for at, (slot, _) in enumerate(paused)
+            )
             errors.clear()
-            if not any(go_on):
+            if is_done:
                 return
 
     def _python_key(self, slot: int, step: PythonStep, stage: int) -> int:
@@ -176,26 +200,40 @@ class Load:
         view = 0 if any(step is one for one in shared) else slot % self.views
         return _core.branch_key(int(self._keys[slot]), stage << 32 | view)
 
-    def _run_python(self, paused: tuple[int, PythonStep]) -> bool:
-        """Returns whether the core has more to do for the slot."""
-        slot, step = paused
+    def planes_for_python(self, slot: int) -> list[Any]:
+        """Of each of a paused slot's fields. They can be taken once."""
         specs = self.specs(slot // self.views)
-        first_form = next((one.tensor_form for one in specs if one.role == "photo"), None) or "pil"
-        form, items = self._stages.get(slot) or (first_form, list(self.items(slot)))
-        values = [
+        return [
             self._for_python(slot, at) if one.has_pixels else None for at, one in enumerate(specs)
         ]
+
+    def _state(self, slot: int) -> tuple[str, list[Any]]:
+        specs = self.specs(slot // self.views)
+        first_form = next((one.tensor_form for one in specs if one.role == "photo"), None) or "pil"
+        return self._stages.get(slot) or (first_form, list(self.items(slot)))
+
+    def call(self, slot: int, step: PythonStep, planes: list[Any]) -> Stage:
+        specs, (form, items) = self.specs(slot // self.views), self._state(slot)
         roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
         models = [getattr(item, "model", None) for item in items]
-        stage = step(Stage(values, roles, form, fills, models), self._delivery.output)
+        return step(Stage(planes, roles, form, fills, models), self._delivery.output)
+
+    def resume(self, slot: int, stage: Stage) -> None:
+        """With what its Python step returned."""
+        _, items = self._state(slot)
         if stage.is_final:
             self.finished_in_python[slot] = stage.values
-        for at, spec in enumerate(specs):
+        for at, spec in enumerate(self.specs(slot // self.views)):
             if spec.has_pixels and not stage.is_final:
                 items[at] = _resumed_item(stage.values[at], spec, items[at])
         self._stages[slot] = stage.form, items
         self.native.resume(slot, None if stage.is_final else items)
-        return not stage.is_final
+
+    def replay(self, slot: int, stage: Stage, chain: tuple[_core.Node, _core.Node]) -> None:
+        """For a slot whose pixels were left unmade, where its Python step did just this."""
+        self._stages[slot] = stage.form, self._state(slot)[1]
+        self.recorded[slot] = [*self.recorded.get(slot, ()), chain]
+        self.native.replay(slot, self.recorded[slot], stage.is_final)
 
     def _for_python(self, slot: int, field: int) -> NDArray[Any]:
         array, dtype = self.native.take(slot, field)

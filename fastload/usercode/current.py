@@ -12,6 +12,7 @@ from fastload import _core
 
 class _Current(threading.local):
     call: _core.Call | None = None
+    transformed_in: int | None = None  # the key of the last call that used an fl.Image as a PIL one
     recorder: Any = None  # of fastload.deferral, while pixel work is being recorded
 
 

@@ -6,6 +6,7 @@ cdef class Task:
 
     cdef fl_batch native
     cdef bint cancelled
+    cdef public bint is_brief
 
 
 cdef void run_samples(fl_batch *batch) noexcept:
@@ -47,6 +48,7 @@ cdef class Batch(Task):
     cdef fl_output *outputs
     cdef Py_ssize_t output_count
     cdef list recipes, owned
+    cdef Chains chains
 
     def __cinit__(self, list recipes not None, list items not None, keys):
         self.recipes, self.owned = recipes, []
@@ -157,8 +159,38 @@ cdef class Batch(Task):
         for field in range(sample.recipe.field_count):
             memset(&sample.inputs[field], 0, sizeof(fl_input))
             self.owned.append(fill_input(items[field], &sample.inputs[field]))
-        sample.stage += 1
-        sample.is_loaded = False
+        sample.stage += 1 + sample.recorded_count
+        sample.recorded_count, sample.outputs.is_lazy, sample.is_loaded = 0, False, False
+
+    def make_lazy(self):
+        cdef fl_sample *sample
+        for i in range(self.native.count):
+            sample = &self.native.samples[i]
+            if sample.recipe and sample.recipe.field_count * sample.recipe.views == 1:
+                sample.outputs.is_lazy = sample.recipe.fields.role == 0
+
+    def unmade(self, int index):
+        cdef fl_output *output = self.output(index, 0)
+        if not output.is_lazy or output.image.data:
+            return None
+        count = output.image.channels if output.is_scaled else 0
+        return shape_to_tuple(fl_shape_of(&output.image)), tuple([(output.scale[c], output.bias[c]) for c in range(count)])
+
+    def replay(self, int index, list recorded not None, bint finishes):
+        cdef fl_sample *sample = self.sample(index, 0)
+        self.chains = self.chains or Chains()
+        cdef fl_op *steps = <fl_op *>self.chains.take(4 * len(recorded) * sizeof(fl_op))
+        cdef fl_op *parts = steps + len(recorded)
+        cdef int at
+        for at, (root, last) in enumerate(recorded):
+            self.chains.fill_op(parts, "as_stored", ())
+            self.chains.fill_chain(parts + 1, root, last)
+            self.chains.fill_op(parts + 2, "finish", ())
+            steps[at].children, steps[at].child_count = parts, 2 + (finishes and at + 1 == len(recorded))
+            self.chains.fill_op(&steps[at], "sequence", ())
+            parts += 3
+        sample.recorded, sample.recorded_count = steps, len(recorded)
+        sample.paused_at, sample.is_loaded = 0, False
 
     def is_in_place(self, rows, int field):
         cdef int i

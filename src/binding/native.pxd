@@ -191,7 +191,9 @@ cdef extern from "engine/sample.h" nogil:
     ctypedef struct fl_output:
         fl_survey *survey
         fl_image place, image
-        bool spilled
+        bool spilled, is_lazy, is_scaled
+        float scale[3]
+        float bias[3]
     ctypedef struct fl_remap:
         int count
         const int64_t *keys
@@ -231,7 +233,8 @@ cdef extern from "engine/sample.h" nogil:
         uint64_t key
         fl_input *inputs
         fl_output *outputs
-        int stage, paused_at
+        const fl_op *recorded
+        int stage, recorded_count, paused_at
         bool is_loaded
         int view
         fl_failure failure

@@ -55,7 +55,10 @@ cdef class Recipe:
         self.owned, self.python_steps = [cache, indexes], []
         cdef fl_op *transform = <fl_op *>zeroed(self.owned, 1, sizeof(fl_op))
         self.native.views = 1
-        self.fill_op(op, transform)
+        if op is None:
+            transform.kind = find_kind("sequence")
+        else:
+            self.fill_op(op, transform)
         cdef fl_field *native = <fl_field *>zeroed(self.owned, len(fields), sizeof(fl_field))
         for i, field in enumerate(fields):
             self.fill_field(field, &native[i])

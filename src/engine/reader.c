@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "steps/values.h"
+
 static const fl_field *field_of(const fl_reader *self) {
     return &self->recipe->fields[self->field];
 }
@@ -234,6 +236,24 @@ static fl_status find_room(const fl_reader *self, fl_shape shape, bool is_final,
     return FL_OK;
 }
 
+// Returns whether the result can be left unmade.
+static bool describe(const fl_reader *self, const fl_plan *plan, fl_output *output) {
+    bool is_decoded = self->picture.pixels.data && !self->input->pixels.data;
+    fl_shape shape = plan->result;
+    if (is_decoded || (shape.channels != 1 && shape.channels != 3)) return false;
+    int count = plan->count;
+    output->is_scaled = count && plan->steps[count - 1].kind == &fl_convert_step;
+    count -= output->is_scaled;
+    fl_dtype stored = count ? plan->steps[count - 1].dtype : self->origin.shape.dtype;
+    if (stored != FL_U8 || shape.dtype != (output->is_scaled ? FL_F32 : FL_U8)) return false;
+    for (int c = 0; output->is_scaled && c < shape.channels; c++) {
+        output->scale[c] = (float)plan->steps[count].convert.scale[c];
+        output->bias[c] = (float)plan->steps[count].convert.bias[c];
+    }
+    output->image = (fl_image){.width = shape.width, .height = shape.height, .channels = shape.channels};
+    return true;
+}
+
 static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_output *outputs) {
     fl_plan *plans = FL_TAKE(&self->worker->scratch.sample, fl_plan, views);
     if (!plans) return FL_NO_MEMORY;
@@ -242,6 +262,7 @@ static fl_status run(fl_reader *self, const fl_draft *drawn, int views, fl_outpu
         FL_TRY(fl_make_plan(&drawn[v], field_of(self), &self->origin, &plans[v]));
         reduction = fl_min(reduction, plans[v].reduction);
     }
+    if (outputs->is_lazy && drawn->paused_at && describe(self, plans, outputs)) return FL_OK;
     for (int v = 0; v < views; v++)
         FL_TRY(fl_finish_plan(&plans[v], reduction, &self->worker->scratch.sample));
     fl_image source;

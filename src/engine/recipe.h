@@ -21,6 +21,10 @@ typedef struct {
 typedef struct {
     fl_image place, image;
     bool spilled;
+    // A photo that waits for a Python step may be left unmade. It then gives only its shape as
+    // bytes, and if they stand for floats, how.
+    bool is_lazy, is_scaled;
+    float scale[3], bias[3];
     fl_survey *survey; // if set, a photo gives this and no result
 } fl_output;
 

@@ -20,6 +20,8 @@ static fl_draft new_draft(const fl_sample *sample, fl_size size, fl_arena *arena
     return (fl_draft){.size = size,
                       .key = sample->key,
                       .stages_to_skip = sample->stage,
+                      .recorded = sample->recorded,
+                      .recorded_count = sample->recorded_count,
                       .view = sample->view,
                       .arena = arena,
                       .error = error};

@@ -17,6 +17,8 @@ typedef struct {
     fl_input *inputs; // one a field, like outputs
     fl_output *outputs;
     int stage;      // the Python steps done so far, the last of which made the inputs
+    const fl_op *recorded; // as in fl_draft
+    int recorded_count;
     int paused_at;  // once loaded: as in fl_draft
     bool is_loaded; // so that running its batch again passes it over
     int view;

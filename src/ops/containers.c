@@ -38,6 +38,8 @@ FL_OP(views, FL_OP_CONTAINER | FL_OP_RANDOM | FL_IF(!op->child_count, FL_OP_MISC
 FL_OP(python, FL_OP_RANDOM) {
     if (draft->stages_to_skip)
         draft->stages_to_skip--;
+    else if (draft->recorded_count)
+        return draft->recorded_count--, fl_draw(draft->recorded++, draft);
     else
         draft->paused_at = op->python_step;
     return FL_OK;

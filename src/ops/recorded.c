@@ -3,6 +3,7 @@
 #include "ops/warp.h"
 #include "steps/copy.h"
 #include "steps/lookup.h"
+#include "steps/values.h"
 
 static fl_status fit_expected(fl_step *step, fl_error *error) {
     const double *shape = step->chosen.each;
@@ -16,6 +17,27 @@ static const fl_step_kind expect_step = {"a check", FL_ADDS, .fit = fit_expected
 
 FL_OP(expect, 0, shape[4]) {
     return fl_add_step(draft, (fl_step){&expect_step, .chosen = {args->shape, 4}});
+}
+
+static fl_status keep_stored(const fl_step *step, fl_values *values, fl_error *error) {
+    (void)step, (void)error;
+    *values = fl_plain_values(values->stored, values->channels, values->arena);
+    return FL_OK;
+}
+
+static const fl_step_kind stored_step = {"a Python step", FL_REVALUES, .revalue = keep_stored};
+
+// Drops the arithmetic that was put off, which the recorded steps have in their table.
+FL_OP(as_stored, FL_OP_CHANGES_MEANING) {
+    return fl_add_step(draft, (fl_step){.kind = &stored_step});
+}
+
+FL_OP(finish, 0) { return draft->is_finished = true, FL_OK; }
+
+// One of fastload's own transforms, with the key that its call drew.
+FL_OP(transform, FL_OP_CONTAINER | FL_IF(op->child_count != 1, FL_OP_MISCOUNTED), high, low) {
+    draft->key = (uint64_t)args->high << 32 | (uint64_t)args->low;
+    return fl_draw(op->children, draft);
 }
 
 FL_OP(crop, FL_OP_MOVES_PIXELS, x, y, width, height) {

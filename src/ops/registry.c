@@ -13,7 +13,7 @@
     X(sharpness) X(blur) X(noise) X(erase) X(normalize) X(to_dtype) X(to_tensor) \
     X(iou_crop) X(clamp_boxes) X(tidy_boxes) X(box_format) \
     X(expect) X(crop) X(orient) X(warp) X(lookup) X(channels) X(paste) X(resize_as_torch) \
-    X(box_blur) X(gaussian_boxes)
+    X(box_blur) X(gaussian_boxes) X(as_stored) X(finish) X(transform)
 // clang-format on
 
 #define DECLARE(name) extern const fl_op_kind fl_op_##name;

@@ -18,7 +18,7 @@ fl_status fl_check_op(fl_op *op, fl_error *error) {
 fl_status fl_draw(const fl_op *op, fl_draft *draft) {
     // A container's choice does not depend on the image, so every stage finds the same path.
     bool is_skipped = draft->stages_to_skip && !op->child_count && !op->python_step;
-    if (draft->paused_at || is_skipped) return FL_OK;
+    if (draft->paused_at || draft->is_finished || is_skipped) return FL_OK;
     if (op->traits & FL_OP_RANDOM) draft->past_fixed = true;
     if (op->kind->add) return op->kind->add(op, draft);
     return op->kind->draw(op, draft, &(fl_rng){fl_key(draft->key, (uint64_t)op->number)});

@@ -158,6 +158,10 @@ typedef struct {
     // Python steps cut a transform into stages. The draft has the steps of one of them.
     int stages_to_skip;
     int paused_at; // the number of the Python step that ends the stage, from 1; else 0
+    // What the next Python steps did is known already, as an op for each.
+    const struct fl_op *recorded;
+    int recorded_count;
+    bool is_finished; // so that all later ops are skipped
     int view;
     struct fl_marks *marks;
     int marks_count;

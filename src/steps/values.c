@@ -48,14 +48,14 @@ static fl_status run_convert(const fl_step *step, const fl_pass *pass) {
     return FL_OK;
 }
 
-static const fl_step_kind convert_step = {
+const fl_step_kind fl_convert_step = {
     .name = "conversion", .effect = FL_REVALUES, .rowwise = true, .run = run_convert};
 
 fl_status fl_add_conversion(fl_draft *draft, fl_values *values, fl_dtype dtype) {
     if (!values->scale && values->level == 1 && values->stored == dtype) return FL_OK;
     FL_TRY(fl_spell_out(values));
     FL_TRY(fl_add_step(draft, (fl_step){
-                                  .kind = &convert_step,
+                                  .kind = &fl_convert_step,
                                   .channels = values->channels,
                                   .dtype = dtype,
                                   .convert = {values->scale, values->bias},

@@ -15,6 +15,8 @@ struct fl_values {
     fl_arena *arena;
 };
 
+extern const fl_step_kind fl_convert_step;
+
 fl_values fl_plain_values(fl_dtype dtype, int channels, fl_arena *arena);
 
 static inline bool fl_values_pending(const fl_values *values) {

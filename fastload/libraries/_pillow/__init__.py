@@ -5,6 +5,7 @@ from fastload.libraries._pillow.images import (
     IMAGE,
     LOSSY_FORMATS,
     colour_named,
+    from_any_planes,
     from_planes,
     is_image,
     pixels_of,
@@ -16,17 +17,21 @@ from fastload.libraries._pillow.installed import (
     plugin_suffixes,
     recognises,
 )
+from fastload.libraries._pillow.openable import Openable, open_plain
 
 __all__ = [
     "IMAGE",
     "LOSSY_FORMATS",
+    "Openable",
     "Wanted",
     "colour_named",
     "decode",
     "find_in_libwebp",
+    "from_any_planes",
     "from_planes",
     "is_image",
     "libwebp_version",
+    "open_plain",
     "pixels_of",
     "plugin_suffixes",
     "recognises",

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageMode
 
+from fastload.libraries._pillow.openable import Openable
 from fastload.libraries.pixels import Meaning, Pixels, Reading
 
 IMAGE = Image.Image
@@ -18,7 +19,7 @@ _COLOUR_MODES = ("1", "L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16
 
 
 def is_image(value: object) -> TypeGuard[Image.Image]:
-    return isinstance(value, Image.Image)
+    return isinstance(value, Image.Image) and not isinstance(value, Openable)
 
 
 def colour_named(name: str) -> tuple[int, ...]:
@@ -83,3 +84,12 @@ def from_planes(planes: NDArray[Any], model: Image.Image | None = None) -> Image
             image.frombytes(pixels.astype(dtype).tobytes())
             return image
     return Image.fromarray(pixels) if planes.dtype == np.uint8 and len(planes) in (1, 3) else None
+
+
+def from_any_planes(planes: NDArray[Any], model: Image.Image | None) -> Image.Image | None:
+    """In whichever mode Pillow gives such an array."""
+    try:
+        pixels = planes[0] if len(planes) == 1 else planes.transpose(1, 2, 0)
+        return from_planes(planes, model) or Image.fromarray(pixels)
+    except TypeError:
+        return None

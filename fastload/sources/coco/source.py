@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from fastload.fields.image import Image
 from fastload.fields.objects import (
     Boxes,
     Constant,
@@ -21,7 +22,6 @@ from fastload.fields.objects import (
     PerObject,
     Target,
 )
-from fastload.fields.raster import Image
 from fastload.fields.spec import Background, Mode, Orientation, photo_spec
 from fastload.sources.coco.annotations import Kind
 from fastload.sources.coco.categories import classes_of
