@@ -19,6 +19,7 @@ nav:
   - index.md
   - Guides:
       - dataloader.md
+      - deferral.md
       - torchvision.md
       - open-files.md
       - segmentation.md

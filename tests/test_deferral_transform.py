@@ -1,6 +1,7 @@
-"""Deferral and fastload's own names: Python steps in `transform=`, fl.Image, explain and preview."""
+"""Deferral and our own names: Python steps in `transform=`, fl.Image, explain and preview."""
 
 import copy
+import functools
 import pickle
 import threading
 
@@ -204,7 +205,8 @@ def test_preview_shows_the_tensors_of_a_dataset_with_its_own_transform(photos):
         return image, torch.full((40, 40), 3) if has_mask else i
 
     plain, masked = (
-        np.asarray(fl.Loader(Made(lambda i: load(i, has))).preview(1)) for has in (0, 1)
+        np.asarray(fl.Loader(Made(functools.partial(load, has_mask=has))).preview(1))
+        for has in (0, 1)
     )
     native = fl.Loader(fl.Files(photos), transform=T.Resize((40, 40), "bicubic")).preview(1)
     assert np.array_equal(plain, np.asarray(native))

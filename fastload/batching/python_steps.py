@@ -100,13 +100,18 @@ class RecordedSteps:
         """A node for each field that has pixels."""
         if (unmade := load.native.unmade(slot)) is None:
             each = load.planes_for_python(slot)
-            return [one if one is None else Node(*one.shape, one.dtype.name, one) for one in each]
+            return [one if one is None else _value_node(one) for one in each]
         shape, conversion = unmade
         make = functools.partial(
             _made, load.inputs(slot), load.recorded.get(slot, []), shape, self._needs_pixels
         )
         node = call_node(shape, Call("decode", make, ()))
         return [node.then("lookup", operand=_table(conversion)) if conversion else node]
+
+
+def _value_node(planes: NDArray[Any]) -> Node:
+    channels, height, width = planes.shape
+    return Node(channels, height, width, planes.dtype.name, planes)
 
 
 def _made(inputs: Any, recorded: list[Any], shape: Any, needs_pixels: list[bool]) -> NDArray[Any]:

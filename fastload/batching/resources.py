@@ -49,7 +49,7 @@ class Resources:
         return lambda spec: own.compile(IDENTITY, (spec,))[0].recipe
 
     def recorder(self, code: list[Any], can_repeat: bool = True) -> Recorder | None:
-        return self.deferral and Recorder(self.deferral, self.runner, code, can_repeat)
+        return Recorder(self.deferral, self.runner, code, can_repeat) if self.deferral else None
 
     def compile(
         self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None

@@ -28,7 +28,7 @@ from fastload.loader.jobs import Job
 from fastload.loader.options import check_dataset
 from fastload.native.host import default_threads
 from fastload.native.limits import DEFAULT_LIMITS, Limits
-from fastload.native.load import Load
+from fastload.native.load import Load, eagerly
 from fastload.native.op import IDENTITY
 from fastload.native.pipeline import compiled
 from fastload.sources.torchvision_folder import translate_dataset
@@ -118,7 +118,7 @@ def _loaded(batches: Iterator[Rows], threads: int) -> Iterator[Rows]:
     try:
         while True:
             for rows in itertools.islice(batches, 3 - len(ahead)):
-                ahead.append((rows, Job(rows.run(unseeded), pool)))
+                ahead.append((rows, Job(rows.run(eagerly(unseeded)), pool)))
             if not ahead:
                 return
             if ahead[0][1].poll():

@@ -60,7 +60,7 @@ class Image(Raster, _pillow.Openable):
         return as_pil(self.source, self.spec)
 
     def _note_use(self) -> None:
-        current.transformed_in = current.call and current.call.key
+        current.transformed_in = current.call.key if current.call else None
 
 
 def _restored(source: Any, spec: FieldSpec, is_snapshot: bool) -> Image:

@@ -253,7 +253,7 @@ class Loader(Generic[Sample]):
 
         Before the first pass it builds one batch to find out, which does not use the pass up.
         """
-        deferral = self._runtime and self._runtime.resources.deferral
+        deferral = self._runtime.resources.deferral if self._runtime else None
         if self._settings.defer and not deferral:
             self._initialise()
             resources = Resources(self._for_a_look(), Runner(), depth=1)

@@ -102,7 +102,7 @@ def _recorded_steps(
     ):
         return None
     recorder = resources.recorder([loader.transform, dataset])
-    return recorder and RecordedSteps(recorder, resources.runner, resources.buffers)
+    return RecordedSteps(recorder, resources.runner, resources.buffers) if recorder else None
 
 
 def _recovery(loader: Loader[Any]) -> Recovery | None:

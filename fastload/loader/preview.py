@@ -77,7 +77,7 @@ def _tiles(rows: Rows, op: Op) -> Iterator[Any]:
 
 def _tiles_of_arrays(rows: Rows) -> Iterator[Any]:
     """Of a dataset that runs its own transform. Integers of a photo's size are taken for labels."""
-    photos, masks = [], []
+    photos, masks = list[Any](), list[Any]()
     for leaf in rows.samples[0].leaves:
         leaf = leaf.value() if type(leaf) is Result else leaf
         if not (isinstance(leaf, np.ndarray) or _torch.is_tensor(leaf)) or leaf.ndim < 2:

@@ -13,7 +13,7 @@ _LOOKS = ("size", "width", "height", "mode", "getbands")  # which change no pixe
 class Openable(Image.Image):
     """It has to be a subclass, since torchvision passes over a type that it does not know."""
 
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    __eq__, __hash__ = object.__eq__, object.__hash__
     __copy__ = None  # type: ignore[assignment]
 
     def _open(self) -> Any:
