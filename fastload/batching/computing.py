@@ -23,7 +23,7 @@ from fastload.deferral.blocks import (
     roots_of,
 )
 from fastload.deferral.images import RecordedImage, as_real
-from fastload.deferral.kept import Kept, replace_arrays
+from fastload.deferral.kept import Kept, images_in, replace_arrays
 from fastload.deferral.recorder import Recorder, corner_of
 from fastload.deferral.results import Picture, Result
 from fastload.deferral.stacks import Stack
@@ -60,6 +60,7 @@ class Computation:
         self._pictures: dict[int, tuple[int, Picture]] = {}  # by the id of the image
         self._with_sources: dict[int, _core.Flat] = {}
         self._kept: list[tuple[int, Kept]] = []
+        self.outdated: set[int] = set()  # the failed keys that were recorded on a changed file
 
     def add(self, key: int, flat: _core.Flat) -> _core.Flat:
         """A copy of the sample, with a Result or a Picture in the place of each stand-in."""
@@ -68,6 +69,8 @@ class Computation:
             if isinstance(leaf := leaves[node.at], StandIn):
                 leaves = leaves.copy() if leaves is flat.leaves else leaves
                 leaves[node.at] = self._result(leaf, node.path)
+            elif not self._recorder.can_repeat:  # and so does not look for what is kept
+                self._kept += [(key, Kept(one, _no_memory, set())) for one in images_in(leaf)]
         if sources and any(isinstance(one, StandIn) for one in sources):
             leaves = leaves.copy()
             sources = tuple(
@@ -159,15 +162,23 @@ class Computation:
         tasks: list[Any] = jobs
         for number, outputs in enumerate(jobs):
             for root in roots_of([one[0] for one in outputs]):
-                files.add(root.file)
+                if (file := root.file) and file not in files:
+                    files.add(file)
+                    if file.header and file.kind.format == "PNG" and root.recipe and root.value is None:
+                        outputs += corner_of(root)  # once, for damage below what is wanted
                 if root.call:
                     tasks[number] = functools.partial(compute, outputs)
         for key, node in self._recorded.decoded if recorder.can_repeat else ():
-            if node.file not in files and node.file.is_loaded and not node.file.is_decoded:
+            if (file := node.file) not in files and file.is_loaded and not file.is_decoded:
+                files.add(file)
                 self._keys.append(key)  # its decode may be the dataset's test of the file
                 tasks.append(corner_of(node))
-        for file in self._recorded.opened:
-            recorder.deferral.files.remember(file)
+            if file.contents:
+                recorder.deferral.files.remember(file)
+        for key, file in self._recorded.recalled:
+            if file not in files and not file.is_decoded and file.contents is None:
+                self._keys.append(key)  # only its header was wanted
+                tasks.append(file.check)
         return program(tasks) if any(tasks) else None
 
     def run(self, are_batches: bool = False) -> Work[dict[int, Exception]]:
@@ -182,9 +193,8 @@ class Computation:
         return failures
 
     def _finish(self, failures: dict[int, Exception]) -> None:
-        for key, node in self._recorded.decoded if failures else ():
-            if key in failures:
-                self._recorder.deferral.files.forget(node.file)
+        files = self._recorder.deferral.files
+        self.outdated = {key for key in failures if self._recorded.forget(key, files)}
         for sample, picture in self._pictures.values():
             if self._keys[sample] not in failures:
                 picture.finish()
@@ -196,6 +206,10 @@ class Computation:
         for key, flat in self._with_sources.items():
             if key not in failures:
                 flat.sources = tuple(map(_source, flat.sources, flat.specs))
+
+
+def _no_memory(stack: Stack) -> None:
+    """An image has its own."""
 
 
 def _computed_again(blocks: list[Block], number: int) -> Memory:

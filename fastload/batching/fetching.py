@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from PIL.ImageFile import ImageFile
+
 from fastload import _core
 from fastload.batching.computing import Computation, Layout
-from fastload.batching.flattening import detach
+from fastload.batching.flattening import change_leaves, copied
 from fastload.batching.marking import Marker
 from fastload.batching.placement import Placement
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows, Table
-from fastload.deferral.recorder import Recorder
+from fastload.deferral.recorder import CHANGED, Recorder
 from fastload.errors import UnmarkedError, named
 from fastload.fields.items import path_of
 from fastload.fields.raster import Field, spec_for
+from fastload.libraries.pixels import StandIn
 from fastload.native.load import Failure, Load, Work
 from fastload.native.op import IDENTITY, Op
 from fastload.native.pipeline import Pipeline
@@ -32,6 +35,19 @@ class Whole(NamedTuple):
     """What a `__getitems__` returned in place of a list of samples."""
 
     batch: Any
+
+
+def _detach(flat: _core.Flat) -> None:
+    """Copies what the dataset could fill again, for a sample that has to wait."""
+    if flat.is_shared:
+        change_leaves(_copied, flat)
+        flat.original, flat.is_shared = None, False
+
+
+def _copied(leaf: Any) -> Any:
+    """A copy of an image file would decode it, and lose its class, format and name."""
+    is_file = isinstance(leaf, ImageFile) and not isinstance(leaf, StandIn)
+    return leaf if is_file else copied(leaf)
 
 
 class DatasetFetcher:
@@ -66,7 +82,7 @@ class DatasetFetcher:
         except Exception as error:
             return error
         if waits:
-            detach(flat)
+            _detach(flat)
         return flat
 
     def fetch(self, request: Request) -> Work[Rows]:
@@ -117,20 +133,31 @@ class DatasetFetcher:
             for row in failed:
                 rows.samples[row], rows.failures[row] = None, Failure(failures[keys[row]])  # type: ignore[call-overload]
             return rows
-        recorder.note_run_again(f"{next(iter(failures.values()))!r} on the pool")
         if self._get_batch:
-            rows = self._call(request, self._each)
-        for row in () if self._get_batch else failed:
+            return (yield from self._fetch_again(request, recorder, failures, computation.outdated))
+        for row in failed:
             one = request._replace(indices=request.indices[row:][:1], keys=request.keys[row:][:1])
-            again = self._call(one, self._each)
+            own = {keys[row]: failures[keys[row]]}
+            again = yield from self._fetch_again(one, recorder, own, computation.outdated)
             rows.samples[row] = again.samples[0]
+            rows.failures.pop(row, None)
             rows.failures |= {row: failure for failure in again.failures.values()}
-        self.detach(rows)
+        return rows
+
+    def _fetch_again(
+        self, request: Request, recorder: Recorder, failures: dict[int, Exception], outdated: set[int]
+    ) -> Work[Rows]:
+        """A file that has only changed is recorded anew, for the bytes that a new loader gives."""
+        if outdated.issuperset(failures):
+            recorder.note_run_again(CHANGED)
+            return (yield from self._compute(self._call(request, recorder.each), request, recorder))
+        recorder.note_run_again(f"{next(iter(failures.values()))!r} on the pool")
+        self.detach(rows := self._call(request, self._each))
         return rows
 
     def detach(self, rows: Rows) -> None:
         for sample in filter(None, rows.samples if self.may_refill else ()):
-            detach(sample)
+            _detach(sample)
 
     def _fetch_batch(self, request: Request, each: Calls) -> tuple[list[Any], dict[int, Exception]]:
         indices, keys, get = request.indices, request.keys, self._dataset.__getitems__

@@ -17,7 +17,7 @@ from fastload.deferral.blocks import (
     Memory,
     carrier,
 )
-from fastload.deferral.recorder import Recorder
+from fastload.deferral.recorder import CHANGED, Recorder
 from fastload.deferral.results import Picture, Result
 from fastload.deferral.stacks import Stack
 from fastload.fields.spec import dtype_name
@@ -101,6 +101,9 @@ def collate(
     if recorder.has_arrays:
         batch = map_leaves(_real_array, batch)
     if failures := (yield from computation.run(are_batches=True)):
+        if computation.outdated:
+            recorder.note_run_again(CHANGED)
+            return (yield from collate(collate_fn, samples, key, recorder, resources))
         recorder.note_run_again(f"{type(failures[key]).__name__} on the pool")
         return only(resources.runner.here(call, [None], [key]))
     return batch

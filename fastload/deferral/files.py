@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import math
 import os
 import stat
 import time
@@ -27,7 +28,7 @@ _SETTLED = 2 * 10**9  # nanoseconds; a file's times may be this coarse
 _SLACK_BYTES = 64 << 20  # a file that has this much beside its pixels holds something else too
 _FACTS_BYTES = 1 << 31  # for 16 million files
 _METADATA = frozenset(["exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"])
-_FINAL_HEADERS = ("JPEG", "MPO", "PNG", "BMP", "PPM", "WEBP")
+_FINAL_HEADERS = ("JPEG", "MPO", "PNG", "BMP", "PPM")
 _ORIENTATION = 274
 
 
@@ -52,6 +53,7 @@ class File:
     __slots__ = (
         "contents",
         "header",
+        "is_closed",
         "is_decoded",
         "is_loaded",
         "kind",
@@ -59,15 +61,17 @@ class File:
         "orientation",
         "path",
         "size",
+        "stream",
     )
 
     def __init__(self, kind: Kind, size: tuple[int, int], path: str | None, header: Any) -> None:
         self.kind, self.size, self.path = kind, size, path
         self.header = header  # Pillow's own image, unless what it says was remembered
+        self.stream: Any = None  # the user's handle of a remembered file
         self.listed: Listed | None = None
         self.contents: bytes | None = None
         self.orientation = 0 if kind.has_metadata else 1  # 0 until Pillow has told it
-        self.is_loaded = self.is_decoded = False
+        self.is_loaded = self.is_decoded = self.is_closed = False
 
     @property
     def item(self) -> bytes | Member | None:
@@ -86,37 +90,61 @@ class File:
             self.contents = contents
         return self.contents
 
+    def check(self) -> None:
+        """That what was remembered still holds."""
+        if Listed.at(self.path or "") != self.listed:
+            raise OSError(f"{self.path} has changed since it was opened")
+
+    @property
+    def has_changed(self) -> bool:
+        with contextlib.suppress(OSError):
+            self.check()
+            return False
+        return True
+
     def open(self) -> Any:
-        return Image.open(
-            io.BytesIO(self.read()),
-            formats=["JPEG" if self.kind.format == "MPO" else self.kind.format],
-        )
+        """Pillow's own image, which cannot be loaded if the user's could not."""
+        format = "JPEG" if self.kind.format == "MPO" else self.kind.format
+        image = Image.open(stream := io.BytesIO(self.read()), formats=[format])
+        if self.is_closed:
+            image.__exit__()
+        elif self.stream and self.stream.closed:
+            stream.close()
+        return image
+
+    def examine(self) -> None:
+        """Reads it, unless it is known. A file that may be damaged is left to Pillow."""
+        require(not (self.is_closed or (self.stream and self.stream.closed)))
+        if self.listed or self.contents is not None:
+            return
+        stream, listed = self.header.fp, None
+        if self.path and stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+            listed = Listed.of(stream)
+        at = stream.tell()
+        try:
+            require(stream.seek(0, os.SEEK_END) < _SLACK_BYTES + 8 * math.prod(self.size))
+            stream.seek(0)
+            contents = stream.getvalue() if type(stream) is io.BytesIO else stream.read()
+        finally:
+            stream.seek(at)
+        soundness = _core.soundness(contents)
+        require(soundness != "unsound")
+        has_bytes = soundness != "unchecked" and (self.kind.format != "PNG" or contents[24] == 8)
+        self.kind, self.contents = Kind(*self.kind[:5], soundness, has_bytes), contents
+        if listed and time.time_ns() - listed.changed > _SETTLED:
+            self.listed = listed
+        self.header.__exit__()
 
     def load(self) -> None:
-        """Where Pillow would decode. A file that may be damaged is left to it."""
-        if self.listed is None and self.contents is None:
-            stream, listed = self.header.fp, None
-            if self.path and stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
-                listed = Listed.of(stream)
-            at = stream.tell()
-            try:
-                require(
-                    stream.seek(0, os.SEEK_END) < _SLACK_BYTES + 8 * self.size[0] * self.size[1]
-                )
-                stream.seek(0)
-                contents = stream.getvalue() if type(stream) is io.BytesIO else stream.read()
-            finally:
-                stream.seek(at)
-            soundness = _core.soundness(contents)
-            require(soundness != "unsound")
-            has_bytes = soundness != "unchecked" and (
-                self.kind.format != "PNG" or contents[24] == 8
-            )
-            self.kind, self.contents = Kind(*self.kind[:5], soundness, has_bytes), contents
-            if listed and time.time_ns() - listed.changed > _SETTLED:
-                self.listed = listed
+        """Where Pillow would decode."""
+        self.examine()
+        self.is_loaded, self.stream = True, None
+
+    def close(self) -> None:
+        """As at the end of a `with`, before it has been loaded."""
+        if self.header:
             self.header.__exit__()
-        self.is_loaded = True
+        self.is_closed = True
 
     def note_orientation(self, image: Any) -> None:
         tag = image.getexif().get(_ORIENTATION, 1)
@@ -144,10 +172,12 @@ class Files:
             path = os.fspath(source)
         path = path if type(path) is str and may_recall else None
         if path and self._facts and (facts := self._facts.get(path, 7)) and facts[0]:
-            listed, (width, height, kind, orientation) = Listed(*facts[:3]), facts[3:]
-            if not is_stream or Listed.of(source) == listed:
-                file = File(self._kinds[kind], (width, height), path, None)
+            listed, (width, height, number, orientation) = Listed(*facts[:3]), facts[3:]
+            is_allowed = width * height <= (Image.MAX_IMAGE_PIXELS or math.inf)
+            if is_allowed and (not is_stream or Listed.of(source) == listed):
+                file = File(self._kinds[number], (width, height), path, None)
                 file.listed, file.orientation = listed, orientation
+                file.stream = source if is_stream else None
                 return file
         header = open_image(source)
         info = header.info
@@ -160,12 +190,12 @@ class Files:
         if not (file.path and file.listed and file.contents and file.is_loaded):
             return
         with contextlib.suppress(OSError, MemoryError):
-            if Listed.at(file.path) == file.listed:
-                self._facts = self._facts or _core.Facts(min(_FACTS_BYTES, host.memory() // 16))
-                if file.kind not in self._kinds:
-                    self._kinds.append(file.kind)
-                facts = *file.listed, *file.size, self._kinds.index(file.kind), file.orientation
-                self._facts.put(file.path, facts)
+            file.check()
+            self._facts = self._facts or _core.Facts(min(_FACTS_BYTES, host.memory() // 16))
+            if file.kind not in self._kinds:
+                self._kinds.append(file.kind)
+            facts = *file.listed, *file.size, self._kinds.index(file.kind), file.orientation
+            self._facts.put(file.path, facts)
 
     def forget(self, file: File) -> None:
         file.is_loaded = False

@@ -146,7 +146,7 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
     for entry in () if is_pillow_patched else _table():
         module = sys.modules.get(entry.module)
         for name in entry.names.split() if module else ():
-            function = functools.reduce(
+            function: Any = functools.reduce(
                 lambda owner, part: getattr(owner, part, None), name.split("."), module
             )
             function = function.original if type(function) is _core.Hook else function
@@ -163,12 +163,12 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
                 )
                 patches.append(_patch(vars(module), name, pair.__iter__))
     guarded = set()
-    for namespace, function in users_code(starts):
-        if function.catches:
+    for namespace, code in users_code(starts):
+        if code.catches:
             guarded.add(id(namespace))
-        if "type" in function.names:
+        if "type" in code.names:
             patches.append(_patch(namespace, "type", (None, TYPE).__iter__))
-        for name in function.names:
-            if pair := in_c.get(id(namespace.get(name))):
-                patches.append(_patch(namespace, name, pair.__iter__))
+        for name in code.names:
+            if imported := in_c.get(id(namespace.get(name))):
+                patches.append(_patch(namespace, name, imported.__iter__))
     return Hooked(_core.Hooks(dict.fromkeys(patches)), frozenset(guarded))

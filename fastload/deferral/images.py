@@ -28,6 +28,7 @@ from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
 
 Function = Callable[..., Any]
+_pillows_core = vars(Image)["core"]
 
 # The modes that can be recorded, with their channels and dtype.
 MODES = {
@@ -120,7 +121,7 @@ def real_image(memory: Memory, size: tuple[int, int], mode: str, model: Model | 
     if model and mode == "P":
         image = model.image(mode).resize(size, Image.Resampling.NEAREST)
     else:
-        image = Image.Image()._new(Image.core.new(mode, size))
+        image = Image.Image()._new(_pillows_core.new(mode, size))
         image.info = model.image(mode).info if model else {}
     image.frombytes(memory.data.cast("B"))
     return image
@@ -145,8 +146,9 @@ def recorded(image: Any) -> Any:
     if isinstance(image, RecordedImage):
         return image
     require(type(image).__module__.startswith("PIL.") and image.mode in MODES)
-    planes = planes_of(image)
-    return new_image(Node(*planes.shape, MODES[image.mode][1], planes), image.mode, Model.of(image))
+    planes, (channels, dtype) = planes_of(image), MODES[image.mode]
+    node = Node(channels, image.height, image.width, dtype, planes)
+    return new_image(node, image.mode, Model.of(image))
 
 
 def later(
@@ -281,9 +283,11 @@ class RecordedImage(Image.Image, StandIn):
         return image
 
     def become_real(self, use: str = "") -> None:
-        image, own = self._forced(use), vars(self)
+        RecordedImage._become(self, self._forced(use))
+
+    def _become(self, image: Any) -> None:
         if isinstance(self, RecordedImage):  # another thread may have been first
-            users = {name: value for name, value in own.items() if name not in _OWN}
+            users = {name: value for name, value in vars(self).items() if name not in _OWN}
             self.__dict__ = {**vars(image), **users}
             set_class(self, type(image))
 
@@ -335,11 +339,11 @@ class RecordedImage(Image.Image, StandIn):
         return self._tiny().getexif()
 
     def close(self) -> None:
-        closed = Image.new(self.mode, (1, 1))
-        closed._size = self.size
-        self._forced = lambda use: closed  # type: ignore[method-assign]
-        self.become_real()
-        del self._forced
+        if isinstance(self, RecordedImage):
+            closed = Image.new(self.mode, (1, 1))
+            closed._size = self.size
+            vars(closed).update({name: getattr(self, name, None) for name in ("format", "filename")})
+            self._become(closed)
         self.close()
 
 
@@ -371,10 +375,14 @@ class RecordedFile(RecordedImage):
         return getattr(as_real(self, name), name)
 
     def _tiny(self) -> Any:
-        if not self._file.is_loaded and self._file.header and self._own is None:
-            header = self._file.header
-            if header.mode == "P" or not self._file.kind.has_final_header or header.format == "PNG":
-                return header  # which is then the one that Pillow loads, if it does
+        file = self._file
+        if self._own is None and not file.is_loaded:
+            try:
+                if file.kind.format == "PNG":  # which may have more to say after its pixels
+                    file.examine()
+                require(file.kind.has_final_header)
+            except Exception:
+                return as_real(self, "info")
         return super()._tiny()
 
     def frozen(self) -> Any:
@@ -383,18 +391,23 @@ class RecordedFile(RecordedImage):
         return image
 
     def getpalette(self, *args: Any, **kwargs: Any) -> Any:
-        self.load()  # type: ignore[attr-defined]
+        self.load()
         return (
             RecordedImage.getpalette(self, *args, **kwargs)
             if isinstance(self, RecordedImage)
             else self.getpalette(*args, **kwargs)
         )
 
+    def putpalette(self, *args: Any, **kwargs: Any) -> None:
+        self.load()
+        kind = RecordedImage if isinstance(self, RecordedImage) else type(self)
+        kind.putpalette(self, *args, **kwargs)
+
     def getexif(self) -> Any:
         if self._file.kind.format not in ("JPEG", "MPO") and not self._file.is_loaded:
             if self._file.kind.format != "PNG":
                 return as_real(self, "getexif").getexif()
-            self.load()  # type: ignore[attr-defined]
+            self.load()
         return super().getexif() if isinstance(self, RecordedImage) else self.getexif()
 
     def _forced(self, use: str) -> Any:
@@ -412,7 +425,7 @@ class RecordedFile(RecordedImage):
             ):
                 image.load()
                 file.is_decoded = True
-                if self.is_as_opened:
+                if self.is_as_opened and (self._own is None or self.mode != "P"):
                     node = None
         if node is not None:
             pixels = super()._forced(use)
@@ -427,17 +440,16 @@ class RecordedFile(RecordedImage):
             image.info = self._own.info
         return image
 
-    def __exit__(self, *exception: object) -> None:
-        if not self._file.is_loaded and self._file.header:
-            header = self._file.header
-            self.__dict__ = vars(header)
-            set_class(self, type(header))
-            self.__exit__()
+    def __exit__(self, *exception: Any) -> None:
+        if not isinstance(self, RecordedImage):  # `with` took this method before it was forced
+            self.__exit__(*exception)
+        elif not self._file.is_loaded:
+            self._file.close()
 
     def close(self) -> None:
-        if self._file.header:
+        if isinstance(self, RecordedImage) and self._file.header:
             self._file.header.__exit__()
-        super().close()
+        RecordedImage.close(self)
 
 
 def opened(file: File, source: Any) -> Any:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import gc
+import itertools
 import types
 import weakref
 from collections.abc import Callable
@@ -21,7 +22,11 @@ from fastload.deferral.blocks import (
 from fastload.deferral.images import RecordedImage
 from fastload.deferral.results import Picture
 from fastload.deferral.stacks import Stack
+from fastload.libraries._torch import is_tensor
 from fastload.libraries.pixels import StandIn
+
+_MOST_SEARCHED = 256
+_OPAQUE = (StandIn, type, types.ModuleType, types.FunctionType, types.GeneratorType)
 
 
 class Kept:
@@ -53,6 +58,19 @@ class Kept:
         stand_in: Any = self._stand_in()
         if isinstance(stand_in, StandIn) and not isinstance(stand_in, arrays.RecordedArray):
             stand_in.become_real()  # type: ignore[attr-defined]
+
+
+def images_in(holder: Any) -> list[Any]:
+    """Those inside an object of the user's own class."""
+    if isinstance(holder, _OPAQUE) or is_tensor(holder):
+        return []
+    found, seen = [holder], {id(holder)}
+    for value in itertools.islice(found, _MOST_SEARCHED):
+        if not isinstance(value, _OPAQUE):
+            parts = {id(one): one for one in gc.get_referents(value)[:_MOST_SEARCHED]}
+            found += [one for at, one in parts.items() if at not in seen]
+            seen.update(parts)
+    return [one for one in found if isinstance(one, RecordedImage)]
 
 
 def replace_arrays(kept: list[Any]) -> None:

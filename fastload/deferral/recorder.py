@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from fastload._core import Block, Node, Recipe, StandIns
 from fastload.deferral.blocks import (
     compute,
+    planes_in,
     room_for,
 )
 from fastload.deferral.files import File, Files
@@ -26,6 +27,7 @@ from fastload.usercode.runner import Function, Keys, Outcomes, Runner, is_main_t
 # An error about an array's type is none of these.
 _ROUTINE = (StopIteration, GeneratorExit, LookupError, OSError, ImportError)
 _MOST_PLACES = 64
+CHANGED = "a file has changed since an earlier epoch"
 
 
 class Place(NamedTuple):
@@ -63,7 +65,15 @@ class Recorded(NamedTuple):
 
     stand_ins: StandIns
     decoded: list[tuple[int, Node]]
-    opened: list[File]
+    recalled: list[tuple[int, File]]  # whose headers were not read, but remembered
+
+    def forget(self, key: int, files: Files) -> bool:
+        """The files of a call that has failed. It returns whether any was not as remembered."""
+        recalled = [file for own, file in self.recalled if own == key]
+        self.recalled[:] = [one for one in self.recalled if one[0] != key]
+        for file in (*recalled, *(node.file for own, node in self.decoded if own == key)):
+            files.forget(file)
+        return any(file.has_changed for file in recalled)
 
 
 class Recorder:
@@ -82,22 +92,22 @@ class Recorder:
         self.hooks, self.defers_arrays = self._hooked[is_main].hooks, False
         self.stand_ins = StandIns(current)
         self._decoded: list[tuple[int, Node]] = []
-        self._opened: list[File] = []
+        self._recalled: list[tuple[int, File]] = []
         self.has_described = self._had_stand_ins = False
         self._given_up: dict[int, str] = {}
         self._with_arrays: set[int] = set()
         self._guarded = self._hooked[is_main].guarded
 
     def take(self) -> Recorded:
-        recorded = Recorded(self.stand_ins, self._decoded, self._opened)
+        recorded = Recorded(self.stand_ins, self._decoded, self._recalled)
         self._had_stand_ins |= not self.can_repeat and bool(self.stand_ins.keys)
-        self.stand_ins, self._decoded, self._opened = StandIns(current), [], []
+        self.stand_ins, self._decoded, self._recalled = StandIns(current), [], []
         return recorded
 
     @property
     def has_recorded(self) -> bool:
         """Since the last `take`. A stream may give a sample long after it has recorded it."""
-        return bool(self.stand_ins.keys or self._opened or self._had_stand_ins)
+        return bool(self.stand_ins.keys or self._decoded or self._recalled or self._had_stand_ins)
 
     @property
     def has_arrays(self) -> bool:
@@ -147,10 +157,15 @@ class Recorder:
     ) -> Outcomes:
         """A call that fails after it has recorded something is made again, and then means it."""
         self._with_arrays.clear()
+        return self._repeating(function, items, keys, then, stops)
+
+    def _repeating(
+        self, function: Function, items: Sequence[Any], keys: Keys, then: Function | None, stops: bool
+    ) -> Outcomes:
         results, errors = self.here(function, items, keys, then, stops)
         if not (errors or self._given_up):
             return results, errors
-        recording = self.stand_ins.keys | {key for key, _ in self._decoded}
+        recording = self.stand_ins.keys | {key for key, _ in (*self._decoded, *self._recalled)}
         for at, key in enumerate(map(int, keys[: len(results)])):
             if key in self._given_up or (at in errors and key in recording):
                 why = self._given_up.pop(key, "") or _spelt(errors[at])
@@ -160,15 +175,17 @@ class Recorder:
                 if failed:
                     errors[at] = failed.pop(0)
         if (done := len(results)) < len(items) and not errors:
-            more, failed = self.each(function, items[done:], keys[done:], then, stops)
+            more, failed = self._repeating(function, items[done:], keys[done:], then, stops)
             results, errors = results + more, {done + at: failed.pop(at) for at in list(failed)}
         return results, errors
 
     def _again(
         self, function: Function, item: Any, key: int, then: Function | None, why: str
     ) -> Outcomes:
-        """First with only arrays eager, so that the pixels are those of every later sample."""
-        self._forget(key)
+        """With as little eager as will do, so that the pixels are those of every later sample."""
+        if self._forget(key):
+            self.note_run_again(CHANGED)
+            return self._repeating(function, [item], [key], then, False)
         if key in self._with_arrays:
             results, errors = self.here(function, [item], [key], then, arrays=False)
             if not (errors or self._given_up.pop(key, "")):
@@ -185,15 +202,15 @@ class Recorder:
         if len(self.deferral.run_again) < _MOST_PLACES:
             self.deferral.run_again[why] += 1
 
-    def _forget(self, key: int) -> None:
-        for own, node in self._decoded:
-            if own == key:
-                self.deferral.files.forget(node.file)
+    def _forget(self, key: int) -> bool:
+        return Recorded(self.stand_ins, self._decoded, self._recalled).forget(key, self.deferral.files)
 
     # The rest is for hooks and stand-ins.
 
     def open(self, open_image: Function, source: Any) -> File:
-        self._opened.append(file := self.deferral.files.open(open_image, source, self.can_repeat))
+        file = self.deferral.files.open(open_image, source, self.can_repeat)
+        if file.header is None:
+            self._recalled.append((_key(), file))
         return file
 
     def decoded(self, file: File, mode: str) -> Node:
@@ -203,20 +220,25 @@ class Recorder:
         node.file, node.recipe = file, self.deferral.files.recipe(file.kind, mode)
         if not self.can_repeat:
             require(file.kind.soundness != "unchecked")
-            if file.kind.format != "PNG":  # whose checksums have told enough
+            if file.kind.format == "PNG":  # only all of its pixels show that it is sound
+                block = Block([node], "nchw")
+                compute(block.outputs(memory := room_for(block)))
+                node.value = planes_in(block, memory)
+            else:
                 compute(corner_of(node))
         if current.recorder is self:
-            self._decoded.append((current.call.key, node))  # type: ignore[union-attr]
+            self._decoded.append((_key(), node))
         return node
 
     def note_array(self) -> None:
         """An unhooked C function refuses a stand-in for an array, and the user may catch that."""
-        self._with_arrays.add(current.call.key)  # type: ignore[union-attr]
         if self._guarded and not self.hooks.is_watching:
+            require(sys.gettrace() is None)  # as after a breakpoint()
             self.hooks.watch_exceptions(self._note_exception)
+        self._with_arrays.add(_key())
 
     def _note_exception(self, frame: types.FrameType, kind: type) -> None:
-        key = current.call and current.call.key
+        key = current.call.key if current.call else -1
         if (
             key in self._with_arrays
             and id(frame.f_globals) in self._guarded
@@ -242,24 +264,29 @@ class Recorder:
         """Ends the call, which is then made again. The rest of it records nothing."""
         if self.can_repeat:
             error = sys.exc_info()[1]
-            self._given_up[current.call.key] = (
-                f"{type(error).__name__ if error else 'a use'} at {_here()}"  # type: ignore[union-attr]
-            )
+            self._given_up[_key()] = f"{type(error).__name__ if error else 'a use'} at {_here()}"
             current.recorder = None
             raise RunAgain
 
 
 def corner_of(node: Node) -> list[Any]:
-    """The least that decodes a file."""
-    block = Block([node.then("crop", (0, 0, 1, 1), (1, 1))], "nchw")
+    """The least that shows whether a file can be decoded. A JPEG's scans were checked as bytes."""
+    top = 0 if node.file.kind.format in ("JPEG", "MPO") else node.height - 1
+    block = Block([node.then("crop", (0, top, 1, 1), (1, 1))], "nchw")
     return block.outputs(room_for(block))
 
 
+def _key() -> int:
+    assert current.call
+    return current.call.key
+
+
 def _here() -> Place:
-    frames, frame = [], sys._getframe(1)
+    frames = []
+    frame: types.FrameType | None = sys._getframe(1)
     while frame and frame.f_code is not Runner.here.__code__:
         frames.append((frame, frame.f_lineno))
-        frame = frame.f_back  # type: ignore[assignment]
+        frame = frame.f_back
     return place_of(frames)
 
 

@@ -2,7 +2,7 @@
 
 cdef extern from "Python.h":
     ctypedef struct PyFrameObject
-    ctypedef int (*Py_tracefunc)(PyObject *, PyFrameObject *, int, PyObject *) noexcept
+    ctypedef int (*Py_tracefunc)(PyObject *, PyFrameObject *, int, PyObject *) except -1
     void PyEval_SetTrace(Py_tracefunc function, PyObject *argument)
     int PyTrace_EXCEPTION
 
@@ -62,9 +62,9 @@ cdef class Patch:
         return 0
 
 
-cdef int report_exception(PyObject *hooks, PyFrameObject *frame, int event, PyObject *raised) noexcept:
+cdef int report_exception(PyObject *hooks, PyFrameObject *frame, int event, PyObject *raised) except -1:
     if event == PyTrace_EXCEPTION:
-        (<Hooks>hooks).report(<object><PyObject *>frame, <object>raised)
+        (<Hooks>hooks).on_exception(<object><PyObject *>frame, (<object>raised)[0])
     return 0
 
 
@@ -86,7 +86,8 @@ cdef class Hooks:
     cdef int remove(self) except -1:
         if self.on_exception is not None:
             self.on_exception = None
-            PyEval_SetTrace(NULL, NULL)
+            if sys.gettrace() is self:  # or a debugger has taken its place
+                PyEval_SetTrace(NULL, NULL)
         cdef Patch patch
         for patch in self.patches:
             patch.users -= 1
@@ -102,8 +103,11 @@ cdef class Hooks:
         self.on_exception = on_exception
         PyEval_SetTrace(report_exception, <PyObject *>self)
 
-    cdef void report(self, frame, raised) noexcept:
-        self.on_exception(frame, raised[0])
+    def __call__(self, frame, event, argument):
+        """For code that puts back what `sys.gettrace` gave it."""
+        if event == "exception" and self.on_exception is not None:
+            self.on_exception(frame, argument[0])
+        return self
 
 
 def address_of(array):

@@ -17,6 +17,11 @@ static fl_soundness check_jpeg(fl_bytes rest) {
     return fl_check_jpeg_end(rest, &scans, &error) == FL_OK ? FL_SOUND : FL_UNSOUND;
 }
 
+// Pillow parses the chunks after the pixels while it decodes, and any other may make it fail.
+static bool is_plain_note(fl_bytes body) {
+    return fl_chunk_is(body, "tEXt") || fl_chunk_is(body, "tIME") || fl_chunk_is(body, "eXIf");
+}
+
 static fl_soundness check_png(fl_bytes rest) {
     bool has_pixels = false, has_trailer = false;
     for (fl_bytes body; fl_next_chunk(&rest, &body);) {
@@ -26,6 +31,7 @@ static fl_soundness check_png(fl_bytes rest) {
             return !has_pixels ? FL_UNSOUND : has_trailer ? FL_SOUND_WITH_TRAILER : FL_SOUND;
         bool is_pixels = fl_chunk_is(body, "IDAT");
         if ((is_pixels && has_trailer) || fl_chunk_is(body, "acTL")) break;
+        if (has_pixels && !is_pixels && !is_plain_note(body)) break;
         has_trailer |= has_pixels && !is_pixels;
         has_pixels |= is_pixels;
     }
