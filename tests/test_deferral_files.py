@@ -34,7 +34,10 @@ from torchvision.transforms import functional as F
 import fastload as fl
 from fastload.deferral import files
 
-pytestmark = pytest.mark.usefixtures("settled")
+pytestmark = [
+    pytest.mark.usefixtures("settled"),
+    pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning"),
+]
 PHOTO = photo(96, 80)
 JPEG, PNG = encode(PHOTO), encode(PHOTO, "PNG")
 PROGRESSIVE = encode(PHOTO, progressive=True)
@@ -69,7 +72,9 @@ DAMAGED = {
     "jpeg with a bad table": spoilt(JPEG, JPEG.index(b"\xff\xc4") + 5, b"\xf0" * 8),
     "jpeg with a tail": JPEG + bytes(99),
     "progressive truncated": PROGRESSIVE[:-300],
-    "progressive with a bad scan": spoilt(PROGRESSIVE, PROGRESSIVE.rindex(b"\xff\xda") + 7, b"\x7f"),
+    "progressive with a bad scan": spoilt(
+        PROGRESSIVE, PROGRESSIVE.rindex(b"\xff\xda") + 7, b"\x7f"
+    ),
     "png truncated": PNG[: len(PNG) * 3 // 4],
     "png with no end": PNG[:-12],
     "png with zeros": spoilt(PNG, len(PNG) - 900, bytes(200)),
@@ -216,7 +221,8 @@ def test_a_changed_file_gives_the_bytes_that_a_new_loader_would(tmp_path):
 
 def test_later_epochs_open_no_file_on_the_caller_s_thread(photos, monkeypatch):
     def make(path):
-        return corner(ImageOps.exif_transpose(Image.open(path))), by_torchvision(path)
+        image = ImageOps.exif_transpose(Image.open(path))
+        return "transparency" in image.info, corner(image), by_torchvision(path)
 
     expected = list(loader := compare(Calls(make, photos[:6])))
     opened, real = [], open
@@ -420,6 +426,7 @@ def ordinary_files():
         "grey jpeg": encode(small.convert("L")),
         "cmyk jpeg": encode(small.convert("CMYK")),
         "turned jpeg": encode(small, exif=exif(6)),
+        "jpeg with bad tags": encode(small, exif=b"Exif\0\0not a TIFF header"),
         "mpo": moving("MPO"),
         "png": encode(small, "PNG", pnginfo=text),
         "turned png": encode(small, "PNG", exif=exif(8)),
@@ -463,8 +470,8 @@ def assert_used_as_ever(paths, use):
             try:
                 assert_same(ours, outcome(use, path))
             except AssertionError as error:
-                wrong.append(f"{Path(path).name}, {one is loader}: {ours!r:.80} {error!r:.80}")
-    assert not wrong, f"{len(wrong)}: " + "\n".join(wrong[:5])
+                wrong.append(f"{Path(path).name}, {one is loader}: {ours!r:.40} {error!r:.90}")
+    assert not wrong, f"{len(wrong)}: " + "\n".join(wrong[:24])
 
 
 @pytest.fixture(scope="module")
@@ -486,7 +493,15 @@ def test_a_lower_limit_on_pixels_holds_for_remembered_files(photos, monkeypatch)
     assert_same(list(loader), list(DataLoader(dataset, 2)))
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_damaged_file_that_is_returned_unread_fails_only_when_it_is_read(tmp_path):
+    paths = write(tmp_path, [JPEG, DAMAGED["jpeg truncated"], DAMAGED["jpeg with a bad table"]])
+    ((good, *damaged),) = fl.Loader(Calls(Image.open, paths), 3, collate_fn=list)
+    assert_same(good, Image.open(paths[0]))
+    for image in damaged:
+        with pytest.raises(OSError):
+            image.load()
+
+
 @pytest.mark.parametrize("read", [load, only_the_header, lambda path: Image.open(path).size])
 def test_no_descriptor_waits_for_the_batch_or_the_collector(photos, read):
     def make(path):

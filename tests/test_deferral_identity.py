@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import functools
 import gc
+import json
 import os
 import pickle
 import shutil
@@ -28,7 +29,6 @@ from both_loaders import (
 from PIL import Image, JpegImagePlugin
 from torch.utils.data import DataLoader
 from torchvision import tv_tensors
-from torchvision.transforms import functional as F
 
 import fastload as fl
 from fastload.libraries.pixels import StandIn
@@ -92,6 +92,14 @@ def test_attributes_are_pillow_s(photos):
         return repr((facts, image.label, isinstance(image.info, dict))), corner(other)
 
     assert_all_deferred(compare(Calls(make, photos[:2])))
+
+
+def test_info_is_a_real_dict(photos):
+    def make(path):
+        image = Image.open(path)
+        return image.info, json.dumps(image.info), corner(image)
+
+    assert_all_deferred(compare(Calls(make, photos[:2]), collate_fn=list))
 
 
 @pytest.mark.parametrize("kind", VALUES)

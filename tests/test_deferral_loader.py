@@ -338,13 +338,23 @@ def test_the_cache_does_not_hide_a_change(photos, tmp_path, size):
     assert learned(loader).run_again.total() == 1
 
 
+def test_the_cache_spares_the_decodes(photos):
+    loader, decoding = fl.Loader(Calls(load, photos[:4]), 2, cache="8MB"), []
+    for _ in range(3):
+        list(loader)
+        decoding.append(loader.stats()["stage_seconds"]["decode"])
+    assert decoding[2] == decoding[1]  # a counter that only a decode moves
+
+
 @pytest.mark.parametrize("on_error", ["skip", "replace"])
 @pytest.mark.parametrize("collate_fn", [None, default_collate])
 @pytest.mark.filterwarnings("ignore")
 def test_on_error(photos, tmp_path, on_error, collate_fn):
     paths = [shutil.copy(path, tmp_path) for path in photos[:8]]
     ours, plain = (
-        fl.Loader(Calls(labelled, paths), 4, seed=0, on_error=on_error, collate_fn=collate_fn, **one)
+        fl.Loader(
+            Calls(labelled, paths), 4, seed=0, on_error=on_error, collate_fn=collate_fn, **one
+        )
         for one in ({}, {"defer": False})
     )
     assert_same(list(ours), list(plain))
@@ -388,7 +398,7 @@ def test_numpy_output_needs_no_torch_and_importing_hooks_nothing(photos):
     script = """
         import numpy as np
         from PIL import Image
-        assert "fastload" not in Image.open.__code__.co_filename and "Hook" not in str(type(np.array))
+        assert "fastload" not in Image.open.__code__.co_filename + str(type(np.array))
         class Photos:
             def __len__(self): return 4
             def __getitem__(self, index):
@@ -425,7 +435,8 @@ def test_hooks_are_gone_when_next_returns(photos, error, in_collate_fn):
     options = {"collate_fn": lambda paths: make(paths[0])} if in_collate_fn else {}
     batches = iter(fl.Loader(Calls(str if in_collate_fn else make, photos), 2, **options))
     if error:
-        pytest.raises(error, next, batches)
+        with pytest.raises(error):
+            next(batches)
     else:
         next(batches)
     assert hooked_places() == before != seen[0]
@@ -499,7 +510,7 @@ def test_a_patched_entry_point_is_called(photos, monkeypatch, owner, name):
         return real(*args, **kwargs)
 
     monkeypatch.setattr(owner, name, patched)
-    compare(Calls(lambda path: np.array(load(path)), photos[:4]))
+    compare(Calls(lambda path: np.array(load(path).numpy()), photos[:4]))
     assert getattr(owner, name) is patched and next(calls) >= 12
 
 
@@ -525,6 +536,20 @@ def test_a_compiled_step_is_compiled_once(photos):
         for images, _ in loader:
             step(images)
     assert len(graphs) == 1
+
+
+def test_the_trainer_may_compile_while_another_thread_loads(photos):
+    meeting = threading.Barrier(2, timeout=60)
+    step = torch.compile(lambda one: F.normalize(one, MEAN, STD, True), backend="eager")
+    dataset = Calls(lambda path: (meeting.wait(), meeting.wait()), photos[:1])
+    with ThreadPoolExecutor(1) as threads:
+        loading = threads.submit(lambda: list(fl.Loader(dataset)))
+        meeting.wait()
+        try:
+            assert_same(step(torch.ones(3, 2, 2)), F.normalize(torch.ones(3, 2, 2), MEAN, STD))
+        finally:
+            meeting.wait()
+        loading.result()
 
 
 def doubled(image: torch.Tensor) -> torch.Tensor:

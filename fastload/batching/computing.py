@@ -164,7 +164,12 @@ class Computation:
             for root in roots_of([one[0] for one in outputs]):
                 if (file := root.file) and file not in files:
                     files.add(file)
-                    if file.header and file.kind.format == "PNG" and root.recipe and root.value is None:
+                    if (
+                        file.header
+                        and file.kind.format == "PNG"
+                        and root.recipe
+                        and root.value is None
+                    ):
                         outputs += corner_of(root)  # once, for damage below what is wanted
                 if root.call:
                     tasks[number] = functools.partial(compute, outputs)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
 from PIL.ImageFile import ImageFile
 
 from fastload import _core
@@ -141,11 +140,16 @@ class DatasetFetcher:
             again = yield from self._fetch_again(one, recorder, own, computation.outdated)
             rows.samples[row] = again.samples[0]
             rows.failures.pop(row, None)
-            rows.failures |= {row: failure for failure in again.failures.values()}
+            if again.failures:
+                rows.failures[row] = again.failures.pop(0)
         return rows
 
     def _fetch_again(
-        self, request: Request, recorder: Recorder, failures: dict[int, Exception], outdated: set[int]
+        self,
+        request: Request,
+        recorder: Recorder,
+        failures: dict[int, Exception],
+        outdated: set[int],
     ) -> Work[Rows]:
         """A file that has only changed is recorded anew, for the bytes that a new loader gives."""
         if outdated.issuperset(failures):

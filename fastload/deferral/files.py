@@ -1,8 +1,8 @@
 """The image files that the user's code opens.
 
-The first time, Pillow reads the header, and the whole file is read as soon as its pixels are wanted,
-since it may be a scratch file. What the header said is remembered for a file that then stays
-as it is. Later only the pool opens it, and checks that it is still the same.
+The first time, Pillow reads the header, and the whole file is read as soon as its pixels are
+wanted, since it may be a scratch file. What the header said is remembered for a file that then
+stays as it is. Later only the pool opens it, and checks that it is still the same.
 """
 
 from __future__ import annotations

@@ -33,7 +33,7 @@ _ON_TENSORS = """adjust_contrast adjust_saturation adjust_hue adjust_sharpness a
 class Entry(NamedTuple):
     module: str
     names: str
-    handler: Function  # gets the original first; it raises or returns NotImplemented to leave it the call
+    handler: Function  # gets the original first, and declines with an error or NotImplemented
     first: Any = None  # the types that the first argument must have
 
 
@@ -95,6 +95,19 @@ def _trampoline(*args: Any, **kwargs: Any) -> Any:
     return "the hook".run(args, kwargs)  # type: ignore[attr-defined]
 
 
+torch: Any  # in a trampoline, this is the global of the hooked function's module
+originals: dict[int, Function] = {}
+
+
+def _traceable_trampoline(*args: Any, **kwargs: Any) -> Any:
+    """torch.compile refuses a constant such as the hook, and so is led past it."""
+    if torch.compiler.is_dynamo_compiling():  # noqa: F821
+        from fastload.deferral.hooks import originals
+
+        return originals["its number"](*args, **kwargs)  # type: ignore[index]
+    return "the hook".run(args, kwargs)  # type: ignore[attr-defined]
+
+
 def _is_own(function: Any, module: str) -> bool:
     """As opposed to what a program has put in its place."""
     is_python = type(function) is types.FunctionType
@@ -124,8 +137,14 @@ def _other_code(function: Any, entry: Entry) -> tuple[types.CodeType, types.Code
     code = function.__code__
     original = types.FunctionType(code, function.__globals__, None, function.__defaults__)
     original.__kwdefaults__ = function.__kwdefaults__
-    hook, own = _core.Hook(original, entry.handler, entry.first, current), _trampoline.__code__
-    constants = tuple(hook if one == "the hook" else one for one in own.co_consts)
+    originals[id(function)] = original
+    compiler = getattr(function.__globals__.get("torch"), "compiler", None)
+    own = (
+        _traceable_trampoline if hasattr(compiler, "is_dynamo_compiling") else _trampoline
+    ).__code__
+    hook = _core.Hook(original, entry.handler, entry.first, current)
+    values = {"the hook": hook, "its number": id(function)}
+    constants = tuple(values.get(one, one) for one in own.co_consts)
     return code, own.replace(co_consts=constants, co_name=code.co_name)
 
 

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import os
+import sys
 import types
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from typing import Any
@@ -191,7 +192,7 @@ class _LazyPixels:
 
 
 class _LazyInfo(MutableMapping[Any, Any]):
-    """It knows that there is no transparency, which image processors ask, with no wait for storage."""
+    """It tells image processors that there is no transparency, with no wait for storage."""
 
     def __init__(self, image: Any) -> None:
         self._image = image
@@ -306,6 +307,7 @@ class RecordedImage(Image.Image, StandIn):
             and not self._model.matters
             and file.kind.has_final_header
             and current.recorder
+            and "transparency" in sys._getframe(1).f_code.co_consts  # others need a real dict
         ):
             return _INFO(self)
         return self._tiny().info
@@ -342,7 +344,9 @@ class RecordedImage(Image.Image, StandIn):
         if isinstance(self, RecordedImage):
             closed = Image.new(self.mode, (1, 1))
             closed._size = self.size
-            vars(closed).update({name: getattr(self, name, None) for name in ("format", "filename")})
+            vars(closed).update(
+                {name: getattr(self, name, None) for name in ("format", "filename")}
+            )
             self._become(closed)
         self.close()
 
@@ -399,7 +403,8 @@ class RecordedFile(RecordedImage):
         )
 
     def putpalette(self, *args: Any, **kwargs: Any) -> None:
-        self.load()
+        if self.mode == "P":
+            self.load()
         kind = RecordedImage if isinstance(self, RecordedImage) else type(self)
         kind.putpalette(self, *args, **kwargs)
 
@@ -408,7 +413,10 @@ class RecordedFile(RecordedImage):
             if self._file.kind.format != "PNG":
                 return as_real(self, "getexif").getexif()
             self.load()
-        return super().getexif() if isinstance(self, RecordedImage) else self.getexif()
+        if isinstance(self, RecordedImage):
+            with contextlib.suppress(Exception):  # a file forgives some damage that a copy does not
+                return super().getexif()
+        return as_real(self, "getexif").getexif()
 
     def _forced(self, use: str) -> Any:
         file, node = self._file, vars(self).get("_node")
@@ -474,7 +482,8 @@ def opened(file: File, source: Any) -> Any:
 METHODS: dict[str, Function] = {"load": lambda image: image._node and _LazyPixels(image)}
 # These work through the methods above.
 _INHERITED = frozenset(
-    "rotate getbands width height has_transparency_data __enter__ __repr__ __array_interface__ __init__ __setstate__ _copy_info".split()
+    """rotate getbands width height has_transparency_data __enter__ __repr__ __array_interface__
+    __init__ __setstate__ _copy_info""".split()
 )
 
 

@@ -160,7 +160,12 @@ class Recorder:
         return self._repeating(function, items, keys, then, stops)
 
     def _repeating(
-        self, function: Function, items: Sequence[Any], keys: Keys, then: Function | None, stops: bool
+        self,
+        function: Function,
+        items: Sequence[Any],
+        keys: Keys,
+        then: Function | None,
+        stops: bool,
     ) -> Outcomes:
         results, errors = self.here(function, items, keys, then, stops)
         if not (errors or self._given_up):
@@ -203,7 +208,9 @@ class Recorder:
             self.deferral.run_again[why] += 1
 
     def _forget(self, key: int) -> bool:
-        return Recorded(self.stand_ins, self._decoded, self._recalled).forget(key, self.deferral.files)
+        return Recorded(self.stand_ins, self._decoded, self._recalled).forget(
+            key, self.deferral.files
+        )
 
     # The rest is for hooks and stand-ins.
 
