@@ -412,6 +412,9 @@ USES = {
 }
 
 
+FILMS = ("mpo", "apng", "gif", "tiff")
+
+
 def moving(format):
     return encode(photo(48, 40), format, save_all=True, append_images=[photo(48, 40, 1)])
 
@@ -458,6 +461,12 @@ def outcome(use, path):
         return type(error).__name__
 
 
+def as_copies(value):
+    if isinstance(value, list | tuple):
+        return list(map(as_copies, value))
+    return value.copy() if isinstance(value, Image.Image) else value
+
+
 def assert_used_as_ever(paths, use):
     """The first epoch loads each file, so that the second has remembered it."""
     uses = [dropping_a_decode]
@@ -468,10 +477,13 @@ def assert_used_as_ever(paths, use):
     for one in (loader, fl.Loader(dataset, 8, collate_fn=list)):
         for path, ours in zip(paths, sum(one, []), strict=True):
             try:
-                assert_same(ours, outcome(use, path))
+                theirs = outcome(use, path)
+                if Path(path).name in FILMS:  # a sample that waits gets a copy of their frame
+                    ours, theirs = as_copies(ours), as_copies(theirs)
+                assert_same(ours, theirs)
             except AssertionError as error:
                 wrong.append(f"{Path(path).name}, {one is loader}: {ours!r:.40} {error!r:.90}")
-    assert not wrong, f"{len(wrong)}: " + "\n".join(wrong[:24])
+    assert not wrong, f"{len(wrong)}: " + "\n".join(wrong[:5])
 
 
 @pytest.fixture(scope="module")

@@ -567,3 +567,27 @@ def test_the_dataset_may_call_compiled_code(photos, kind):
     ours = list(loader := fl.Loader(dataset, 2))
     assert_same(ours, list(DataLoader(dataset, 2)))
     assert not learned(loader).run_again
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_transform_of_images_inside_a_try(photos):
+    transform = torch.compile(EXACT, backend="eager")
+
+    def make(path):
+        try:
+            return transform(Image.open(path))
+        except Exception:
+            return torch.zeros(3, 24, 24)
+
+    ours = list(fl.Loader(dataset := Calls(make, photos[:2]), 2))
+    assert_same(ours, list(DataLoader(dataset, 2)))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_dataset_may_script_a_hooked_function(photos):
+    def make(path):
+        return torch.jit.script(v1.RandomAutocontrast(1.0))(load(path))
+
+    ours = list(fl.Loader(dataset := Calls(make, photos[:2]), 2))
+    assert dataset.asked == [0, 1]
+    assert_same(ours, list(DataLoader(dataset, 2)))

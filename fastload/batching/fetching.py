@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL.ImageFile import ImageFile
 
 from fastload import _core
 from fastload.batching.computing import Computation, Layout
-from fastload.batching.flattening import change_leaves, copied
+from fastload.batching.flattening import change_leaves, copied, detach
 from fastload.batching.marking import Marker
 from fastload.batching.placement import Placement
 from fastload.batching.resources import Resources
@@ -21,6 +20,7 @@ from fastload.deferral.recorder import CHANGED, Recorder
 from fastload.errors import UnmarkedError, named
 from fastload.fields.items import path_of
 from fastload.fields.raster import Field, spec_for
+from fastload.libraries import _pillow
 from fastload.libraries.pixels import StandIn
 from fastload.native.load import Failure, Load, Work
 from fastload.native.op import IDENTITY, Op
@@ -36,17 +36,17 @@ class Whole(NamedTuple):
     batch: Any
 
 
-def _detach(flat: _core.Flat) -> None:
-    """Copies what the dataset could fill again, for a sample that has to wait."""
+def _detach_all_but_files(flat: _core.Flat) -> None:
+    """A copy of an opened image would decode it, and lose its class, format and name."""
     if flat.is_shared:
-        change_leaves(_copied, flat)
+        change_leaves(lambda leaf: leaf if _is_still_file(leaf) else copied(leaf), flat)
         flat.original, flat.is_shared = None, False
 
 
-def _copied(leaf: Any) -> Any:
-    """A copy of an image file would decode it, and lose its class, format and name."""
-    is_file = isinstance(leaf, ImageFile) and not isinstance(leaf, StandIn)
-    return leaf if is_file else copied(leaf)
+def _is_still_file(leaf: Any) -> bool:
+    """Unlike a film, which the dataset may move on to another frame."""
+    is_real = _pillow.is_image(leaf) and not isinstance(leaf, StandIn)
+    return bool(is_real and leaf.format and not getattr(leaf, "is_animated", False))
 
 
 class DatasetFetcher:
@@ -81,7 +81,7 @@ class DatasetFetcher:
         except Exception as error:
             return error
         if waits:
-            _detach(flat)
+            detach(flat)
         return flat
 
     def fetch(self, request: Request) -> Work[Rows]:
@@ -124,7 +124,7 @@ class DatasetFetcher:
         rows.samples = [
             one and computation.add(key, one) for key, one in zip(keys, rows.samples, strict=True)
         ]
-        self.detach(rows)
+        self._set_aside(rows)
         if not (failures := (yield from computation.run())):
             return rows
         failed = [row for row, key in enumerate(keys) if key in failures]
@@ -156,12 +156,17 @@ class DatasetFetcher:
             recorder.note_run_again(CHANGED)
             return (yield from self._compute(self._call(request, recorder.each), request, recorder))
         recorder.note_run_again(f"{next(iter(failures.values()))!r} on the pool")
-        self.detach(rows := self._call(request, self._each))
+        self._set_aside(rows := self._call(request, self._each))
         return rows
 
     def detach(self, rows: Rows) -> None:
         for sample in filter(None, rows.samples if self.may_refill else ()):
-            _detach(sample)
+            detach(sample)
+
+    def _set_aside(self, rows: Rows) -> None:
+        """While the pool works, which a loader that defers nothing would not wait for."""
+        for sample in filter(None, rows.samples if self.may_refill else ()):
+            _detach_all_but_files(sample)
 
     def _fetch_batch(self, request: Request, each: Calls) -> tuple[list[Any], dict[int, Exception]]:
         indices, keys, get = request.indices, request.keys, self._dataset.__getitems__

@@ -105,7 +105,10 @@ class File:
     def open(self) -> Any:
         """Pillow's own image, which cannot be loaded if the user's could not."""
         format = "JPEG" if self.kind.format == "MPO" else self.kind.format
-        image = Image.open(stream := io.BytesIO(self.read()), formats=[format])
+        stream = io.BytesIO(self.read())
+        if self.path:
+            stream.name = self.path
+        image = Image.open(stream, formats=[format])
         if self.is_closed:
             image.__exit__()
         elif self.stream and self.stream.closed:

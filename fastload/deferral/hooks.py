@@ -20,12 +20,13 @@ from PIL import Image
 from fastload import _core
 from fastload.deferral import arrays, pillow
 from fastload.deferral.arrays import RecordedArray
-from fastload.deferral.images import METHODS, Function, RecordedImage
+from fastload.deferral.images import METHODS, Function, RecordedImage, unrecorded
 from fastload.deferral.inspection import users_code
 from fastload.deferral.standins import TYPE
 from fastload.usercode.current import current
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2.functional"
+_SCRIPTABLE = "__prepare_scriptable__"
 _ON_TENSORS = """adjust_contrast adjust_saturation adjust_hue adjust_sharpness autocontrast equalize
     gaussian_blur affine perspective""".split()
 
@@ -37,9 +38,15 @@ class Entry(NamedTuple):
     first: Any = None  # the types that the first argument must have
 
 
+def _without_recording(original: Function) -> Any:
+    with unrecorded():
+        return original()
+
+
 def _table() -> Iterator[Entry]:
     image, stand_in = Image.Image, (RecordedArray, RecordedImage)
     yield Entry("PIL.Image", "open", pillow.open_image)
+    yield Entry("PIL.Image", "init", _without_recording)  # a plugin makes an image on import
     yield Entry("PIL.Image", "new", pillow.new)
     yield Entry("PIL.Image", "fromarray", pillow.from_array)
     yield Entry("PIL.Image", "merge", pillow.merge)
@@ -137,6 +144,7 @@ def _other_code(function: Any, entry: Entry) -> tuple[types.CodeType, types.Code
     code = function.__code__
     original = types.FunctionType(code, function.__globals__, None, function.__defaults__)
     original.__kwdefaults__ = function.__kwdefaults__
+    original.__annotations__ = function.__annotations__
     originals[id(function)] = original
     compiler = getattr(function.__globals__.get("torch"), "compiler", None)
     own = (
@@ -175,14 +183,18 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
                 patches.append(
                     _patch(function, None, functools.partial(_other_code, function, entry))
                 )
+                if entry.module.startswith("torchvision"):  # TorchScript reads a function's source
+                    get = functools.partial(originals.get, id(function))
+                    patches.append(_patch(vars(function), _SCRIPTABLE, (None, get).__iter__))
             elif is_alone:
                 pair = in_c[id(function)] = (
                     function,
                     _core.Hook(function, entry.handler, entry.first, current),
                 )
                 patches.append(_patch(vars(module), name, pair.__iter__))
-    guarded = set()
+    guarded, compiles = set(), False
     for namespace, code in users_code(starts):
+        compiles |= code.is_compiled
         if code.catches:
             guarded.add(id(namespace))
         if "type" in code.names:
@@ -190,4 +202,6 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
         for name in code.names:
             if imported := in_c.get(id(namespace.get(name))):
                 patches.append(_patch(namespace, name, imported.__iter__))
+    if compiles and guarded:  # torch.compile refuses an image's stand-in, and that would be caught
+        patches = []
     return Hooked(_core.Hooks(dict.fromkeys(patches)), frozenset(guarded))

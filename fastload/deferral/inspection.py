@@ -28,6 +28,7 @@ def is_library(module: object) -> bool:
 class Function(NamedTuple):
     names: frozenset[str]  # the globals and attributes that it mentions
     catches: bool  # exceptions
+    is_compiled: bool = False  # by torch.compile
 
 
 @functools.lru_cache(4096)
@@ -56,6 +57,8 @@ def users_code(starts: Iterable[Any]) -> Iterator[tuple[dict[str, Any], Function
                 value.__kwdefaults__,
                 vars(value),
             ]
+            if "_torchdynamo_orig_callable" in vars(value):
+                yield value.__globals__, Function(frozenset(), False, True)
             if not is_library(value.__globals__.get("__name__")):
                 function = _read(value.__code__)
                 yield value.__globals__, function

@@ -172,7 +172,9 @@ class Recorder:
             return results, errors
         recording = self.stand_ins.keys | {key for key, _ in (*self._decoded, *self._recalled)}
         for at, key in enumerate(map(int, keys[: len(results)])):
-            if key in self._given_up or (at in errors and key in recording):
+            if key in self._given_up or (
+                at in errors and (key in recording or _is_compilers(errors[at]))
+            ):
                 why = self._given_up.pop(key, "") or _spelt(errors[at])
                 results[at] = None
                 errors.pop(at, None)
@@ -281,6 +283,11 @@ def corner_of(node: Node) -> list[Any]:
     top = 0 if node.file.kind.format in ("JPEG", "MPO") else node.height - 1
     block = Block([node.then("crop", (0, top, 1, 1), (1, 1))], "nchw")
     return block.outputs(room_for(block))
+
+
+def _is_compilers(error: Exception) -> bool:
+    """It reads the code of a function, which may be a hook's."""
+    return type(error).__module__.startswith("torch._dynamo")
 
 
 def _key() -> int:
