@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 
 from fastload import _core
 from fastload.batching.computing import Computation, Layout
-from fastload.batching.flattening import detach
+from fastload.batching.flattening import change_leaves, copied, detach
 from fastload.batching.marking import Marker
 from fastload.batching.placement import Placement
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows, Table
-from fastload.deferral.recorder import Recorder
+from fastload.deferral.recorder import CHANGED, Recorder
 from fastload.errors import UnmarkedError, named
 from fastload.fields.items import path_of
 from fastload.fields.raster import Field, spec_for
+from fastload.libraries import _pillow
+from fastload.libraries.pixels import StandIn
 from fastload.native.load import Failure, Load, Work
 from fastload.native.op import IDENTITY, Op
 from fastload.native.pipeline import Pipeline
@@ -32,6 +34,19 @@ class Whole(NamedTuple):
     """What a `__getitems__` returned in place of a list of samples."""
 
     batch: Any
+
+
+def _detach_all_but_files(flat: _core.Flat) -> None:
+    """A copy of an opened image would decode it, and lose its class, format and name."""
+    if flat.is_shared:
+        change_leaves(lambda leaf: leaf if _is_still_file(leaf) else copied(leaf), flat)
+        flat.original, flat.is_shared = None, False
+
+
+def _is_still_file(leaf: Any) -> bool:
+    """Unlike a film, which the dataset may move on to another frame."""
+    is_real = _pillow.is_image(leaf) and not isinstance(leaf, StandIn)
+    return bool(is_real and leaf.format and not getattr(leaf, "is_animated", False))
 
 
 class DatasetFetcher:
@@ -109,7 +124,7 @@ class DatasetFetcher:
         rows.samples = [
             one and computation.add(key, one) for key, one in zip(keys, rows.samples, strict=True)
         ]
-        self.detach(rows)
+        self._set_aside(rows)
         if not (failures := (yield from computation.run())):
             return rows
         failed = [row for row, key in enumerate(keys) if key in failures]
@@ -117,20 +132,41 @@ class DatasetFetcher:
             for row in failed:
                 rows.samples[row], rows.failures[row] = None, Failure(failures[keys[row]])  # type: ignore[call-overload]
             return rows
-        recorder.note_run_again(f"{next(iter(failures.values()))!r} on the pool")
         if self._get_batch:
-            rows = self._call(request, self._each)
-        for row in () if self._get_batch else failed:
+            return (yield from self._fetch_again(request, recorder, failures, computation.outdated))
+        for row in failed:
             one = request._replace(indices=request.indices[row:][:1], keys=request.keys[row:][:1])
-            again = self._call(one, self._each)
+            own = {keys[row]: failures[keys[row]]}
+            again = yield from self._fetch_again(one, recorder, own, computation.outdated)
             rows.samples[row] = again.samples[0]
-            rows.failures |= {row: failure for failure in again.failures.values()}
-        self.detach(rows)
+            rows.failures.pop(row, None)
+            if again.failures:
+                rows.failures[row] = again.failures.pop(0)
+        return rows
+
+    def _fetch_again(
+        self,
+        request: Request,
+        recorder: Recorder,
+        failures: dict[int, Exception],
+        outdated: set[int],
+    ) -> Work[Rows]:
+        """A file that has only changed is recorded anew, for the bytes that a new loader gives."""
+        if outdated.issuperset(failures):
+            recorder.note_run_again(CHANGED)
+            return (yield from self._compute(self._call(request, recorder.each), request, recorder))
+        recorder.note_run_again(f"{next(iter(failures.values()))!r} on the pool")
+        self._set_aside(rows := self._call(request, self._each))
         return rows
 
     def detach(self, rows: Rows) -> None:
         for sample in filter(None, rows.samples if self.may_refill else ()):
             detach(sample)
+
+    def _set_aside(self, rows: Rows) -> None:
+        """While the pool works, which a loader that defers nothing would not wait for."""
+        for sample in filter(None, rows.samples if self.may_refill else ()):
+            _detach_all_but_files(sample)
 
     def _fetch_batch(self, request: Request, each: Calls) -> tuple[list[Any], dict[int, Exception]]:
         indices, keys, get = request.indices, request.keys, self._dataset.__getitems__

@@ -20,12 +20,13 @@ from PIL import Image
 from fastload import _core
 from fastload.deferral import arrays, pillow
 from fastload.deferral.arrays import RecordedArray
-from fastload.deferral.images import METHODS, Function, RecordedImage
+from fastload.deferral.images import METHODS, Function, RecordedImage, unrecorded
 from fastload.deferral.inspection import users_code
 from fastload.deferral.standins import TYPE
 from fastload.usercode.current import current
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2.functional"
+_SCRIPTABLE = "__prepare_scriptable__"
 _ON_TENSORS = """adjust_contrast adjust_saturation adjust_hue adjust_sharpness autocontrast equalize
     gaussian_blur affine perspective""".split()
 
@@ -33,13 +34,19 @@ _ON_TENSORS = """adjust_contrast adjust_saturation adjust_hue adjust_sharpness a
 class Entry(NamedTuple):
     module: str
     names: str
-    handler: Function  # gets the original first; it raises or returns NotImplemented to leave it the call
+    handler: Function  # gets the original first, and declines with an error or NotImplemented
     first: Any = None  # the types that the first argument must have
+
+
+def _without_recording(original: Function) -> Any:
+    with unrecorded():
+        return original()
 
 
 def _table() -> Iterator[Entry]:
     image, stand_in = Image.Image, (RecordedArray, RecordedImage)
     yield Entry("PIL.Image", "open", pillow.open_image)
+    yield Entry("PIL.Image", "init", _without_recording)  # a plugin makes an image on import
     yield Entry("PIL.Image", "new", pillow.new)
     yield Entry("PIL.Image", "fromarray", pillow.from_array)
     yield Entry("PIL.Image", "merge", pillow.merge)
@@ -95,6 +102,19 @@ def _trampoline(*args: Any, **kwargs: Any) -> Any:
     return "the hook".run(args, kwargs)  # type: ignore[attr-defined]
 
 
+torch: Any  # in a trampoline, this is the global of the hooked function's module
+originals: dict[int, Function] = {}
+
+
+def _traceable_trampoline(*args: Any, **kwargs: Any) -> Any:
+    """torch.compile refuses a constant such as the hook, and so is led past it."""
+    if torch.compiler.is_dynamo_compiling():  # noqa: F821
+        from fastload.deferral.hooks import originals
+
+        return originals["its number"](*args, **kwargs)  # type: ignore[index]
+    return "the hook".run(args, kwargs)  # type: ignore[attr-defined]
+
+
 def _is_own(function: Any, module: str) -> bool:
     """As opposed to what a program has put in its place."""
     is_python = type(function) is types.FunctionType
@@ -124,8 +144,15 @@ def _other_code(function: Any, entry: Entry) -> tuple[types.CodeType, types.Code
     code = function.__code__
     original = types.FunctionType(code, function.__globals__, None, function.__defaults__)
     original.__kwdefaults__ = function.__kwdefaults__
-    hook, own = _core.Hook(original, entry.handler, entry.first, current), _trampoline.__code__
-    constants = tuple(hook if one == "the hook" else one for one in own.co_consts)
+    original.__annotations__ = function.__annotations__
+    originals[id(function)] = original
+    compiler = getattr(function.__globals__.get("torch"), "compiler", None)
+    own = (
+        _traceable_trampoline if hasattr(compiler, "is_dynamo_compiling") else _trampoline
+    ).__code__
+    hook = _core.Hook(original, entry.handler, entry.first, current)
+    values = {"the hook": hook, "its number": id(function)}
+    constants = tuple(values.get(one, one) for one in own.co_consts)
     return code, own.replace(co_consts=constants, co_name=code.co_name)
 
 
@@ -146,7 +173,7 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
     for entry in () if is_pillow_patched else _table():
         module = sys.modules.get(entry.module)
         for name in entry.names.split() if module else ():
-            function = functools.reduce(
+            function: Any = functools.reduce(
                 lambda owner, part: getattr(owner, part, None), name.split("."), module
             )
             function = function.original if type(function) is _core.Hook else function
@@ -156,19 +183,25 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
                 patches.append(
                     _patch(function, None, functools.partial(_other_code, function, entry))
                 )
+                if entry.module.startswith("torchvision"):  # TorchScript reads a function's source
+                    get = functools.partial(originals.get, id(function))
+                    patches.append(_patch(vars(function), _SCRIPTABLE, (None, get).__iter__))
             elif is_alone:
                 pair = in_c[id(function)] = (
                     function,
                     _core.Hook(function, entry.handler, entry.first, current),
                 )
                 patches.append(_patch(vars(module), name, pair.__iter__))
-    guarded = set()
-    for namespace, function in users_code(starts):
-        if function.catches:
+    guarded, compiles = set(), False
+    for namespace, code in users_code(starts):
+        compiles |= code.is_compiled
+        if code.catches:
             guarded.add(id(namespace))
-        if "type" in function.names:
+        if "type" in code.names:
             patches.append(_patch(namespace, "type", (None, TYPE).__iter__))
-        for name in function.names:
-            if pair := in_c.get(id(namespace.get(name))):
-                patches.append(_patch(namespace, name, pair.__iter__))
+        for name in code.names:
+            if imported := in_c.get(id(namespace.get(name))):
+                patches.append(_patch(namespace, name, imported.__iter__))
+    if compiles and guarded:  # torch.compile refuses an image's stand-in, and that would be caught
+        patches = []
     return Hooked(_core.Hooks(dict.fromkeys(patches)), frozenset(guarded))
