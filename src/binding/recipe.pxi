@@ -94,6 +94,7 @@ cdef class Recipe:
             is_native = field.role == "photo" and field.pillow_converts_to in ("L", "RGB", "RGBA")
             mode, native.pillows = (field.pillow_converts_to, 1) if is_native else ("unchanged", 2)
         native.keeps_indices = mode == "unchanged" and field.own_mode == "P"
+        native.pillows |= native.keeps_indices
         native.conversion.mode = MODES.index(mode)
         native.conversion.has_background = field.background is not None
         for at, level in enumerate(field.background or ()):

@@ -25,7 +25,7 @@ static fl_status join_pixel_chunks(fl_bytes file, fl_arena *arena, fl_bytes *str
     return stream->size > ZLIB_HEADER_BYTES ? FL_OK : FL_UNSUPPORTED;
 }
 
-fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, fl_arena *arena,
+fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, bool is_strict, fl_arena *arena,
                             fl_image *values) {
     fl_bytes stream;
     FL_TRY(join_pixel_chunks(file, arena, &stream));
@@ -35,9 +35,9 @@ fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, fl_are
     uint8_t *rows = fl_arena_take(arena, stride + size);
     if (!rows) return FL_NO_MEMORY;
     rows = (uint8_t *)memset(rows, 0, stride) + stride;
-    // The stream's own checksum is skipped: the chunks' checksums cover the same bytes.
-    if (!fl_inflate(fl_skip(stream, ZLIB_HEADER_BYTES), false, rows, size, &written) ||
-        written < size)
+    // The chunks' checksums cover the same bytes as the stream's own.
+    if (!is_strict) stream = fl_skip(stream, ZLIB_HEADER_BYTES);
+    if (!fl_inflate(stream, is_strict, rows, size, &written) || written < size)
         return FL_UNSUPPORTED;
 
     size_t needed = (size_t)(part.x + part.width) * pixel_bytes;
