@@ -60,6 +60,8 @@ def in_place(
         with contextlib.suppress(Unrecordable):
             return _in_one_plane(library, function, target, tuple(args[1:]))
     require(pending(target))
+    for source in filter(None, map(pending, (*args[1:], *kwargs.values()))):
+        _require_apart(target, source)
     return operations.write(library, target, elementwise(library, function, args, kwargs, True))
 
 
@@ -175,14 +177,23 @@ def set_item(library: Library, array: Any, index: Any, value: Any) -> None:
         require(mask.shape == view.shape and mask.storage.dtype == "bool" and np.ndim(value) == 0)
         return in_place(library, _masked_write, (array, index, value), {})
     require(operations.is_basic(index))
-    if not (given := pending(value)) and isinstance(value, library.array):
-        given = library.wrap(*library.unwrap(value))
     target = view.sliced(index)
-    is_itself = type(given) is View and given.storage is view.storage
-    if is_itself and (given.shape, given.strides, given.offset) == (
-        target.shape,
-        target.strides,
-        target.offset,
-    ):  # type: ignore[union-attr]
-        return None  # as after `x[0] -= 1`
-    return operations.write(library, target, value if given is None else given)
+    if given := pending(value):
+        if _is_same(given, target) and not view.storage.is_readonly:
+            return None  # as after `x[0] -= 1`
+        _require_apart(target, given)
+    elif isinstance(value, library.array):
+        value = library.wrap(*library.unwrap(value))
+    return operations.write(library, target, given or value)
+
+
+def _is_same(one: View, other: View) -> bool:
+    places = [(view.storage, view.shape, view.strides, view.offset) for view in (one, other)]
+    return places[0] == places[1]
+
+
+def _require_apart(target: View, source: View) -> None:
+    """What comes of reading where one writes depends on the library, and on the layout."""
+    if source.storage is target.storage and not _is_same(source, target):
+        axes = zip(target.locate()[0], source.locate()[0], strict=True)
+        require(any(set(own).isdisjoint(other) for own, other in axes))

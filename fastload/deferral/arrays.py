@@ -151,8 +151,14 @@ def _in_place(function: Function) -> Function:
     return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs, out=args[0]))
 
 
+def _clip(function: Function, *args: Any, **kwargs: Any) -> Any:
+    require(len(args) <= 3)  # the next is `out`
+    return _elementwise(function, *args, **kwargs)
+
+
 def _rounded(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
     require(array.dtype.kind == "f")  # or it may give back the array itself
+    require(len(args) <= 1)  # the next is `out`
     return _elementwise(function, array, *args, **kwargs)
 
 
@@ -238,8 +244,8 @@ _HANDLERS = {
     ),
     **_each(_view, np, "flip fliplr flipud rot90"),
     **_each(_view, np.ndarray, "transpose swapaxes squeeze reshape"),
-    **_each(_elementwise, np, "clip"),
-    **_each(_elementwise, np.ndarray, "clip"),
+    **_each(_clip, np, "clip"),
+    **_each(_clip, np.ndarray, "clip"),
     **_each(_rounded, np, "round around"),
     **_each(_rounded, np.ndarray, "round"),
     **_each(_joined, np, "stack concatenate"),

@@ -290,14 +290,21 @@ def _get(function: Function, tensor: Any, index: Any) -> Any:
         return tensor_of(arithmetic.indexed(TORCH, tensor, _view_of(index)))
     if not operations.is_basic(index):
         return tensor_of(operations.chosen(_view_of(tensor), index))
-    view = _view_of(tensor).sliced(index)
-    require(min(view.strides) >= 0)
-    return tensor_of(view)
+    require(_runs_forwards(index))
+    return tensor_of(_view_of(tensor).sliced(index))
+
+
+def _runs_forwards(index: Any) -> bool:
+    """torch refuses a negative step, even along a side of 1."""
+    for one in index if type(index) is tuple else (index,):
+        if type(one) is slice and one.step is not None and one.step < 0:
+            return False
+    return True
 
 
 def _set(function: Function, tensor: Any, index: Any, value: Any) -> None:
     require(not isinstance(value, np.ndarray))
-    require(not operations.is_basic(index) or min(_view_of(tensor).sliced(index).strides) >= 0)
+    require(_runs_forwards(index))
     arithmetic.set_item(TORCH, tensor, index, value)
 
 
@@ -312,7 +319,7 @@ def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
 
 def _in_place(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
     arithmetic.in_place(TORCH, function, (tensor, *args), kwargs)
-    return tensor
+    return _same(tensor)
 
 
 def _order_for(view: View, memory_format: Any) -> tuple[int, ...] | None:
