@@ -319,7 +319,9 @@ def difference(lines):
         ours, theirs = described(found.get(name)), described(expected.get(name))
         for one, other in zip(ours, theirs, strict=False):
             if one != other:
-                return f"{name}: " + ("pixels" if type(one) is bytes else f"{one!r:.99} != {other!r:.99}")
+                return f"{name}: " + (
+                    "pixels" if type(one) is bytes else f"{one!r:.99} != {other!r:.99}"
+                )
     return None
 
 

@@ -1,4 +1,4 @@
-"""Elementwise functions of views: as a table where the pixels are bytes, and otherwise as a call."""
+"""Elementwise functions of views: as a table where the pixels are bytes, or else as a call."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def elementwise(
         return _by_table(library, function, names, values, views)
     except Exception:  # if the library refuses the call itself, it does so again below
         pass
-    shapes = [one.shape for one in values if type(one) is View or isinstance(one, library.array)]
+    shapes = [np.shape(one) for one in values if isinstance(one, (View, library.array))]
     lead = max(views, key=lambda view: view.size)
     require(np.broadcast_shapes(*shapes) == lead.shape)
     _, dtype = library.unwrap(
@@ -157,13 +157,14 @@ def indexed(library: Library, table: Any, indices: View) -> View:
     def make(before: Node) -> tuple[NDArray[Any], str]:
         return array[before.value], dtype
 
-    with contextlib.suppress(
-        Unrecordable, IndexError
-    ):  # the image may lack the levels past its end
+    # The image may lack the levels past the table's end.
+    with contextlib.suppress(Unrecordable, IndexError):
         key = _entries, dtype, array.tobytes()
         frames = [tables.looked_up([one], key, make) for one in view.block.frames]
         return View.of(Block(frames, view.block.order), view.shape, view.strides)
-    return operations.later(library, _entries, [view, kept], {}, view.shape, dtype)
+    return operations.later(
+        library, _entries, [view, kept], {}, view.shape, dtype, view.memory_order
+    )
 
 
 def _masked_write(array: Any, mask: Any, value: Any) -> Any:

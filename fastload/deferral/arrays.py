@@ -15,18 +15,11 @@ from numpy.typing import NDArray
 from fastload import _core
 from fastload._core import View
 from fastload.deferral import arithmetic, operations
-from fastload.deferral.blocks import (
-    carrier,
-)
+from fastload.deferral.blocks import carrier
 from fastload.deferral.operations import Function, Library, pending
 from fastload.deferral.stacks import ready_batch
 from fastload.deferral.standins import disguised, note, require
-from fastload.deferral.views import (
-    array_over,
-    clone_of,
-    copy_of,
-    memory_of,
-)
+from fastload.deferral.views import array_over, clone_of, copy_of, laid_out, memory_of, order_of
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
 
@@ -126,7 +119,7 @@ def _get(function: Function, array: Any, index: Any) -> Any:
     require(array._real is None)
     view = array._view
     return array_of(
-        view.sliced(index) if operations.is_basic(index) else operations.chosen(view, index)
+        view.sliced(index) if operations.is_basic(index) else operations.chosen(view, index, True)
     )
 
 
@@ -193,7 +186,18 @@ def _joined(function: Function, parts: Any, axis: int = 0) -> Any:
     require(type(parts) in (list, tuple))
     if batch := ready_batch(parts, axis, function is np.stack):
         return array_over(batch, memory_of(batch.storage, "")).view(parts[0].dtype)
-    return array_of(operations.concatenated(NUMPY, function, parts, axis, function is np.stack))
+    result = operations.concatenated(NUMPY, function, parts, axis, function is np.stack)
+    if not all((view := pending(one)) and view.is_contiguous for one in parts):
+        small = function(list(map(_miniature, parts)), axis)
+        result = laid_out(result, order_of(small.strides))
+    return array_of(result)
+
+
+def _miniature(array: Any) -> NDArray[Any]:
+    """Its dimensions have the same order in memory."""
+    shape = tuple(min(size, 2) for size in array.shape)
+    strides = _core.dense_strides(shape, order_of(array.strides))
+    return np.ndarray(shape, np.uint8, bytes(math.prod(shape)), 0, strides)
 
 
 def _dstack(function: Function, parts: Any) -> Any:
@@ -218,13 +222,12 @@ def _pad(
     (top, bottom), (left, right) = widths[dims[0]], widths[dims[1]]
     require(sum(map(sum, widths)) == top + bottom + left + right)
     margins, fill = (left, top, right, bottom), [float(constant_values or 0)]
-    return array_of(
-        copy_of(
-            operations.spatial(
-                array._view, dims, lambda node: operations.padded(node, margins, mode, fill)
-            )
-        )
+    view, backwards = array._view, tuple(reversed(range(array.ndim)))
+    is_fortrans = view.permuted(backwards).is_contiguous and not view.is_contiguous
+    result = operations.spatial(
+        view, dims, lambda node: operations.padded(node, margins, mode, fill)
     )
+    return array_of(laid_out(result, backwards if is_fortrans else None))
 
 
 def _of_layout(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
@@ -238,7 +241,7 @@ def _each(handler: Function, owner: Any, names: str) -> dict[Any, Function]:
     return {getattr(owner, name): handler for name in names.split()}
 
 
-_HANDLERS = {
+_HANDLERS: dict[Any, Function] = {
     **_each(
         _view, np, "transpose moveaxis rollaxis swapaxes expand_dims squeeze reshape atleast_3d"
     ),
@@ -279,7 +282,7 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._view.shape if self._real is None else self._real.shape  # type: ignore[no-any-return]
+        return self._view.shape if self._real is None else tuple(self._real.shape)
 
     dtype = property(lambda self: _DTYPES[self._view.storage.dtype])
     ndim = property(lambda self: len(self.shape))
@@ -297,7 +300,8 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
             return (self[at] for at in range(len(self)))  # type: ignore[index]
         if current.recorder:  # such as torch.LongTensor, which would take it number by number
             current.recorder.give_up()
-        return iter(real(self, "iteration"))
+        rows: Iterator[Any] = iter(real(self, "iteration"))
+        return rows
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(np.ndarray, name):
@@ -328,9 +332,9 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
         return array
 
 
-_METHODS = """transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__ __setitem__
-    __array__ __bool__ __int__ __float__ __index__ __contains__ __repr__ __str__ __format__
-    __reduce__ __reduce_ex__"""
+_METHODS = """transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__
+    __setitem__ __array__ __bool__ __int__ __float__ __index__ __contains__ __repr__ __str__
+    __format__ __reduce__ __reduce_ex__"""
 _ARRAY = disguised(
     np.ndarray,
     (RecordedArray,),

@@ -90,7 +90,9 @@ def compute(outputs: list[Output]) -> None:
     while waiting:
         now = [one for one in outputs if not one[0].root.call]
         outputs = [one for one in outputs if one[0].root.call]
-        ready, later, memories = [], [], []
+        ready: list[tuple[Node, Call]] = []
+        later: list[tuple[Node, Call]] = []
+        memories = []
         for node, call in waiting:
             is_ready = not any(one.root.call for block in call.inputs for one in block.frames)
             (ready if is_ready else later).append((node, call))

@@ -17,7 +17,16 @@ from fastload._core import Block, Node, View, dense_strides
 from fastload.deferral import tables
 from fastload.deferral.blocks import AXES, Call, Memory, carrier, planes_in
 from fastload.deferral.standins import require
-from fastload.deferral.views import Shape, array_over, called, copy_of, layout_of, overwrite, whole
+from fastload.deferral.views import (
+    Shape,
+    array_over,
+    called,
+    copy_of,
+    laid_out,
+    layout_of,
+    overwrite,
+    whole,
+)
 from fastload.errors import Unrecordable
 from fastload.libraries.pixels import StandIn
 
@@ -125,8 +134,11 @@ def is_basic(index: Any) -> bool:
     return True
 
 
-def chosen(view: View, index: Any) -> View:
-    """For a list of channels among whole slices, as in `image[..., [2, 1, 0]]`."""
+def chosen(view: View, index: Any, as_planes: bool) -> View:
+    """For a list of channels among whole slices, as in `image[..., [2, 1, 0]]`.
+
+    NumPy lays them out `as_planes`, and torch as they were.
+    """
     parts = list(index) if type(index) is tuple else [index]
     (at,) = (at for at, one in enumerate(parts) if type(one) in (list, tuple))
     picks = parts.pop(at)
@@ -134,7 +146,10 @@ def chosen(view: View, index: Any) -> View:
     require(all(one is ... or (type(one) is slice and one == slice(None)) for one in parts))
     planes = [view.sliced((*parts[:at], one, None, *parts[at:])) for one in picks]
     dim = len(view.shape) - 1 - len(parts) + at if ... in parts[:at] else at
-    return joined(planes, dim, False)
+    order = view.memory_order
+    if as_planes:
+        order = (dim, *(one for one in order if one != dim))
+    return laid_out(joined(planes, dim, False), order)
 
 
 def write(library: Library, target: View, value: Any) -> None:

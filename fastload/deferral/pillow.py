@@ -20,10 +20,7 @@ from PIL import Image, ImageFilter
 from fastload._core import Node
 from fastload.deferral import images, tables
 from fastload.deferral.arrays import RecordedArray
-from fastload.deferral.blocks import (
-    Call,
-    call_node,
-)
+from fastload.deferral.blocks import Call, call_node
 from fastload.deferral.images import (
     METHODS,
     MODES,
@@ -38,9 +35,7 @@ from fastload.deferral.images import (
 )
 from fastload.deferral.operations import padded, pending
 from fastload.deferral.standins import require
-from fastload.deferral.views import (
-    frame_of,
-)
+from fastload.deferral.views import frame_of
 from fastload.errors import Unrecordable
 from fastload.usercode.current import current
 
@@ -53,6 +48,10 @@ _EXIF_TAGS = 2, 4, 8, 3, 6, 5, 7  # of each Transpose
 _LONGEST_WARPED = 8192  # up to here, the core's fixed point is Pillow's
 _WIDEST_BLUR = 60
 _ADJUSTMENTS = {"Brightness": 0, "Contrast": 1, "Color": 2}
+_DECODED_ONCE = ("JPEG", "PNG", "BMP", "PPM", "TIFF")  # WebP's `load` would undo a recorded write
+
+# By id: the images that Pillow would have mapped onto a recorded array.
+_mapped: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def _method(record: Function) -> Function:
@@ -80,6 +79,20 @@ def _ground(mode: str, size: Sequence[int], colour: Any) -> Node:
     levels = bytes(_colour(mode, colour))
     shape = len(levels), size[1], size[0]
     return Node(*shape, "uint8", np.ndarray(shape, np.uint8, levels, 0, (1, 0, 0)))
+
+
+def _leave_array(image: Any) -> None:
+    """Before a write, which would show in the array that the image is mapped onto."""
+    if id(image) in _mapped:
+        current.recorder.give_up()
+
+
+def _unrecorded_write(image: Any, *args: Any, **kwargs: Any) -> None:
+    _leave_array(image)
+    raise Unrecordable
+
+
+METHODS.update(dict.fromkeys(["putpixel", "putdata", "putalpha", "frombytes"], _unrecorded_write))
 
 
 @_method
@@ -121,9 +134,9 @@ class _Box:
 def _crop(image: Any, box: Any) -> Any:
     left, top, right, bottom = box
     if not (type(left) is type(top) is type(right) is type(bottom) is int):
-        require(left < right and top < bottom)
-        box = [one.item() if isinstance(one, np.generic) else one for one in box]
-        left, top, right, bottom = Image.Image._crop(image, _Box, box)  # type: ignore[arg-type,misc]
+        require(type(box) in (tuple, list) and left < right and top < bottom)
+        rounded: Function = Image.Image._crop
+        left, top, right, bottom = rounded(image, _Box, box)
     (width, height), size = image.size, (right - left, bottom - top)
     if left >= 0 and top >= 0 and right <= width and bottom <= height:
         return image.then(image._node.moved("crop", (left, top, *size), size))
@@ -190,6 +203,7 @@ def _thumbnail(image: Any, size: Any, *args: Any, **kwargs: Any) -> None:
         return real
 
     file = image._file
+    require(not file or file.kind.format in _DECODED_ONCE)
     if file and not file.is_loaded:  # which Pillow decodes at a smaller scale
         image.decoded(image.mode)
         call = Call("thumbnail", lambda: images.planes_of(shrunk(file.open())), ())
@@ -289,6 +303,9 @@ def _split(image: Any) -> Any:
 
 @_method
 def _paste(image: Any, im: Any, box: Any = None, mask: Any = None) -> None:
+    _leave_array(image)
+    require(im is not image and mask is not image)  # or Pillow reads what it has just written
+    require(not image._file or image._file.kind.format in _DECODED_ONCE)
     node, box = image._node, (0, 0) if box is None else tuple(map(operator.index, box))
     if isinstance(im, Image.Image):
         patch = recorded(im)
@@ -319,6 +336,7 @@ class Drawing:
     """For `ImageDraw.Draw`. Cutout draws one filled rectangle, and all else forces the image."""
 
     def __init__(self, draw: Function, image: Any) -> None:
+        _leave_array(image)
         vars(self).update(_image=image, _real=functools.cache(lambda: draw(as_real(image, "Draw"))))
 
     def __getattr__(self, name: str) -> Any:
@@ -333,8 +351,9 @@ class Drawing:
             require(current.recorder and isinstance(image, RecordedImage) and not (args or kwargs))
             left, top, right, bottom = map(operator.index, np.ravel(xy))
             require(fill is not None and image.mode in PLAIN and left <= right and top <= bottom)
-            return _paste(image, fill, (left, top, right + 1, bottom + 1))
-        return self._real().rectangle(xy, fill, *args, **kwargs)  # type: ignore[no-any-return]
+            _paste(image, fill, (left, top, right + 1, bottom + 1))
+            return
+        self._real().rectangle(xy, fill, *args, **kwargs)
 
 
 def open_image(original: Function, fp: Any, mode: str = "r") -> Any:
@@ -355,7 +374,7 @@ def from_array(original: Function, obj: Any, mode: str | None = None) -> Any:
         if obj.dtype != np.uint8 or obj.shape[2:] != (3,) or mode not in (None, "RGB"):
             return NotImplemented
         planes = obj.copy().transpose(2, 0, 1)
-        return image_of(Node(3, *obj.shape[:2], "uint8", planes), "RGB", NO_INFO)
+        return image_of(Node(3, obj.shape[0], obj.shape[1], "uint8", planes), "RGB", NO_INFO)
     view = pending(obj) if isinstance(obj, RecordedArray) else None
     if view is None or view.storage.dtype != "uint8":
         return NotImplemented
@@ -364,6 +383,8 @@ def from_array(original: Function, obj: Any, mode: str | None = None) -> Any:
     image = image_of(frame_of(view), own, NO_INFO)
     if own != "RGB" and view.is_contiguous:
         view.storage.image = weakref.ref(image)
+        if not view.storage.is_readonly:
+            _mapped[id(image)] = image
     return image
 
 
@@ -381,9 +402,10 @@ def merge(original: Function, mode: str, bands: Any) -> Any:
 
 def of_two_images(original: Function, first: Any, second: Any, *numbers: float) -> Any:
     """Such as `Image.blend`, whose result is like each of them."""
-    if (enhanced := getattr(first, "_enhances", None)) and numbers:
+    enhanced: Any = getattr(first, "_enhances", None)
+    if enhanced and numbers:
         name, own, degenerate = enhanced
-        if own is getattr(second, "_node", None) and degenerate is first._node:
+        if isinstance(second, RecordedImage) and own is second._node and degenerate is first._node:
             factor = float(numbers[0])
             require(abs(factor) < 256)
             if name == "Sharpness":

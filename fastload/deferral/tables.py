@@ -50,7 +50,7 @@ def looked_up(operands: Sequence[Node], key: Hashable, make: Make) -> Node:
 
 def merged(bands: Sequence[Node]) -> Node:
     """One node of nodes that each have channels of the same one."""
-    sources, channels, tables = set(), [], []
+    sources, channels, tables = set[Node](), list[int](), []
     for band in bands:
         node, table = split(band)
         is_chosen = node.op == "channels" and node.value is None
@@ -58,7 +58,7 @@ def merged(bands: Sequence[Node]) -> Node:
         channels += node.args if is_chosen else range(node.channels)
         tables.append(np.broadcast_to(table.value, (band.channels, 1, 256)))
     require(len(sources) == 1 and len({band.dtype for band in bands}) == 1)
-    node, table = sources.pop().with_channels(channels), np.concatenate(tables)
-    if bands[0].dtype == "uint8" and (table == _LEVELS).all():
+    node, values = sources.pop().with_channels(channels), np.concatenate(tables)
+    if bands[0].dtype == "uint8" and (values == _LEVELS).all():
         return node
-    return node.then("lookup", operand=Node(len(table), 1, 256, bands[0].dtype, table))
+    return node.then("lookup", operand=Node(len(values), 1, 256, bands[0].dtype, values))

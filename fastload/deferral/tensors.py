@@ -14,18 +14,11 @@ from numpy.typing import NDArray
 from fastload import _core
 from fastload._core import View, dense_strides
 from fastload.deferral import arithmetic, arrays, operations
-from fastload.deferral.blocks import (
-    carrier,
-)
+from fastload.deferral.blocks import carrier
 from fastload.deferral.operations import Function, Library, pending
 from fastload.deferral.stacks import ready_batch
 from fastload.deferral.standins import disguised, note, require, set_class
-from fastload.deferral.views import (
-    array_over,
-    clone_of,
-    copy_of,
-    memory_of,
-)
+from fastload.deferral.views import Shape, array_over, clone_of, copy_of, laid_out, memory_of
 from fastload.libraries import _torch
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
@@ -38,6 +31,7 @@ _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _CPU = torch.device("cpu")
 _FILTERS = {"bilinear": 1, "bicubic": 2}  # as fl_filter
 _NO_STORAGE = "fastload has not computed this tensor yet"
+_is_alias_of = vars(torch._C)["_is_alias_of"]
 _forbid_storage = getattr(torch._C, "_set_storage_access_error_msg", lambda tensor, message: None)
 
 
@@ -61,7 +55,7 @@ def _set_openmp_threads() -> Any:
 
 
 def _on_thread() -> None:
-    """The pool has the CPUs already. torch.set_num_threads would reach the trainer's threads too."""
+    """The pool has the CPUs already. torch.set_num_threads would reach the trainer too."""
     if current.call is None and not is_main_thread() and torch.get_num_threads() > 1:
         _set_openmp_threads()(1)
 
@@ -208,7 +202,7 @@ class RecordedTensor(Tensor, StandIn):  # type: ignore[misc]
             kind, own = self._real_type, vars(self)
             del own["_view"], own["_real"]
             set_class(self, kind)
-            torch._C._swap_tensor_impl(self, tensor.detach())  # type: ignore[attr-defined]
+            torch._C._swap_tensor_impl(self, tensor.detach())
 
 
 @functools.cache
@@ -249,7 +243,7 @@ def _views_of(function: Function, view: View, args: Any, kwargs: dict[str, Any])
     def found(result: Any) -> View:
         shape = tuple(result.shape)
         require(shape and 0 not in shape and result.dtype is blank.dtype)
-        if torch._C._is_alias_of(result, blank):
+        if _is_alias_of(result, blank):
             return View(view.storage, shape, result.stride(), result.storage_offset())
         return View.of(copy_of(view).block, shape)  # which only a change of shape makes
 
@@ -275,8 +269,11 @@ def _permute(function: Function, tensor: Any, *dims: Any) -> Any:
 
 
 def _unsqueeze(function: Function, tensor: Any, dim: int) -> Any:
-    view = _view_of(tensor)
-    return tensor_of(view.sliced((slice(None),) * range(len(view.shape) + 1)[dim] + (None,)))
+    return tensor_of(_unsqueezed(_view_of(tensor), dim))
+
+
+def _unsqueezed(view: View, dim: int) -> View:
+    return view.sliced((slice(None),) * range(len(view.shape) + 1)[dim] + (None,))
 
 
 def _reshape(function: Function, tensor: Any, *sizes: Any) -> Any:
@@ -289,7 +286,7 @@ def _get(function: Function, tensor: Any, index: Any) -> Any:
         require(index.dtype in (torch.int64, torch.int32))
         return tensor_of(arithmetic.indexed(TORCH, tensor, _view_of(index)))
     if not operations.is_basic(index):
-        return tensor_of(operations.chosen(_view_of(tensor), index))
+        return tensor_of(operations.chosen(_view_of(tensor), index, False))
     require(_runs_forwards(index))
     return tensor_of(_view_of(tensor).sliced(index))
 
@@ -315,6 +312,10 @@ def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
 
 def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
     return _elementwise(function, condition, yes, no)
+
+
+def _masked_fill(function: Function, *args: Any, **kwargs: Any) -> Any:
+    return tensor_of(laid_out(arithmetic.elementwise(TORCH, function, args, kwargs), None))
 
 
 def _in_place(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
@@ -412,12 +413,33 @@ def _repeat(function: Function, tensor: Any, *counts: Any) -> Any:
     )
 
 
+def _suggested_order(view: View) -> Shape | None:
+    """torch's `suggest_memory_format`, which many of its results have."""
+    shape, strides, least = view.shape, view.strides, 0
+    if len(shape) not in (4, 5) or not strides[1]:
+        return None
+    order = (0, *range(2, len(shape)), 1)
+    for dim in reversed(order):
+        if strides[dim] < least or (dim == 0 and least == strides[1]):
+            return None
+        least = strides[dim] * shape[dim]
+    return order
+
+
 def _joined(function: Function, tensors: Any, dim: int = 0, *, out: None = None) -> Any:
     require(out is None)
     stacks = function is torch.stack
     if batch := ready_batch(tensors, dim, stacks):
         return tensor_over(batch, "")
-    return tensor_of(operations.concatenated(TORCH, function, tensors, dim, stacks))
+    result = operations.concatenated(TORCH, function, tensors, dim, stacks)
+    if len(result.shape) > 3 and (first := pending(tensors[0])) and not first.is_contiguous:
+        views = map(pending, tensors)
+        orders = {
+            _suggested_order(_unsqueezed(view, dim) if stacks else view) if view else None
+            for view in views
+        }
+        result = laid_out(result, orders.pop() if len(orders) == 1 else None)
+    return tensor_of(result)
 
 
 def _pad(
@@ -430,37 +452,38 @@ def _pad(
     )
     border = {"constant": "constant", "reflect": "reflect", "replicate": "edge"}[mode]
     margins, fill = (left, top, right, bottom), [float(value or 0)]
-    return tensor_of(
-        copy_of(
-            operations.spatial(
-                _view_of(tensor),
-                (-2, -1),
-                lambda node: operations.padded(node, margins, border, fill),
-            )
-        )
+    view = _view_of(tensor)
+    result = operations.spatial(
+        view, (-2, -1), lambda node: operations.padded(node, margins, border, fill)
     )
+    only_cuts = max(margins) <= 0 and mode == "constant"
+    return tensor_of(laid_out(result, view.memory_order if only_cuts else _suggested_order(view)))
 
 
 def _interpolate(function: Function, tensor: Any, size: Any = None, **kwargs: Any) -> Any:
     view = _view_of(tensor)
     height, width = map(operator.index, (size, size) if type(size) is int else size)
     require(len(view.shape) == 4 and kwargs.get("scale_factor") is None)
-    dtype, mode = view.storage.dtype, kwargs.get("mode")
+    dtype, mode, order = view.storage.dtype, kwargs.get("mode", ""), _suggested_order(view)
     is_pillows = kwargs.get("antialias") and mode in _FILTERS and not kwargs.get("align_corners")
     if dtype == "uint8" and is_pillows and view.shape[1] in (1, 3):
-        args = height, width, _FILTERS[mode]  # type: ignore[index]
-        return tensor_of(
-            operations.spatial(
-                view, (2, 3), lambda node: node.then("resize_as_torch", args, (width, height))
-            )
+        args = height, width, _FILTERS[mode]
+        result = operations.spatial(
+            view, (2, 3), lambda node: node.then("resize_as_torch", args, (width, height))
         )
+        return tensor_of(laid_out(result, order))
     function(torch.ones((1, 1, 2, 2), dtype=tensor.dtype), (1, 1), **kwargs)  # which checks them
-    shape = (*view.shape[:2], height, width)
-    return tensor_of(
-        operations.later(
-            TORCH, function, (tensor, (height, width)), kwargs, shape, dtype, view.memory_order
-        )
-    )
+    require(0 not in view.strides)
+    shape, strides = (*view.shape[:2], height, width), view.strides
+
+    @functools.wraps(function)
+    def with_own_strides(given: Any, **kwargs: Any) -> Any:
+        """They choose torch's kernel, and its kernels round differently."""
+        if given.stride() != strides:
+            given = given.new_empty_strided(given.shape, strides).copy_(given)
+        return function(given, (height, width), **kwargs)
+
+    return tensor_of(operations.later(TORCH, with_own_strides, [view], kwargs, shape, dtype, order))
 
 
 def _numpy(function: Function, tensor: Any, *, force: bool = False) -> Any:
@@ -476,7 +499,7 @@ def _like(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def from_array(original: Function, array: Any, dtype: Any = None, device: Any = None) -> Any:
-    """`torch.from_numpy` and `torch.as_tensor`, which share the array's memory, and `torch.tensor`."""
+    """`torch.from_numpy` and `as_tensor`, which share the array's memory, and `torch.tensor`."""
     if isinstance(array, RecordedTensor):
         require(
             original.__name__ == "as_tensor" and device is None and dtype in (None, array.dtype)
@@ -501,13 +524,13 @@ def _each(handler: Function, names: str) -> dict[Any, Function]:
     return {function: handler for function in found if callable(function)}
 
 
-_ARITHMETIC = """add sub subtract mul multiply div divide true_divide floor_divide remainder pow neg abs
-    clamp clip clamp_min clamp_max round floor ceil trunc sqrt log log1p exp sigmoid tanh
+_ARITHMETIC = """add sub subtract mul multiply div divide true_divide floor_divide remainder pow
+    neg abs clamp clip clamp_min clamp_max round floor ceil trunc sqrt log log1p exp sigmoid tanh
     eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or
     bitwise_xor bitwise_left_shift bitwise_right_shift masked_fill"""
 _OPERATORS = "add sub mul truediv div floordiv mod pow and or xor lshift rshift".split()
 
-_HANDLERS = {
+_HANDLERS: dict[Any, Function] = {
     **_each(_view, "transpose swapaxes movedim moveaxis squeeze"),
     **_each(_permute, "permute"),
     **_each(_unsqueeze, "unsqueeze"),
@@ -515,6 +538,7 @@ _HANDLERS = {
     **_each(_view, "flatten unflatten expand narrow select unbind chunk split t"),
     **_each(_elementwise, f"{_ARITHMETIC} minimum maximum __invert__ __neg__ __eq__"),
     **_each(_elementwise, " ".join(f"__{name}__ __r{name}__" for name in _OPERATORS)),
+    **_each(_masked_fill, "masked_fill"),
     **_each(_in_place, " ".join(f"{name}_" for name in _ARITHMETIC.split())),
     **_each(_in_place, " ".join(f"__i{name}__" for name in _OPERATORS)),
     **_each(_typed, "float double half bfloat16 long int short byte char bool type"),

@@ -71,6 +71,18 @@ def clone_of(view: View) -> View:
     return copy_of(view, view.memory_order)
 
 
+def order_of(strides: Shape) -> Shape:
+    """The dimensions, from the outermost in memory to the innermost."""
+    return tuple(sorted(range(len(strides)), key=lambda dim: -abs(strides[dim])))
+
+
+def laid_out(result: View, order: Shape | None) -> View:
+    """As the library would have it. That decides what shares memory later, and how sums round."""
+    return (
+        result if result.strides == dense_strides(result.shape, order) else copy_of(result, order)
+    )
+
+
 def whole(view: View) -> View:
     """For reading: itself, or a copy if it is not whole."""
     return view if view.is_whole else clone_of(view)

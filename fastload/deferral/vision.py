@@ -11,23 +11,21 @@ import numpy as np
 import torch
 from PIL import Image
 
-from fastload._core import Block, Node, View
+from fastload._core import Block, Node, View, dense_strides
 from fastload.deferral import operations, tables
-from fastload.deferral.blocks import (
-    Call,
-    call_node,
-)
+from fastload.deferral.blocks import Call, call_node, carrier
 from fastload.deferral.images import MODES, NO_INFO, Function, image_of, recorded
 from fastload.deferral.operations import pending
 from fastload.deferral.standins import require
 from fastload.deferral.tensors import TORCH, tensor_of
-from fastload.deferral.views import (
-    overwrite,
-)
+from fastload.deferral.views import Shape, order_of, overwrite
 from fastload.usercode.current import current
 
 _HUE = 3  # of the op "adjust"
 _READ_MODES = "UNCHANGED", "GRAY", "GRAY_ALPHA", "RGB", "RGB_ALPHA"  # of ImageReadMode, by value
+
+# How each kernel lays its result out, or None where it gives back its input.
+_result_orders: dict[tuple[Any, ...], Shape | None] = {}
 
 
 def _channels_first(node: Node) -> View:
@@ -85,10 +83,19 @@ def _constants(values: Any) -> Any:
 def keeps_shape(original: Function, *args: Any, **kwargs: Any) -> Any:
     """A kernel for tensors whose result is like its input, on a thread."""
     view = pending(args[0])
-    require(view and len(view.shape) > 2 and view.shape[-3] in (1, 3))
+    if not (view and len(view.shape) > 2 and view.shape[-3] in (1, 3) and min(view.shape[-2:]) > 2):
+        return NotImplemented
+    shape, dtype, order = view.shape, view.storage.dtype, view.memory_order
+    key = original, dtype, order, shape[-3], *map(type, (*args, *kwargs.values()))
+    if key not in _result_orders:
+        blank = TORCH.wrap(np.zeros(view.size, carrier(dtype)), dtype)
+        result = original(blank.as_strided(shape, dense_strides(shape, order)), *args[1:], **kwargs)
+        is_new = result.data_ptr() != blank.data_ptr()
+        _result_orders[key] = order_of(result.stride()) if is_new else None
+    require(_result_orders[key])
     return tensor_of(
-        operations.later(TORCH, original, args, kwargs, view.shape, view.storage.dtype)
-    )  # type: ignore[union-attr]
+        operations.later(TORCH, original, args, kwargs, shape, dtype, _result_orders[key])
+    )
 
 
 def rotate(
