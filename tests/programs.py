@@ -3,6 +3,9 @@
 To try more seeds than the tests do: programs.py FIRST COUNT [KIND ...]
 """
 
+# One step is one line.
+# ruff: noqa: E501
+
 import copy
 import random
 import re
@@ -88,8 +91,8 @@ ON_NUMBERS = """
 {x}[{..., |:, |}[{2, 1, 0|0|0, 0, 0|-1, 0}]]
 {x} {+|-|*|/|//|%|>|==|<=} {{number}|{number}|{y}|{real array}}
 {number} {+|-|*|/} {x}
-{-{x}|~{x}|abs({x})|{x} ** 2|{x} & 15|{x} >> 2}
-{x} {+=|-=|*=|/=|//=} {{number}|{number}|{y}|{real array}}
+{-{x}|~{x}|abs({x})|{x} ** {2|0.5|0.7}|{x} & 15|{x} >> 2}
+{x} {+=|-=|*=|/=|//=|**=} {{number}|{number}|{y}|{real array}}
 {x}[{index}] {=|=|+=|*=} {number}
 {x}[{index}] = {{y}[{same index}]|{y}[{index}]|{real array}[{same index}]}
 {x}[{0|-1|..., 0|..., 1}] {=|-=} {y}[{0|1|..., 0|..., 2}]
@@ -122,8 +125,8 @@ ON_TENSORS = """
 {x}.{expand({3|2, -1}, -1, -1)|repeat({3|1|2, 1}, 1, 1)|expand_as({y})|type_as({y})}
 {x}.{float()|long()|half()|bfloat16()|byte()|bool()|double()|to(torch.{dtype}{|, copy=True})}
 {x}.{add_|mul_|div_|sub_|clamp_|fill_|clamp_max_}({number})
-{x}.{copy_({y})|zero_()|masked_fill{|_}({y} > 99, {number})|add({y}, alpha=2)|div(7, rounding_mode='floor')}
-{x}.{sqrt()|floor()|float().div(255)|numpy()|numpy()}
+{x}.{copy_({y})|zero_()|masked_fill{|_}({y} > 99, {number})|add({y}, alpha={2|0.3})|div(7, rounding_mode='floor')}
+{x}.{sqrt()|sigmoid()|exp()|floor()|float().div(255)|numpy()|numpy()}
 torch.{stack|cat}([{x}, {y}{|, {x}}], {dim})
 torch.{where({x} > 99, {x}, {{y}|{number}})|maximum({x}, {y})|zeros_like({x})|rand_like({x})|arange(256).flip(0)[{x}.long()]}
 nn.pad({x}, {(1, 2)|(1, 0, 2, 1)|(-1, 1, 0, 2)|(0, 0, 0, 0, 1, 1)}{|, value={number}|, 'reflect'|, 'replicate'})
@@ -273,7 +276,7 @@ def random_program(seed, files, kind):
             x = rng.choice([live[-1], rng.choice(live)])
             step = rng.choice([one for one in STEPS[kind_of(values[x])] if one])
             line = Draws(rng, paths, values, x).filled(step)
-        if not re.search(r" (|\+|-|\*|/|//)= ", line):
+        if not re.search(r" [-+*/]*= ", line):
             line = f"x{number} = {line}"
         if execute(line, values) is None or rng.random() < 0.3:
             lines.append(line)

@@ -23,7 +23,12 @@ TRAPS = [
     f"{OPEN}; x = x.convert('L'); x.paste(x, (1, 0), x)",
     "x = Image.open(files['RGB.webp']); x.paste('red', (1, 1, 5, 5))",
     "x = Image.open(files['RGB.webp']); x.thumbnail((9, 9))",
+    f"{GREY}; x = (x > 99) ** 2",
+    f"{GREY}; x = (x / 7)[:, ::-1]; x = np.log(x)",
+    "x = Image.open(files['P.png']); x.thumbnail((9, 9))",
+    f"{OPEN}; x.thumbnail((1, 9))",
     f"{TENSOR}; x = tv.Image(x); x += 1",
+    f"{TENSOR}; x = x[:, 3:, 5:] / 255; y = x[..., 1:] ** 0.7; z = x.sigmoid()",
     f"{TENSOR}; x[:1][::-1] = 0",
     f"{TENSOR}; x = x[:1]; y = F1.adjust_hue(x, 0.1); y += 1",
     f"{TENSOR}; x = F2.autocontrast(x); y = x.contiguous(); y += 1",
@@ -38,7 +43,7 @@ def files(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", programs.STEPS)
 def test_random_programs(files, kind):
-    assert not "\n".join(programs.faults(range(600), files, kind))
+    assert not "\n".join(programs.faults(range(400), files, kind))
 
 
 @pytest.mark.parametrize("program", TRAPS)

@@ -31,38 +31,49 @@ def elementwise(
     args: Sequence[Any],
     kwargs: dict[str, Any],
     writes: bool = False,
+    is_uniform: bool = True,
 ) -> View:
-    """With `writes`, the function changes its first argument, and returns it."""
+    """With `writes`, the function changes its first argument, and returns it.
+
+    Unless it `is_uniform`, how an element is rounded depends on where it lies, so no table fits.
+    """
     values = [whole(view) if (view := pending(one)) else one for one in (*args, *kwargs.values())]
     views, names = [one for one in values if type(one) is View], tuple(kwargs)
     try:
+        require(is_uniform)
         return _by_table(library, function, names, values, views)
     except Exception:  # if the library refuses the call itself, it does so again below
         pass
-    shapes = [np.shape(one) for one in values if isinstance(one, (View, library.array))]
+    arrays: list[Any] = [one for one in values if isinstance(one, (View, library.array))]
     lead = max(views, key=lambda view: view.size)
-    require(np.broadcast_shapes(*shapes) == lead.shape)
+    require(np.broadcast_shapes(*(one.shape for one in arrays)) == lead.shape)
     _, dtype = library.unwrap(
         _apply(function, names, [_one_element(library, one) for one in values])
     )
-    named = dict(zip(names, values[len(args) :], strict=True))
     return operations.later(
-        library, function, values[: len(args)], named, lead.shape, dtype, lead.memory_order, writes
+        library, function, args, kwargs, lead.shape, dtype, lead.memory_order, writes
     )
 
 
 def in_place(
-    library: Library, function: Function, args: Sequence[Any], kwargs: dict[str, Any]
+    library: Library,
+    function: Function,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    is_uniform: bool = True,
 ) -> None:
     """The function changes its first argument, and returns it."""
     target = args[0]._view
     if not target.is_whole and not kwargs and all(type(one) in (int, float) for one in args[1:]):
         with contextlib.suppress(Unrecordable):
+            require(is_uniform)
             return _in_one_plane(library, function, target, tuple(args[1:]))
     require(pending(target))
     for source in filter(None, map(pending, (*args[1:], *kwargs.values()))):
         _require_apart(target, source)
-    return operations.write(library, target, elementwise(library, function, args, kwargs, True))
+    return operations.write(
+        library, target, elementwise(library, function, args, kwargs, True, is_uniform)
+    )
 
 
 def _in_one_plane(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import math
 import mmap
+import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -25,6 +27,7 @@ from fastload.usercode.current import current
 
 _DTYPES = {name: np.dtype(name) for name in (*_core.DTYPES, "bool") if name != "bfloat16"}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_APPROXIMATE = re.compile(r"(float_)?pow|exp|log(?!ical)|cbrt|sin|cos|tan|arc")
 _FEW = 64  # frames or channels, and not the rows of an image
 
 
@@ -119,7 +122,7 @@ def _get(function: Function, array: Any, index: Any) -> Any:
     require(array._real is None)
     view = array._view
     return array_of(
-        view.sliced(index) if operations.is_basic(index) else operations.chosen(view, index, True)
+        view.sliced(index) if operations.is_basic(index) else operations.chosen(NUMPY, view, index)
     )
 
 
@@ -132,6 +135,8 @@ def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
     (out,) = out if type(out) is tuple else (out,)
     require("where" not in kwargs and "order" not in kwargs)
     args = tuple(np.array(one) if type(one) in (list, tuple) else one for one in args)
+    if _APPROXIMATE.match(function.__name__):  # NumPy has other kernels for going backwards
+        require(all(min(view.strides) >= 0 for view in map(pending, args) if view))
     if out is None:
         return array_of(arithmetic.elementwise(NUMPY, function, args, kwargs))
     require(out is args[0] and pending(out))
@@ -142,6 +147,12 @@ def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
 @functools.cache
 def _in_place(function: Function) -> Function:
     return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs, out=args[0]))
+
+
+def _power_in_place(function: Function, array: Any, exponent: Any) -> Any:
+    require(min(array.strides) >= 0)
+    arithmetic.in_place(NUMPY, function, (array, exponent), {})
+    return array
 
 
 def _clip(function: Function, *args: Any, **kwargs: Any) -> Any:
@@ -188,16 +199,11 @@ def _joined(function: Function, parts: Any, axis: int = 0) -> Any:
         return array_over(batch, memory_of(batch.storage, "")).view(parts[0].dtype)
     result = operations.concatenated(NUMPY, function, parts, axis, function is np.stack)
     if not all((view := pending(one)) and view.is_contiguous for one in parts):
-        small = function(list(map(_miniature, parts)), axis)
+        small = function(
+            [operations.miniature(NUMPY, one.shape, one.strides) for one in parts], axis
+        )
         result = laid_out(result, order_of(small.strides))
     return array_of(result)
-
-
-def _miniature(array: Any) -> NDArray[Any]:
-    """Its dimensions have the same order in memory."""
-    shape = tuple(min(size, 2) for size in array.shape)
-    strides = _core.dense_strides(shape, order_of(array.strides))
-    return np.ndarray(shape, np.uint8, bytes(math.prod(shape)), 0, strides)
 
 
 def _dstack(function: Function, parts: Any) -> Any:
@@ -206,7 +212,7 @@ def _dstack(function: Function, parts: Any) -> Any:
 
 def _repeat(function: Function, array: Any, repeats: int, axis: int) -> Any:
     require(array.shape[axis] == 1 and repeats < _FEW)
-    return np.concatenate([array] * repeats, axis)
+    return array_of(operations.concatenated(NUMPY, np.concatenate, [array] * repeats, axis, False))
 
 
 def _pad(
@@ -319,6 +325,13 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
         # Its implementation, since a stand-in may be where `real` does not look.
         return _eagerly(getattr(function, "_implementation", function), args, kwargs)
 
+    # These are not `np.power`: for some exponents they are `np.square` or `np.sqrt`.
+    def __pow__(self, exponent: Any) -> Any:
+        return _recorded(_elementwise, operator.pow, (self, exponent), {})
+
+    def __ipow__(self, exponent: Any) -> Any:
+        return _recorded(_power_in_place, operator.ipow, (self, exponent), {})
+
     def __copy__(self, memo: object = None) -> Any:
         return self.copy("K")
 
@@ -362,7 +375,7 @@ def as_array(copies: bool, default_order: str) -> Callable[..., Any]:
         if type(value) in (list, tuple):
             if not (value and isinstance(value[0], RecordedArray)):
                 return NotImplemented
-            value, copy = np.stack(value), False
+            value, copy, order = np.stack(value), False, order.replace("K", "C")
             if not isinstance(value, RecordedArray):
                 return original(value, dtype)
         view = value._view if isinstance(value, RecordedArray) else value.as_view()

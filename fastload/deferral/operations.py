@@ -24,6 +24,7 @@ from fastload.deferral.views import (
     copy_of,
     laid_out,
     layout_of,
+    order_of,
     overwrite,
     whole,
 )
@@ -72,13 +73,15 @@ def name_of(function: Function) -> str:
 class _Input(NamedTuple):
     number: int
     view: View
+    strides: Shape | None  # of what it is a copy of. They choose a kernel, and kernels round apart.
 
 
 def _set_aside(library: Library, inputs: list[Block], value: Any) -> Any:
     if view := pending(value):
-        view = whole(view)
-        inputs.append(view.block)
-        return _Input(len(inputs) - 1, layout_of(view))
+        own = whole(view)
+        inputs.append(own.block)
+        has_gaps = own is not view and min(view.strides) > 0
+        return _Input(len(inputs) - 1, layout_of(own), view.strides if has_gaps else None)
     if isinstance(value, library.array):
         array, dtype = library.unwrap(value)
         return library.wrap(array.copy("K"), dtype)
@@ -88,11 +91,20 @@ def _set_aside(library: Library, inputs: list[Block], value: Any) -> Any:
     return value
 
 
+def _spread(array: NDArray[Any], strides: Shape) -> NDArray[Any]:
+    span = 1 + sum((size - 1) * step for size, step in zip(array.shape, strides, strict=True))
+    steps = [step * array.itemsize for step in strides]
+    copy: NDArray[Any] = np.ndarray(array.shape, array.dtype, np.empty(span, array.dtype), 0, steps)
+    copy[...] = array
+    return copy
+
+
 def _filled(library: Library, memories: Sequence[Memory], value: Any) -> Any:
     if type(value) is _Input:
-        return library.wrap(
-            array_over(value.view, memories[value.number]), value.view.storage.dtype
-        )
+        array = array_over(value.view, memories[value.number])
+        if value.strides:
+            array = _spread(array, value.strides)
+        return library.wrap(array, value.view.storage.dtype)
     if type(value) in (list, tuple):
         return type(value)(_filled(library, memories, one) for one in value)
     return value
@@ -134,11 +146,15 @@ def is_basic(index: Any) -> bool:
     return True
 
 
-def chosen(view: View, index: Any, as_planes: bool) -> View:
-    """For a list of channels among whole slices, as in `image[..., [2, 1, 0]]`.
+def miniature(library: Library, shape: Shape, strides: Shape) -> Any:
+    """An array whose dimensions lie in the same order, to learn the order of a result."""
+    shape = tuple(min(size, 2) for size in shape)
+    strides, memory = dense_strides(shape, order_of(strides)), bytearray(math.prod(shape))
+    return library.wrap(np.ndarray(shape, np.uint8, memory, 0, strides), "uint8")
 
-    NumPy lays them out `as_planes`, and torch as they were.
-    """
+
+def chosen(library: Library, view: View, index: Any) -> View:
+    """For a list of channels among whole slices, as in `image[..., [2, 1, 0]]`."""
     parts = list(index) if type(index) is tuple else [index]
     (at,) = (at for at, one in enumerate(parts) if type(one) in (list, tuple))
     picks = parts.pop(at)
@@ -146,10 +162,8 @@ def chosen(view: View, index: Any, as_planes: bool) -> View:
     require(all(one is ... or (type(one) is slice and one == slice(None)) for one in parts))
     planes = [view.sliced((*parts[:at], one, None, *parts[at:])) for one in picks]
     dim = len(view.shape) - 1 - len(parts) + at if ... in parts[:at] else at
-    order = view.memory_order
-    if as_planes:
-        order = (dim, *(one for one in order if one != dim))
-    return laid_out(joined(planes, dim, False), order)
+    small = miniature(library, view.shape, view.strides)[(*parts[:at], [0, 0], *parts[at:])]
+    return laid_out(joined(planes, dim, False), order_of(library.unwrap(small)[0].strides))
 
 
 def write(library: Library, target: View, value: Any) -> None:

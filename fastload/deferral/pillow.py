@@ -193,10 +193,14 @@ class _Measure:
 
 @_method
 def _thumbnail(image: Any, size: Any, *args: Any, **kwargs: Any) -> None:
+    require(image.mode in (*PLAIN, "RGBA"))
+    measure: Any = _Measure(image.size)
     try:
-        return Image.Image.thumbnail(_Measure(image.size), size, *args, **kwargs)  # type: ignore[arg-type]
+        Image.Image.thumbnail(measure, size, *args, **kwargs)
     except _Measured as measured:
         (width, height), size = measured.args[0], tuple(size)
+    else:
+        return require(vars(measure) == vars(_Measure(image.size)))
 
     def shrunk(real: Any) -> Any:
         real.thumbnail(size, *args, **kwargs)

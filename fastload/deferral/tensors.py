@@ -277,8 +277,10 @@ def _unsqueezed(view: View, dim: int) -> View:
 
 
 def _reshape(function: Function, tensor: Any, *sizes: Any) -> Any:
-    view = _view_of(tensor).reshaped(sizes[0] if isinstance(sizes[0], tuple | list) else sizes)
-    return tensor_of(view) if view else _view(function, tensor, *sizes)
+    own = _view_of(tensor)
+    view = own.reshaped(sizes[0] if isinstance(sizes[0], tuple | list) else sizes)
+    # Only torch knows the stride that it gives to a side of 1, and then chooses kernels by.
+    return tensor_of(view) if view and 1 not in own.shape[-2:] else _view(function, tensor, *sizes)
 
 
 def _get(function: Function, tensor: Any, index: Any) -> Any:
@@ -286,7 +288,7 @@ def _get(function: Function, tensor: Any, index: Any) -> Any:
         require(index.dtype in (torch.int64, torch.int32))
         return tensor_of(arithmetic.indexed(TORCH, tensor, _view_of(index)))
     if not operations.is_basic(index):
-        return tensor_of(operations.chosen(_view_of(tensor), index, False))
+        return tensor_of(operations.chosen(TORCH, _view_of(tensor), index))
     require(_runs_forwards(index))
     return tensor_of(_view_of(tensor).sliced(index))
 
@@ -305,9 +307,17 @@ def _set(function: Function, tensor: Any, index: Any, value: Any) -> None:
     arithmetic.set_item(TORCH, tensor, index, value)
 
 
+def _is_uniform(function: Function, args: Any, kwargs: dict[str, Any]) -> bool:
+    """Whether torch's loop over vectors rounds as its loop over the last few elements does."""
+    if function in _POWERS:
+        return len(args) == 2 and type(args[1]) in (int, float) and args[1] in (2, 3)
+    return function not in _UNEVEN and "alpha" not in kwargs
+
+
 def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
     require("out" not in kwargs)
-    return tensor_of(arithmetic.elementwise(TORCH, function, args, kwargs))
+    is_uniform = _is_uniform(function, args, kwargs)
+    return tensor_of(arithmetic.elementwise(TORCH, function, args, kwargs, False, is_uniform))
 
 
 def _where(function: Function, condition: Any, yes: Any, no: Any) -> Any:
@@ -318,9 +328,9 @@ def _masked_fill(function: Function, *args: Any, **kwargs: Any) -> Any:
     return tensor_of(laid_out(arithmetic.elementwise(TORCH, function, args, kwargs), None))
 
 
-def _in_place(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    arithmetic.in_place(TORCH, function, (tensor, *args), kwargs)
-    return _same(tensor)
+def _in_place(function: Function, *args: Any, **kwargs: Any) -> Any:
+    arithmetic.in_place(TORCH, function, args, kwargs, _is_uniform(function, args, kwargs))
+    return unmarked(args[0])
 
 
 def _order_for(view: View, memory_format: Any) -> tuple[int, ...] | None:
@@ -343,10 +353,10 @@ def _contiguous(
 ) -> Any:
     view = _view_of(tensor)
     require(memory_format is torch.contiguous_format)
-    return _same(tensor) if view.is_contiguous else tensor_of(copy_of(view))
+    return unmarked(tensor) if view.is_contiguous else tensor_of(copy_of(view))
 
 
-def _same(tensor: Any) -> Any:
+def unmarked(tensor: Any) -> Any:
     """What torchvision's tensors give where a plain one would give itself."""
     return tensor if tensor._real_type is Tensor else tensor_of(tensor._view)
 
@@ -358,7 +368,9 @@ def _unchanged(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> An
         return tensor
     require(not (args or kwargs))
     return (
-        tensor_of(tensor._view, tensor._real_type) if function is Tensor.detach else _same(tensor)
+        tensor_of(tensor._view, tensor._real_type)
+        if function is Tensor.detach
+        else unmarked(tensor)
     )
 
 
@@ -387,7 +399,7 @@ def _typed(function: Function, tensor: Any, *args: Any) -> Any:
         return result
     require(result.is_cpu)
     return (
-        _same(tensor)
+        unmarked(tensor)
         if result.dtype is tensor.dtype
         else tensor_of(cast(_view_of(tensor), result.dtype))
     )
@@ -474,16 +486,10 @@ def _interpolate(function: Function, tensor: Any, size: Any = None, **kwargs: An
         return tensor_of(laid_out(result, order))
     function(torch.ones((1, 1, 2, 2), dtype=tensor.dtype), (1, 1), **kwargs)  # which checks them
     require(0 not in view.strides)
-    shape, strides = (*view.shape[:2], height, width), view.strides
-
-    @functools.wraps(function)
-    def with_own_strides(given: Any, **kwargs: Any) -> Any:
-        """They choose torch's kernel, and its kernels round differently."""
-        if given.stride() != strides:
-            given = given.new_empty_strided(given.shape, strides).copy_(given)
-        return function(given, (height, width), **kwargs)
-
-    return tensor_of(operations.later(TORCH, with_own_strides, [view], kwargs, shape, dtype, order))
+    shape = (*view.shape[:2], height, width)
+    return tensor_of(
+        operations.later(TORCH, function, (view, (height, width)), kwargs, shape, dtype, order)
+    )
 
 
 def _numpy(function: Function, tensor: Any, *, force: bool = False) -> Any:
@@ -529,6 +535,9 @@ _ARITHMETIC = """add sub subtract mul multiply div divide true_divide floor_divi
     eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or
     bitwise_xor bitwise_left_shift bitwise_right_shift masked_fill"""
 _OPERATORS = "add sub mul truediv div floordiv mod pow and or xor lshift rshift".split()
+
+_POWERS = frozenset(_each(_elementwise, "pow pow_ __pow__ __ipow__"))
+_UNEVEN = frozenset(_each(_elementwise, "sigmoid sigmoid_ __rpow__"))
 
 _HANDLERS: dict[Any, Function] = {
     **_each(_view, "transpose swapaxes movedim moveaxis squeeze"),

@@ -17,7 +17,7 @@ from fastload.deferral.blocks import Call, call_node, carrier
 from fastload.deferral.images import MODES, NO_INFO, Function, image_of, recorded
 from fastload.deferral.operations import pending
 from fastload.deferral.standins import require
-from fastload.deferral.tensors import TORCH, tensor_of
+from fastload.deferral.tensors import TORCH, tensor_of, unmarked
 from fastload.deferral.views import Shape, order_of, overwrite
 from fastload.usercode.current import current
 
@@ -67,7 +67,7 @@ def normalize(original: Function, tensor: Any, mean: Any, std: Any, inplace: boo
     frames = [tables.looked_up([one], (original, constants), normalized) for one in block.frames]
     if inplace:
         overwrite(view.storage, Block(frames, block.order))
-        return tensor
+        return unmarked(tensor)
     return tensor_of(View.of(Block(frames, block.order), view.shape, view.strides))
 
 

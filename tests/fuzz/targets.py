@@ -29,6 +29,7 @@ from PIL import Image, features
 import fastload as fl
 from fastload import _core
 from fastload import transforms as T
+from fastload.deferral import blocks
 
 CROP = T.RandomResizedCrop(12)
 LIMITS = fl.Limits(pixels=1 << 20)
@@ -247,6 +248,51 @@ def chains(rng, folder):
     assert results[0] == results[1], chain
 
 
+def recorded_step(rng, node):
+    def side():
+        return rng.choice([1, 2, 3, 4, rng.randint(5, 140)])
+
+    def values(*shape, dtype="uint8"):
+        array = np.frombuffer(rng.randbytes(int(np.prod(shape))), np.uint8).reshape(shape)
+        return _core.Node(*shape, dtype, array.astype(dtype))
+
+    size, radii = (side(), side()), (rng.uniform(0, 7.7) ** 2, rng.choice([0, 1, 2.5, 60]))
+    x, y, tag = rng.randrange(node.width), rng.randrange(node.height), rng.randint(1, 8)
+    part = rng.randint(1, node.width - x), rng.randint(1, node.height - y)
+    dtype = rng.choice(["uint8"] * 5 + ["int16", "float32", "int64"])
+    steps = [
+        node.then("crop", (x, y, *part), part),
+        node.then("orient", (tag,), (node.height, node.width) if tag > 4 else None),
+        node.with_channels(rng.choices(range(node.channels), k=rng.randint(1, 4))),
+        node.then("paste", (x - 3, y - 3), operand=values(node.channels, *size, dtype=node.dtype)),
+    ]
+    if node.dtype == "uint8":
+        matrix = [rng.uniform(-2, 2) for _ in range(6)]
+        steps += [
+            node.then(rng.choice(["box_blur", "gaussian_boxes"]), radii),
+            node.then("resize_as_torch", (*size[::-1], rng.choice([1, 2])), size),
+            node.then("warp", (*size, rng.randrange(3), *matrix, 0, 0), size),
+            node.then(
+                "lookup", operand=values(rng.choice([1, node.channels]), 1, 256, dtype=dtype)
+            ),
+        ]
+    return rng.choice(steps)
+
+
+def recorded(rng, folder):
+    """The ops that only deferred pixels use: the same bytes from every build of the kernels."""
+    shape = rng.choice([1, 3]), *rng.choice([(1, 1), (1, 300), (300, 1), (2, 3), (67, 130)])
+    pixels = np.random.default_rng(rng.getrandbits(32)).integers(0, 256, shape, np.uint8)
+    node, results = _core.Node(*shape, "uint8", pixels), set()
+    for _ in range(rng.randint(1, 5)):
+        node = recorded_step(rng, node)
+    block = _core.Block([node], rng.choice(["nchw", "nhwc"]))
+    for kernels in reversed(_core.usable_kernels()):  # which ends with the default
+        _core.use_kernels(kernels)
+        results.add(blocks.force(block, "").tobytes())
+    assert len(results) == 1
+
+
 def threads(rng, folder):
     """Shared caches and indexes, slow and bad files, early breaks, a close from another thread."""
     kinds = [
@@ -289,7 +335,7 @@ def threads(rng, folder):
 
 TARGETS = {
     target.__name__: target
-    for target in (sniffing, deep, exif, jpeg_index, index_file, tar, chains, threads)
+    for target in (sniffing, deep, exif, jpeg_index, index_file, tar, chains, recorded, threads)
 }
 
 
