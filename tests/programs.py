@@ -302,6 +302,7 @@ def deferred(function):
 def described(value):
     """All that must be equal: its type, its layout and then its contents."""
     if kind_of(value) == "image":
+        value = value.copy()  # as the loader does, which makes Pillow settle its palette
         transparency = value.info.get("transparency")
         return Image, value.mode, value.size, value.getpalette(), transparency, value.tobytes()
     if kind_of(value) == "tensor":

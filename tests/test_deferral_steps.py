@@ -233,3 +233,13 @@ def test_tables_of_every_width(each_build, dtype):
     sizes = [*((width, 3) for width in range(1, 135)), (300, 300)]
     cases = [(*size, order) for size in sizes for order in ((0, 1, 2), (2, 0, 1))]
     assert_all_equal(cases, make, "lookup")
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32", "float32"])
+def test_an_array_that_pillow_needs_is_computed_without_a_second_run(dtype, paths):
+    def run():
+        return Image.fromarray(np.array(Image.open(paths["png"]), dtype))
+
+    ours, notes = deferred(run)
+    assert described(ours) == described(run())
+    assert not (notes.run_again or notes.why_no_arrays)

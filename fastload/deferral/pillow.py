@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from fastload._core import Node
-from fastload.deferral import images, tables
+from fastload.deferral import arrays, images, tables
 from fastload.deferral.arrays import RecordedArray
 from fastload.deferral.blocks import Call, call_node
 from fastload.deferral.images import (
@@ -48,6 +48,7 @@ _EXIF_TAGS = 2, 4, 8, 3, 6, 5, 7  # of each Transpose
 _LONGEST_WARPED = 8192  # up to here, the core's fixed point is Pillow's
 _WIDEST_BLUR = 60
 _ADJUSTMENTS = {"Brightness": 0, "Contrast": 1, "Color": 2}
+_ARRAY_MODES = {(): "L", (3,): "RGB", (4,): "RGBA"}  # by what follows the rows and columns
 _DECODED_ONCE = ("JPEG", "PNG", "BMP", "PPM", "TIFF")  # WebP's `load` would undo a recorded write
 
 # By id: the images that Pillow would have mapped onto a recorded array.
@@ -379,11 +380,11 @@ def from_array(original: Function, obj: Any, mode: str | None = None) -> Any:
             return NotImplemented
         planes = obj.copy().transpose(2, 0, 1)
         return image_of(Node(3, obj.shape[0], obj.shape[1], "uint8", planes), "RGB", NO_INFO)
-    view = pending(obj) if isinstance(obj, RecordedArray) else None
-    if view is None or view.storage.dtype != "uint8":
+    if not isinstance(obj, RecordedArray):
         return NotImplemented
-    own = {(): "L", (3,): "RGB", (4,): "RGBA"}[view.shape[2:]]
-    require(mode in (None, own))
+    view, own = pending(obj), _ARRAY_MODES.get(obj.shape[2:])
+    if not (view and own and obj.ndim > 1 and obj.dtype == np.uint8 and mode in (None, own)):
+        return original(arrays.real(obj, "fromarray"), mode)  # which wants a buffer
     image = image_of(frame_of(view), own, NO_INFO)
     if own != "RGB" and view.is_contiguous:
         view.storage.image = weakref.ref(image)
