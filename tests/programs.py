@@ -278,7 +278,10 @@ def random_program(seed, files, kind):
             line = Draws(rng, paths, values, x).filled(step)
         if not re.search(r" [-+*/]*= ", line):
             line = f"x{number} = {line}"
-        if execute(line, values) is None or rng.random() < 0.3:
+        error = execute(line, values)
+        if any(kind_of(one) == "image" and 0 in one.size for one in values.values()):
+            break  # Pillow cannot load a file whose thumbnail is empty
+        if error is None or rng.random() < 0.3:
             lines.append(line)
     return lines
 

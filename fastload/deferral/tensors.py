@@ -478,6 +478,7 @@ def _interpolate(function: Function, tensor: Any, size: Any = None, **kwargs: An
     require(len(view.shape) == 4 and kwargs.get("scale_factor") is None)
     dtype, mode, order = view.storage.dtype, kwargs.get("mode", ""), _suggested_order(view)
     is_pillows = kwargs.get("antialias") and mode in _FILTERS and not kwargs.get("align_corners")
+    require(height * width > 1)  # which torch may refuse
     if dtype == "uint8" and is_pillows and view.shape[1] in (1, 3):
         args = height, width, _FILTERS[mode]
         result = operations.spatial(

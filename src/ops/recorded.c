@@ -3,6 +3,7 @@
 #include "ops/warp.h"
 #include "steps/copy.h"
 #include "steps/lookup.h"
+#include "steps/values.h"
 
 static fl_status fit_expected(fl_step *step, fl_error *error) {
     const double *shape = step->chosen.each;
@@ -14,8 +15,18 @@ static fl_status fit_expected(fl_step *step, fl_error *error) {
 
 static const fl_step_kind expect_step = {"a check", FL_ADDS, .fit = fit_expected};
 
+// The user's code may mix a palette's indices, or take any channel for the last of two or four.
+static fl_status forget_meaning(const fl_step *step, fl_values *values, fl_error *error) {
+    (void)step, (void)error;
+    values->meaning = FL_BANDS;
+    return FL_OK;
+}
+
+static const fl_step_kind bands_step = {"a check", FL_REVALUES, .revalue = forget_meaning};
+
 FL_OP(expect, 0, shape[4]) {
-    return fl_add_step(draft, (fl_step){&expect_step, .chosen = {args->shape, 4}});
+    FL_TRY(fl_add_step(draft, (fl_step){&expect_step, .chosen = {args->shape, 4}}));
+    return fl_add_step(draft, (fl_step){.kind = &bands_step});
 }
 
 FL_OP(crop, FL_OP_MOVES_PIXELS, x, y, width, height) {
