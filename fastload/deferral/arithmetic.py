@@ -1,4 +1,4 @@
-"""Elementwise functions of views: as a table where the pixels are bytes, and otherwise as a call."""
+"""Elementwise functions of views: as a table where the pixels are bytes, or else as a call."""
 
 from __future__ import annotations
 
@@ -31,36 +31,49 @@ def elementwise(
     args: Sequence[Any],
     kwargs: dict[str, Any],
     writes: bool = False,
+    is_uniform: bool = True,
 ) -> View:
-    """With `writes`, the function changes its first argument, and returns it."""
+    """With `writes`, the function changes its first argument, and returns it.
+
+    Unless it `is_uniform`, how an element is rounded depends on where it lies, so no table fits.
+    """
     values = [whole(view) if (view := pending(one)) else one for one in (*args, *kwargs.values())]
     views, names = [one for one in values if type(one) is View], tuple(kwargs)
     try:
+        require(is_uniform)
         return _by_table(library, function, names, values, views)
     except Exception:  # if the library refuses the call itself, it does so again below
         pass
-    shapes = [one.shape for one in values if type(one) is View or isinstance(one, library.array)]
+    arrays: list[Any] = [one for one in values if isinstance(one, (View, library.array))]
     lead = max(views, key=lambda view: view.size)
-    require(np.broadcast_shapes(*shapes) == lead.shape)
+    require(np.broadcast_shapes(*(one.shape for one in arrays)) == lead.shape)
     _, dtype = library.unwrap(
         _apply(function, names, [_one_element(library, one) for one in values])
     )
-    named = dict(zip(names, values[len(args) :], strict=True))
     return operations.later(
-        library, function, values[: len(args)], named, lead.shape, dtype, lead.memory_order, writes
+        library, function, args, kwargs, lead.shape, dtype, lead.memory_order, writes
     )
 
 
 def in_place(
-    library: Library, function: Function, args: Sequence[Any], kwargs: dict[str, Any]
+    library: Library,
+    function: Function,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    is_uniform: bool = True,
 ) -> None:
     """The function changes its first argument, and returns it."""
     target = args[0]._view
     if not target.is_whole and not kwargs and all(type(one) in (int, float) for one in args[1:]):
         with contextlib.suppress(Unrecordable):
+            require(is_uniform)
             return _in_one_plane(library, function, target, tuple(args[1:]))
     require(pending(target))
-    return operations.write(library, target, elementwise(library, function, args, kwargs, True))
+    for source in filter(None, map(pending, (*args[1:], *kwargs.values()))):
+        _require_apart(target, source)
+    return operations.write(
+        library, target, elementwise(library, function, args, kwargs, True, is_uniform)
+    )
 
 
 def _in_one_plane(
@@ -155,13 +168,14 @@ def indexed(library: Library, table: Any, indices: View) -> View:
     def make(before: Node) -> tuple[NDArray[Any], str]:
         return array[before.value], dtype
 
-    with contextlib.suppress(
-        Unrecordable, IndexError
-    ):  # the image may lack the levels past its end
+    # The image may lack the levels past the table's end.
+    with contextlib.suppress(Unrecordable, IndexError):
         key = _entries, dtype, array.tobytes()
         frames = [tables.looked_up([one], key, make) for one in view.block.frames]
         return View.of(Block(frames, view.block.order), view.shape, view.strides)
-    return operations.later(library, _entries, [view, kept], {}, view.shape, dtype)
+    return operations.later(
+        library, _entries, [view, kept], {}, view.shape, dtype, view.memory_order
+    )
 
 
 def _masked_write(array: Any, mask: Any, value: Any) -> Any:
@@ -175,14 +189,23 @@ def set_item(library: Library, array: Any, index: Any, value: Any) -> None:
         require(mask.shape == view.shape and mask.storage.dtype == "bool" and np.ndim(value) == 0)
         return in_place(library, _masked_write, (array, index, value), {})
     require(operations.is_basic(index))
-    if not (given := pending(value)) and isinstance(value, library.array):
-        given = library.wrap(*library.unwrap(value))
     target = view.sliced(index)
-    is_itself = type(given) is View and given.storage is view.storage
-    if is_itself and (given.shape, given.strides, given.offset) == (
-        target.shape,
-        target.strides,
-        target.offset,
-    ):  # type: ignore[union-attr]
-        return None  # as after `x[0] -= 1`
-    return operations.write(library, target, value if given is None else given)
+    if given := pending(value):
+        if _is_same(given, target) and not view.storage.is_readonly:
+            return None  # as after `x[0] -= 1`
+        _require_apart(target, given)
+    elif isinstance(value, library.array):
+        value = library.wrap(*library.unwrap(value))
+    return operations.write(library, target, given or value)
+
+
+def _is_same(one: View, other: View) -> bool:
+    places = [(view.storage, view.shape, view.strides, view.offset) for view in (one, other)]
+    return places[0] == places[1]
+
+
+def _require_apart(target: View, source: View) -> None:
+    """What comes of reading where one writes depends on the library, and on the layout."""
+    if source.storage is target.storage and not _is_same(source, target):
+        axes = zip(target.locate()[0], source.locate()[0], strict=True)
+        require(any(set(own).isdisjoint(other) for own, other in axes))

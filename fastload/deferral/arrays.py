@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import math
 import mmap
+import operator
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,23 +17,17 @@ from numpy.typing import NDArray
 from fastload import _core
 from fastload._core import View
 from fastload.deferral import arithmetic, operations
-from fastload.deferral.blocks import (
-    carrier,
-)
+from fastload.deferral.blocks import carrier
 from fastload.deferral.operations import Function, Library, pending
 from fastload.deferral.stacks import ready_batch
 from fastload.deferral.standins import disguised, note, require
-from fastload.deferral.views import (
-    array_over,
-    clone_of,
-    copy_of,
-    memory_of,
-)
+from fastload.deferral.views import array_over, clone_of, copy_of, laid_out, memory_of, order_of
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
 
 _DTYPES = {name: np.dtype(name) for name in (*_core.DTYPES, "bool") if name != "bfloat16"}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+_APPROXIMATE = re.compile(r"(float_)?pow|exp|log(?!ical)|cbrt|sin|cos|tan|arc")
 _FEW = 64  # frames or channels, and not the rows of an image
 
 
@@ -126,7 +122,7 @@ def _get(function: Function, array: Any, index: Any) -> Any:
     require(array._real is None)
     view = array._view
     return array_of(
-        view.sliced(index) if operations.is_basic(index) else operations.chosen(view, index)
+        view.sliced(index) if operations.is_basic(index) else operations.chosen(NUMPY, view, index)
     )
 
 
@@ -139,6 +135,8 @@ def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
     (out,) = out if type(out) is tuple else (out,)
     require("where" not in kwargs and "order" not in kwargs)
     args = tuple(np.array(one) if type(one) in (list, tuple) else one for one in args)
+    if _APPROXIMATE.match(function.__name__):  # NumPy has other kernels for going backwards
+        require(all(min(view.strides) >= 0 for view in map(pending, args) if view))
     if out is None:
         return array_of(arithmetic.elementwise(NUMPY, function, args, kwargs))
     require(out is args[0] and pending(out))
@@ -151,8 +149,20 @@ def _in_place(function: Function) -> Function:
     return functools.wraps(function)(lambda *args, **kwargs: function(*args, **kwargs, out=args[0]))
 
 
+def _power_in_place(function: Function, array: Any, exponent: Any) -> Any:
+    require(min(array.strides) >= 0)
+    arithmetic.in_place(NUMPY, function, (array, exponent), {})
+    return array
+
+
+def _clip(function: Function, *args: Any, **kwargs: Any) -> Any:
+    require(len(args) <= 3)  # the next is `out`
+    return _elementwise(function, *args, **kwargs)
+
+
 def _rounded(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
     require(array.dtype.kind == "f")  # or it may give back the array itself
+    require(len(args) <= 1)  # the next is `out`
     return _elementwise(function, array, *args, **kwargs)
 
 
@@ -187,7 +197,13 @@ def _joined(function: Function, parts: Any, axis: int = 0) -> Any:
     require(type(parts) in (list, tuple))
     if batch := ready_batch(parts, axis, function is np.stack):
         return array_over(batch, memory_of(batch.storage, "")).view(parts[0].dtype)
-    return array_of(operations.concatenated(NUMPY, function, parts, axis, function is np.stack))
+    result = operations.concatenated(NUMPY, function, parts, axis, function is np.stack)
+    if not all((view := pending(one)) and view.is_contiguous for one in parts):
+        small = function(
+            [operations.miniature(NUMPY, one.shape, one.strides) for one in parts], axis
+        )
+        result = laid_out(result, order_of(small.strides))
+    return array_of(result)
 
 
 def _dstack(function: Function, parts: Any) -> Any:
@@ -196,7 +212,7 @@ def _dstack(function: Function, parts: Any) -> Any:
 
 def _repeat(function: Function, array: Any, repeats: int, axis: int) -> Any:
     require(array.shape[axis] == 1 and repeats < _FEW)
-    return np.concatenate([array] * repeats, axis)
+    return array_of(operations.concatenated(NUMPY, np.concatenate, [array] * repeats, axis, False))
 
 
 def _pad(
@@ -212,13 +228,12 @@ def _pad(
     (top, bottom), (left, right) = widths[dims[0]], widths[dims[1]]
     require(sum(map(sum, widths)) == top + bottom + left + right)
     margins, fill = (left, top, right, bottom), [float(constant_values or 0)]
-    return array_of(
-        copy_of(
-            operations.spatial(
-                array._view, dims, lambda node: operations.padded(node, margins, mode, fill)
-            )
-        )
+    view, backwards = array._view, tuple(reversed(range(array.ndim)))
+    is_fortrans = view.permuted(backwards).is_contiguous and not view.is_contiguous
+    result = operations.spatial(
+        view, dims, lambda node: operations.padded(node, margins, mode, fill)
     )
+    return array_of(laid_out(result, backwards if is_fortrans else None))
 
 
 def _of_layout(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
@@ -232,14 +247,14 @@ def _each(handler: Function, owner: Any, names: str) -> dict[Any, Function]:
     return {getattr(owner, name): handler for name in names.split()}
 
 
-_HANDLERS = {
+_HANDLERS: dict[Any, Function] = {
     **_each(
         _view, np, "transpose moveaxis rollaxis swapaxes expand_dims squeeze reshape atleast_3d"
     ),
     **_each(_view, np, "flip fliplr flipud rot90"),
     **_each(_view, np.ndarray, "transpose swapaxes squeeze reshape"),
-    **_each(_elementwise, np, "clip"),
-    **_each(_elementwise, np.ndarray, "clip"),
+    **_each(_clip, np, "clip"),
+    **_each(_clip, np.ndarray, "clip"),
     **_each(_rounded, np, "round around"),
     **_each(_rounded, np.ndarray, "round"),
     **_each(_joined, np, "stack concatenate"),
@@ -273,7 +288,7 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._view.shape if self._real is None else self._real.shape  # type: ignore[no-any-return]
+        return self._view.shape if self._real is None else tuple(self._real.shape)
 
     dtype = property(lambda self: _DTYPES[self._view.storage.dtype])
     ndim = property(lambda self: len(self.shape))
@@ -291,7 +306,8 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
             return (self[at] for at in range(len(self)))  # type: ignore[index]
         if current.recorder:  # such as torch.LongTensor, which would take it number by number
             current.recorder.give_up()
-        return iter(real(self, "iteration"))
+        rows: Iterator[Any] = iter(real(self, "iteration"))
+        return rows
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(np.ndarray, name):
@@ -309,6 +325,13 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
         # Its implementation, since a stand-in may be where `real` does not look.
         return _eagerly(getattr(function, "_implementation", function), args, kwargs)
 
+    # These are not `np.power`: for some exponents they are `np.square` or `np.sqrt`.
+    def __pow__(self, exponent: Any) -> Any:
+        return _recorded(_elementwise, operator.pow, (self, exponent), {})
+
+    def __ipow__(self, exponent: Any) -> Any:
+        return _recorded(_power_in_place, operator.ipow, (self, exponent), {})
+
     def __copy__(self, memo: object = None) -> Any:
         return self.copy("K")
 
@@ -322,9 +345,9 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
         return array
 
 
-_METHODS = """transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__ __setitem__
-    __array__ __bool__ __int__ __float__ __index__ __contains__ __repr__ __str__ __format__
-    __reduce__ __reduce_ex__"""
+_METHODS = """transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__
+    __setitem__ __array__ __bool__ __int__ __float__ __index__ __contains__ __repr__ __str__
+    __format__ __reduce__ __reduce_ex__"""
 _ARRAY = disguised(
     np.ndarray,
     (RecordedArray,),
@@ -352,7 +375,7 @@ def as_array(copies: bool, default_order: str) -> Callable[..., Any]:
         if type(value) in (list, tuple):
             if not (value and isinstance(value[0], RecordedArray)):
                 return NotImplemented
-            value, copy = np.stack(value), False
+            value, copy, order = np.stack(value), False, order.replace("K", "C")
             if not isinstance(value, RecordedArray):
                 return original(value, dtype)
         view = value._view if isinstance(value, RecordedArray) else value.as_view()
