@@ -26,13 +26,13 @@ from fastload.deferral.images import (
     MODES,
     NO_INFO,
     Function,
-    RecordedFile,
     RecordedImage,
     as_real,
     image_of,
     later,
     recorded,
 )
+from fastload.deferral.opening import RecordedFile, opened
 from fastload.deferral.operations import padded, pending
 from fastload.deferral.standins import require
 from fastload.deferral.views import frame_of
@@ -363,7 +363,7 @@ class Drawing:
 
 def open_image(original: Function, fp: Any, mode: str = "r") -> Any:
     require(mode == "r")
-    return images.opened(current.recorder.open(original, fp), fp)
+    return opened(current.recorder.open(original, fp), fp)
 
 
 def new(original: Function, mode: str, size: Any, color: Any = 0) -> Any:
