@@ -24,7 +24,7 @@ class TooManyErrors(RuntimeError):
 
 
 class PythonBottleneck(UserWarning):
-    """The loop mostly waits for the dataset's own Python, which runs on one thread."""
+    """The loop loses much of its time to the user's own Python, which runs on its thread."""
 
 
 class UnmarkedError(ValueError):

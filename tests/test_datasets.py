@@ -9,8 +9,6 @@ import sqlite3
 import subprocess
 import threading
 import time
-import types
-import warnings
 
 import numpy as np
 import pytest
@@ -31,8 +29,6 @@ from torchvision.transforms import v2
 
 import fastload as fl
 from fastload import transforms as T
-from fastload.loader import iterator
-from fastload.usercode import runner as user_code
 
 either_way = pytest.mark.parametrize("thread_safe", [False, True])
 
@@ -295,29 +291,6 @@ def test_ctrl_c_during_a_slow_getitem(thread_safe):
         list(fl.Loader(Slow([0]), output="numpy", thread_safe=sys.argv[1] == "True"))
     """
     assert_ctrl_c_ends(script, thread_safe)
-
-
-def test_the_bottleneck_notice_comes_once_and_only_when_it_is_true(monkeypatch):
-    now = [1.0]
-    clock = types.SimpleNamespace(perf_counter=lambda: now[0], monotonic=lambda: now[0])
-    monkeypatch.setattr(user_code, "time", clock)
-    monkeypatch.setattr(iterator, "time", clock)
-
-    def spend(seconds):
-        now[0] += seconds
-
-    def notices(step_seconds, **options):
-        loader = fl.Loader(Made(lambda _: spend(0.25) or 0, 8), num_threads=2, **options)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            for _ in itertools.chain(loader, loader):
-                spend(step_seconds)
-        return [str(warning.message) for warning in caught]
-
-    (notice,) = notices(0)
-    assert "fl.Image" in notice
-    assert "thread_safe=True" in notice
-    assert notices(1) == notices(0, thread_safe=True) == []
 
 
 @either_way

@@ -61,6 +61,8 @@ class Batches(_core.HandOver, Generic[Batch]):
         if self._pass.has_ended:
             raise StopIteration
         runtime.pool.check_running()
+        if tally.seconds > runtime.bottleneck.due:
+            runtime.bottleneck.check()
         start = time.monotonic()
         try:
             if self._calls:
@@ -79,8 +81,6 @@ class Batches(_core.HandOver, Generic[Batch]):
             batch, samples = runtime.copier.hand_over(outcome[0]) if runtime.copier else outcome[0]
             tally.batches += 1
             tally.samples += samples
-            if self._calls > 2:  # the first batches may pay for opening things
-                runtime.runner.notice_bottleneck(tally.seconds + time.monotonic() - self._left_at)
             return [batch, None]
         finally:
             now = time.monotonic()

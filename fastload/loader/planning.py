@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,9 @@ from fastload.batching.python_steps import RecordedSteps
 from fastload.batching.recovery import Recovery
 from fastload.batching.resources import Resources
 from fastload.errors import raising
+from fastload.loader.bottleneck import users_objects
 from fastload.loader.iterator import END, Planned
+from fastload.loader.races import Watch
 from fastload.native.load import run_here
 from fastload.sampling.epochs import Pass, Progress
 from fastload.sampling.order import Reader
@@ -39,6 +42,9 @@ def plan(
             order.epochs.tell(start.epoch)
         while True:
             resources.index.save_if_grown()
+            resources.runner.loader = weakref.ref(loader)
+            if loader.thread_safe:
+                resources.runner.watching = Watch(users_objects(loader)).over
             (builder, reader), request = _builder(loader, resources, _recovery(loader)), None
             for request in order.requests(start, reader):
                 progress = request.progress

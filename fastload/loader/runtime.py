@@ -10,6 +10,7 @@ from typing import Any
 from fastload import _core
 from fastload.batching.resources import Resources, Settings
 from fastload.libraries import _torch
+from fastload.loader.bottleneck import Bottleneck
 from fastload.loader.device import Copier
 from fastload.loader.jobs import Job, ThreadedJob
 from fastload.loader.stats import Tally
@@ -34,6 +35,7 @@ class Runtime:
         self.resources = Resources(settings, self.runner, depth=self.prefetch + 2)
         self.iterators: weakref.WeakSet[Any] = weakref.WeakSet()  # to close when it stops
         self.tally = Tally()
+        self.bottleneck = Bottleneck(self.tally, self.runner, self.pool, self.resources.deferral)
         self.copier = None if device is None else Copier(device)
         self._drivers = Threads(self.prefetch + 1) if thread_safe else None
         _all_running.add(self)
@@ -53,6 +55,7 @@ class Runtime:
 
     def stop(self) -> None:
         self.pool.stop()
+        self.bottleneck.stop()
         for iterator in list(self.iterators):
             iterator.close()
         for threads in filter(None, (self._drivers, self.runner.threads)):

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
-import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.errors import PythonBottleneck
 from fastload.usercode.current import current
 from fastload.usercode.threads import Threads
 
@@ -21,8 +20,6 @@ Keys: TypeAlias = Sequence[int] | NDArray[np.uint64]
 Function: TypeAlias = Callable[[Any], Any]
 # A result for each item, which is None where there is an error under that item's position.
 Outcomes: TypeAlias = tuple[list[Any], dict[int, Exception]]
-
-_NOTICE_AFTER = 1.0  # seconds in the user's Python
 
 
 def unseeded(
@@ -59,7 +56,9 @@ class Runner:
         self.threads = Threads(threads) if thread_safe else None
         self._thread_count = threads
         self.seconds = 0.0  # on the caller's thread
-        self._may_give_notice = threads > 1 and not thread_safe
+        # Each pass sets these: whose code this is, and what watches it on several threads.
+        self.loader: Callable[[], Any] = lambda: None
+        self.watching: Callable[[Function], AbstractContextManager[Function]] = nullcontext
 
     def here(
         self,
@@ -88,13 +87,22 @@ class Runner:
         """On this thread, or under `thread_safe` on several."""
         if self.threads is None:
             return self.here(function, items, keys, then, stops)
+        with self.watching(function) as watched:
+            return self._spread(self.threads, watched, items, keys, then)
+
+    def _spread(
+        self,
+        threads: Threads,
+        function: Function,
+        items: Sequence[Any],
+        keys: Keys,
+        then: Function | None,
+    ) -> Outcomes:
         if len(items) == 1:
             return unseeded(function, items, keys, then)
         size = -(-len(items) // (4 * self._thread_count)) or 1
         cuts = [slice(start, start + size) for start in range(0, len(items), size)]
-        parts = [
-            self.threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts
-        ]
+        parts = [threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts]
         results: list[Any] = []
         errors: dict[int, Exception] = {}
         try:
@@ -105,15 +113,3 @@ class Runner:
         finally:
             while parts:
                 parts.pop().cancel()
-
-    def notice_bottleneck(self, loop_seconds: float) -> None:
-        if self._may_give_notice and self.seconds > max(_NOTICE_AFTER, loop_seconds / 2):
-            self._may_give_notice = False
-            warnings.warn(
-                f"{min(self.seconds / loop_seconds, 1):.0%} of this loop's time goes on "
-                "your own Python, which runs on one thread. Return typed fields such as "
-                "fl.Image(path) and use native transforms (see loader.explain()), or pass "
-                "thread_safe=True if that code can run on several threads at once.",
-                PythonBottleneck,
-                stacklevel=3,
-            )
