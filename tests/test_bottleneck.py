@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import sys
 import threading
 import time
 import types
@@ -53,13 +54,14 @@ def line_of(function, text):
 
 
 def test_it_comes_once_within_seconds_and_leaves_no_thread(spend):
-    before = threading.active_count()
+    before, interval = threading.active_count(), sys.getswitchinterval()
     (notice,) = notices(spend, Made(lambda _: spend(0.003), 250), 0.01, passes=2)
     assert "6.0 ms a batch" in notice
     assert "37%" in notice or "38%" in notice
     assert "fl.Image" in notice
     assert "defer=True" not in notice
     assert threading.active_count() <= before
+    assert sys.getswitchinterval() == interval
 
 
 def test_short_passes_add_up(spend):

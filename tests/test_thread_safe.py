@@ -125,6 +125,17 @@ class Flip(Crop):
         self.left = random.random() < 0.5
 
 
+class DictCrop:
+    def __init__(self):
+        self.left = {}
+
+    def draw(self):
+        self.left["edge"] = random.random()
+
+    def __call__(self):
+        return self.left["edge"]
+
+
 class Alternating:
     """It draws for the photo, and uses that up for the mask."""
 
@@ -149,7 +160,7 @@ def pair(self, _):
 
 
 @pytest.mark.parametrize("batch_size", [1, 2, 16])
-@pytest.mark.parametrize("kind", [Crop, SlottedCrop, ModuleCrop, Flip, Alternating])
+@pytest.mark.parametrize("kind", [Crop, SlottedCrop, ModuleCrop, Flip, DictCrop, Alternating])
 def test_kept_parameters_are_refused_before_a_wrong_batch(kind, batch_size):
     with (
         load(Data(pair, crop=kind()), batch_size, on_error="skip") as loader,
@@ -168,6 +179,20 @@ def test_a_parameter_set_on_a_librarys_transform_is_refused():
     with (
         load(Data(get, turn=v2.RandomRotation(0))) as loader,
         pytest.raises(UnmarkedError, match=r"RandomRotation\.degrees"),
+    ):
+        list(loader)
+
+
+def test_the_loaders_own_transform_is_watched_too():
+    def shift(image):
+        crop.draw()
+        pause()
+        return image + round(crop())
+
+    crop, photo = Crop(), noise(8, 8)
+    with (
+        load(Data(lambda *_: fl.Image(photo)), transform=fl.transforms.Lambda(shift)) as loader,
+        pytest.raises(UnmarkedError, match=r"Crop\.left"),
     ):
         list(loader)
 
@@ -211,6 +236,15 @@ def class_counter(self, _):
     assert self.default == 0
 
 
+def named_items(self, index):
+    if "db" not in self.cache:
+        pause()
+        self.cache["db"] = threading.Event()
+    self.cache["size"] = 224
+    self.cache["last"] = index
+    assert self.cache["db"] and self.cache["size"]
+
+
 def only_written(self, index):
     self.last = index
 
@@ -244,6 +278,7 @@ def thread_local(self, index):
         cache,
         counter,
         class_counter,
+        named_items,
         only_written,
         built_anew,
         locked,

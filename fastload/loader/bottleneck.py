@@ -26,6 +26,7 @@ _LOST_SHARE = 0.2  # which makes the loop 1.25 times as slow
 # Below these many seconds, sending the work to other processes would cost as much as it saves.
 _LEAST_A_SAMPLE, _LEAST_A_BATCH = 40e-6, 1e-3
 _LOOK_EVERY, _LOOK_FOR, _ENOUGH_LOOKS = 0.003, 10.0, 200
+_SWITCH_INTERVAL = 0.001  # at the usual 5 ms, a batch of pure Python is over before a look comes
 
 _warned: weakref.WeakSet[Any] = weakref.WeakSet()  # a loader outlives its runtime
 
@@ -57,33 +58,33 @@ class Spent(NamedTuple):
 class Looks:
     """A short-lived thread that looks at where the caller's Python is."""
 
-    def __init__(self) -> None:
-        self.places: collections.Counter[Place] = collections.Counter()
+    def __init__(self, runner: Runner) -> None:
+        self.places: collections.Counter[Place] = collections.Counter()  # in milliseconds
         self._prompt = self._late = 0
         self._caller, self._done = threading.get_ident(), threading.Event()
-        self._thread = threading.Thread(target=self._look, name="fastload", daemon=True)
+        self._thread = threading.Thread(
+            target=self._look, args=[runner], name="fastload", daemon=True
+        )
+        runner.switch_interval = _SWITCH_INTERVAL
         self._thread.start()
 
     @property
     def holds_gil(self) -> bool:
-        """A look has to wait for code that does, and may then miss it altogether."""
+        """A look has to wait for code that does."""
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         return has_gil and self._late > 2 * self._prompt
 
-    def _look(self) -> None:
+    def _look(self, runner: Runner) -> None:
         deadline = time.monotonic() + _LOOK_FOR
-        while self.places.total() < _ENOUGH_LOOKS and (start := time.monotonic()) < deadline:
+        while self._prompt + self._late < _ENOUGH_LOOKS and (start := time.monotonic()) < deadline:
             if self._done.wait(_LOOK_EVERY):
-                return
-            delay = (time.monotonic() - start - _LOOK_EVERY) / sys.getswitchinterval()
-            place = _place_in(sys._current_frames().get(self._caller))
-            if delay > 0.2:
-                self._late += 1
-            elif place:
-                self._prompt += 1
-            # In between, it got the GIL from a later line than the one that took the time.
-            if place and not 0.2 < delay < 1:
-                self.places[place] += 1 + round(min(delay, 20) * 1.5)
+                break
+            taken = time.monotonic() - start
+            if place := _place_in(sys._current_frames().get(self._caller)):
+                self.places[place] += round(min(taken, 0.1) * 1e3)
+                is_late = taken > _LOOK_EVERY + _SWITCH_INTERVAL
+                self._late, self._prompt = self._late + is_late, self._prompt + (not is_late)
+        runner.switch_interval = 0.0
 
     def stop(self) -> None:
         self._done.set()
@@ -131,7 +132,7 @@ class Bottleneck:
         usual = sorted(self._windows, key=lambda one: one.python)[:-1]
         spent = Spent(*map(sum, zip(*usual, strict=True)))
         if self._looks is None:
-            self._looks = Looks()
+            self._looks = Looks(self._runner)
         elif slow >= _SLOW_WINDOWS and spent.is_slow(threads) and loader is not None:
             self.stop()
             self.due = float("inf")

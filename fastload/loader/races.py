@@ -23,7 +23,7 @@ from fastload.deferral.inspection import is_library
 from fastload.deferral.recorder import Place, place_of
 from fastload.errors import UnmarkedError
 from fastload.libraries import _pillow, _torch
-from fastload.loader.survey import Survey, attributes_of
+from fastload.loader.survey import Survey, attributes_of, item_uses
 from fastload.usercode.runner import Function
 
 _MISSING: Any = object()
@@ -44,6 +44,12 @@ class _History:
     is_counter: bool = False
     is_read_back: bool = False
     set_at: Place | None = None  # other than to open something lazily
+
+    def observe(self, value: Any) -> None:
+        with _lock:
+            last, self.last = self.last, value
+        if not (self.varies or last is _MISSING or _is_alike(last, value)):
+            self.varies = True
 
 
 class _Read(NamedTuple):
@@ -120,16 +126,43 @@ class Watch:
         if id(owner) not in self._shared:
             return
         key = id(owner), name
+        if isinstance(value, dict):
+            self._note_items(owner, name, value, frame)
         _running.reads[key] = _Read(value, frame.f_code, frame.f_lineno)
         own = _running.writes.get(key)
         if own is None or (own.is_locked and self._is_locked()):
             return
         history = self._histories[key]
-        # An installed package may take turns at an object in ways that cannot be seen from here.
-        is_installed = history.set_at and "-packages" in history.set_at.file
-        if not is_installed or not _is_alike(value, own.value):
+        if not _is_installed(history.set_at) or not _is_alike(value, own.value):
             history.is_read_back = True
             self._judge(owner, name, history)
+
+    def _note_items(
+        self, owner: Any, name: str, items: dict[Any, Any], frame: types.FrameType
+    ) -> None:
+        """A dict cannot be hooked, but the line that fetches it shows what is about to happen."""
+        uses = item_uses(frame.f_code).get((frame.f_lineno, name), ())
+        thread = threading.get_ident()
+        for use in uses:
+            if use.is_store and any(one.key == use.key and not one.is_store for one in uses):
+                continue  # a counter
+            for item in list(items) if use.key is None else [use.key]:
+                key = id(owner), f"{name}[{item!r}]"
+                if not (use.is_store or key in _running.writes):
+                    continue
+                history = self._histories.setdefault(key, _History())
+                value = dict.get(items, item, _MISSING)
+                if history.threads and value is not _MISSING:  # so a call has put it there
+                    history.observe(value)
+                if use.is_store:
+                    is_lazy = thread not in history.threads and (id(owner), name) in _running.reads
+                    if not (is_lazy or history.set_at):
+                        history.set_at = Place(frame.f_code.co_filename, frame.f_lineno)
+                    history.threads.add(thread)
+                    _running.writes[key] = _Write(_MISSING, self._is_locked())
+                elif not (_running.writes[key].is_locked and self._is_locked()):
+                    history.is_read_back |= not _is_installed(history.set_at)
+                self._judge(owner, key[1], history)
 
     def note_write(self, owner: Any, name: str, value: Any, frame: types.FrameType) -> None:
         if id(owner) not in self._shared:
@@ -145,15 +178,11 @@ class Watch:
         if history.is_counter or (read and read.value is not None and _is_emptied(value)):
             return
         thread = threading.get_ident()
-        with _lock:
-            last, history.last = history.last, value
-            # Each thread may find a handle missing, but only once.
-            is_first = thread not in history.threads
-            history.threads.add(thread)
+        is_first = thread not in history.threads  # each may find a handle missing, but only once
+        history.threads.add(thread)
         if not (is_first and ((read and _is_unset(read.value)) or not _is_parameter(value))):
             history.set_at = history.set_at or Place(frame.f_code.co_filename, frame.f_lineno)
-        if not (history.varies or last is _MISSING or _is_alike(last, value)):
-            history.varies = True
+        history.observe(value)
         _running.writes[key] = _Write(value, self._is_locked())
         self._judge(owner, name, history)
 
@@ -171,10 +200,17 @@ class Watch:
         )
 
 
+def _is_installed(place: Place | None) -> bool:
+    """A package may take turns at an object in unseen ways, so only a real clash counts there."""
+    return place is not None and "-packages" in place.file
+
+
 def _counts(read: _Read, value: Any, frame: types.FrameType) -> bool:
     """Whether the new value follows from the old, as in `self.seconds += taken`."""
-    is_one_line = read.code is frame.f_code and read.line == frame.f_lineno
-    return is_one_line and not (read.value is None or type(value) is bool)
+    if read.code is not frame.f_code or read.value is None or value is None or type(value) is bool:
+        return False
+    is_next = type(value) is type(read.value) is int and value == read.value + 1
+    return is_next or read.line == frame.f_lineno
 
 
 def _is_emptied(value: Any) -> bool:
@@ -213,7 +249,7 @@ def _is_alike(one: Any, other: Any, depth: int = 0) -> bool:
         pairs = zip(ours, theirs, strict=False)
         return len(ours) == len(theirs) and all(_is_alike(*pair, depth + 1) for pair in pairs)
 
-    if isinstance(one, _SCALARS) or isinstance(one, set | frozenset):
+    if isinstance(one, (*_SCALARS, set, frozenset)):
         return bool(one == other)
     if isinstance(one, list | tuple):
         return all_alike(one, other)

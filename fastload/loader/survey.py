@@ -40,13 +40,44 @@ class _Code(NamedTuple):
     seeds_at: Place | None
 
 
+class ItemUse(NamedTuple):
+    key: str | None  # None for all of them, as in `**self.params`
+    is_store: bool
+
+
+@functools.lru_cache(4096)
+def item_uses(code: types.CodeType) -> dict[tuple[int, str], list[ItemUse]]:
+    """Such as `self.params["angle"]`, by line and attribute. A cache has no fixed keys."""
+    uses: dict[tuple[int, str], list[ItemUse]] = {}
+    ops = list(_instructions(code))
+    for (line, one), (_, key), (_, use) in zip(ops, ops[1:], ops[2:], strict=False):
+        if one.opname != "LOAD_ATTR":
+            continue
+        is_named = key.opname == "LOAD_CONST" and isinstance(key.argval, str)
+        if key.opname == "DICT_MERGE":
+            found = ItemUse(None, False)
+        elif is_named and (use.opname.endswith("_SUBSCR") or use.argrepr == "[]"):
+            found = ItemUse(key.argval, use.opname == "STORE_SUBSCR")
+        else:
+            continue
+        uses.setdefault((line, one.argval), []).append(found)
+    return uses
+
+
+def _instructions(code: types.CodeType) -> Iterator[tuple[int, dis.Instruction]]:
+    starts, line = dict(dis.findlinestarts(code)), code.co_firstlineno
+    for one in dis.get_instructions(code):
+        line = starts.get(one.offset) or line
+        if one.opname != "EXTENDED_ARG":
+            yield line, one
+
+
 @functools.lru_cache(4096)
 def _read(code: types.CodeType, file: str) -> _Code:
     """Equal code objects may come from different files."""
     loads, stores, overwrites, seeds_at = set(), set(), {}, None
-    starts, line, before = dict(dis.findlinestarts(code)), code.co_firstlineno, None
-    for one in dis.get_instructions(code):
-        line = starts.get(one.offset) or line
+    before = None
+    for line, one in _instructions(code):
         name = one.argval if isinstance(one.argval, str) else None
         if name and one.opname == "STORE_ATTR":
             stores.add(name)
@@ -58,6 +89,7 @@ def _read(code: types.CodeType, file: str) -> _Code:
                 seeds_at = seeds_at or Place(file, line)
         before = name
     names = set(code.co_names)
+    stores |= {name for (_, name), uses in item_uses(code).items() for use in uses if use.is_store}
     if code.co_name in _CONSTRUCTORS:
         return _Code(frozenset(names - {"setattr"}), frozenset(), frozenset(), {}, None)
     for inner in (_read(one, file) for one in code.co_consts if isinstance(one, types.CodeType)):
@@ -126,7 +158,7 @@ class Survey:
 
     def seeders(self) -> Iterator[tuple[dict[str, Any], str, str]]:
         """Each namespace and name under which one may be called, and its usual name."""
-        usual = {}
+        usual: dict[int, str] = {}
         for module, names in SEEDERS.items():
             space = getattr(sys.modules.get(module), "__dict__", {})
             for name in filter(space.__contains__, names):
@@ -154,9 +186,8 @@ class Survey:
                 # Another object may set what this one only reads, or has a default for.
                 pairs |= {(kind, name) for code in codes for name in code.loads & anywhere}
             names = attributes_of(value).keys()
-            pairs |= {
-                (kind, name) for name in (list(names) if own_code[kind] else names & anywhere)
-            }
+            settable = list(names) if own_code[kind] else names & anywhere
+            pairs |= {(kind, name) for name in settable}
         return {pair for pair in pairs if not pair[1].startswith("__")}
 
     def why_not_on_threads(self) -> str:

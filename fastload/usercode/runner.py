@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -56,6 +57,7 @@ class Runner:
         self.threads = Threads(threads) if thread_safe else None
         self._thread_count = threads
         self.seconds = 0.0  # on the caller's thread
+        self.switch_interval = 0.0  # while another thread needs the GIL to look at this code
         # Each pass sets these: whose code this is, and what watches it on several threads.
         self.loader: Callable[[], Any] = lambda: None
         self.watching: Callable[[Function], AbstractContextManager[Function]] = nullcontext
@@ -71,9 +73,14 @@ class Runner:
     ) -> Outcomes:
         """On this thread. Off the main one, the trainer may be using the global generators."""
         seeds, start = is_main_thread(), time.perf_counter()
+        usual = self.switch_interval and sys.getswitchinterval()
         try:
+            if usual:
+                sys.setswitchinterval(min(usual, self.switch_interval))
             return _core.call_each(function, then, items, keys, current, seeds, stops, recorder)
         finally:
+            if usual:
+                sys.setswitchinterval(usual)
             self.seconds += time.perf_counter() - start
 
     def each(
