@@ -80,7 +80,7 @@ class Runner:
             return _core.call_each(function, then, items, keys, current, seeds, stops, recorder)
         finally:
             if usual:
-                sys.setswitchinterval(usual)
+                sys.setswitchinterval(usual + 1e-7)  # it rounds down to microseconds
             self.seconds += time.perf_counter() - start
 
     def each(
