@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload.errors import PythonBottleneck
 from fastload.usercode.current import current
 from fastload.usercode.threads import Threads
 
@@ -21,8 +21,6 @@ Keys: TypeAlias = Sequence[int] | NDArray[np.uint64]
 Function: TypeAlias = Callable[[Any], Any]
 # A result for each item, which is None where there is an error under that item's position.
 Outcomes: TypeAlias = tuple[list[Any], dict[int, Exception]]
-
-_NOTICE_AFTER = 1.0  # seconds in the user's Python
 
 
 def unseeded(
@@ -59,7 +57,10 @@ class Runner:
         self.threads = Threads(threads) if thread_safe else None
         self._thread_count = threads
         self.seconds = 0.0  # on the caller's thread
-        self._may_give_notice = threads > 1 and not thread_safe
+        self.switch_interval = 0.0  # while another thread needs the GIL to look at this code
+        # Each pass sets these: whose code this is, and what watches it on several threads.
+        self.loader: Callable[[], Any] = lambda: None
+        self.watching: Callable[[Function], AbstractContextManager[Function]] = nullcontext
 
     def here(
         self,
@@ -72,9 +73,14 @@ class Runner:
     ) -> Outcomes:
         """On this thread. Off the main one, the trainer may be using the global generators."""
         seeds, start = is_main_thread(), time.perf_counter()
+        usual = self.switch_interval and sys.getswitchinterval()
         try:
+            if usual:
+                sys.setswitchinterval(min(usual, self.switch_interval))
             return _core.call_each(function, then, items, keys, current, seeds, stops, recorder)
         finally:
+            if usual:
+                sys.setswitchinterval(usual + 1e-7)  # it rounds down to microseconds
             self.seconds += time.perf_counter() - start
 
     def each(
@@ -88,13 +94,22 @@ class Runner:
         """On this thread, or under `thread_safe` on several."""
         if self.threads is None:
             return self.here(function, items, keys, then, stops)
+        with self.watching(function) as watched:
+            return self._spread(self.threads, watched, items, keys, then)
+
+    def _spread(
+        self,
+        threads: Threads,
+        function: Function,
+        items: Sequence[Any],
+        keys: Keys,
+        then: Function | None,
+    ) -> Outcomes:
         if len(items) == 1:
             return unseeded(function, items, keys, then)
         size = -(-len(items) // (4 * self._thread_count)) or 1
         cuts = [slice(start, start + size) for start in range(0, len(items), size)]
-        parts = [
-            self.threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts
-        ]
+        parts = [threads.submit(unseeded, function, items[cut], keys[cut], then) for cut in cuts]
         results: list[Any] = []
         errors: dict[int, Exception] = {}
         try:
@@ -105,15 +120,3 @@ class Runner:
         finally:
             while parts:
                 parts.pop().cancel()
-
-    def notice_bottleneck(self, loop_seconds: float) -> None:
-        if self._may_give_notice and self.seconds > max(_NOTICE_AFTER, loop_seconds / 2):
-            self._may_give_notice = False
-            warnings.warn(
-                f"{min(self.seconds / loop_seconds, 1):.0%} of this loop's time goes on "
-                "your own Python, which runs on one thread. Return typed fields such as "
-                "fl.Image(path) and use native transforms (see loader.explain()), or pass "
-                "thread_safe=True if that code can run on several threads at once.",
-                PythonBottleneck,
-                stacklevel=3,
-            )
