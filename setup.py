@@ -8,6 +8,7 @@ import tempfile
 from glob import glob
 from pathlib import Path
 
+import Cython
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -103,6 +104,10 @@ core = Extension(
 )
 
 if __name__ == "__main__":  # tests read the flags above
+    # An older one does not lock an object while Python reads or writes its public attributes.
+    cython_version = tuple(map(int, Cython.__version__.split(".")[:2]))
+    if sysconfig.get_config_var("Py_GIL_DISABLED") and cython_version < (3, 3):
+        raise SystemExit("\nfastload needs Cython 3.3 or later on a free-threaded Python.\n")
     setup(
         ext_modules=cythonize([core], build_dir="build/cython", include_path=["src/binding"]),
         cmdclass={"build_ext": BuildCore},

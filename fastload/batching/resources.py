@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,6 +42,7 @@ class Resources:
         self.buffers, self.index = Buffers(settings.delivery, depth), Index(settings.index)
         self._cache = _core.Store(settings.cache_bytes) if settings.cache_bytes else None
         self._identities: dict[tuple[Op, tuple[FieldSpec, ...]], int] = {}
+        self._numbers = itertools.count()  # two threads must not give two ops one identity
         self.deferral = Deferral(self._recipe_for()) if settings.defer else None
         self._placements: dict[tuple[Op, tuple[FieldSpec, ...]], Placement] = {}
 
@@ -63,13 +65,13 @@ class Resources:
             exact_decode=settings.exact_decode,
             channels_last=settings.channels_last,
             cache=self._cache,
-            identity=self._identities.setdefault(key, len(self._identities)) if self._cache else 0,
+            identity=self._identities.setdefault(key, next(self._numbers)) if self._cache else 0,
             may_seek=bool(settings.index),
             indexes=self.index.native,
             limits=settings.limits,
         )
         if len(self._placements) > 64:  # a program may have a new transform for each pass
             self._placements.clear()
-        if key not in self._placements:
-            self._placements[key] = Placement(pipeline, self.buffers, settings.channels_last)
-        return pipeline, self._placements[key]
+        if (placement := self._placements.get(key)) is None:
+            placement = Placement(pipeline, self.buffers, settings.channels_last)
+        return pipeline, self._placements.setdefault(key, placement)

@@ -88,8 +88,10 @@ def compute(outputs: list[Output]) -> None:
     """On this thread. Whatever is ready at the same time shares its decodes."""
     waiting = [(root, call) for root in roots_of(one[0] for one in outputs) if (call := root.call)]
     while waiting:
-        now = [one for one in outputs if not one[0].root.call]
-        outputs = [one for one in outputs if one[0].root.call]
+        # Each is asked once, since another thread may be making the same call.
+        asked = [(one, one[0].root.call) for one in outputs]
+        now = [one for one, call in asked if not call]
+        outputs = [one for one, call in asked if call]
         ready, later, memories = [], [], []
         for node, call in waiting:
             is_ready = not any(one.root.call for block in call.inputs for one in block.frames)

@@ -37,6 +37,7 @@ from fastload.sources.source import Source
 from fastload.sources.torchvision_folder import translate_dataset
 from fastload.transforms.translate import op_of
 from fastload.usercode.runner import Runner
+from fastload.usercode.threads import can_swap_code
 from fastload.usercode.workers import Worker
 
 if TYPE_CHECKING:
@@ -172,7 +173,7 @@ class Loader(Generic[Sample]):
             index=index if isinstance(index, bool) else os.path.abspath(os.path.expanduser(index)),
             ragged=options.checked_ragged(ragged, dataset),
             limits=limits,
-            defer=bool(defer) and not thread_safe,
+            defer=bool(defer) and not thread_safe and can_swap_code(),
             is_batched=batch_size is not None or batch_sampler is not None,
         )
         self._runtime: Runtime | None = None
@@ -263,9 +264,9 @@ class Loader(Generic[Sample]):
 
     def close(self) -> None:
         """Ends the threads and frees the buffers. Batches stay valid, and a new pass restarts."""
-        if self._runtime:
-            self._runtime.stop()
-            self._last_stats = self._runtime.stats()
+        if runtime := self._runtime:  # another thread may be closing it too
+            runtime.stop()
+            self._last_stats = runtime.stats()
         self._runtime = None
 
     def __enter__(self) -> Self:

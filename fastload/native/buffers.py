@@ -69,10 +69,10 @@ class BufferPool:
                 pass
             return block
         # An epoch's short last batch gets a block that the next epoch can use.
-        self._size = max(size, min(self._size, 64 * size))
+        self._size = room = max(size, min(self._size, 64 * size))
         # NumPy's own memory asks for huge pages, whose first touch can stall a virtual machine.
         try:
-            block = np.frombuffer(mmap.mmap(-1, self._size, flags=mmap.MAP_PRIVATE), np.uint8)
+            block = np.frombuffer(mmap.mmap(-1, room, flags=mmap.MAP_PRIVATE), np.uint8)
         except OSError as error:
             raise MemoryError(f"out of memory for a batch of {size:,} bytes") from error
         block[size :: mmap.PAGESIZE] = 0  # what this batch will not touch

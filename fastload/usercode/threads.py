@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +11,14 @@ from concurrent.futures import Future
 from typing import Any
 
 _STOP_WAIT = 0.5  # seconds
+
+
+def can_swap_code() -> bool:
+    """Whether a function may get other code, as a hooked one does, while another thread calls it.
+
+    Without the GIL, an older CPython can start the call with one code and go on with the other.
+    """
+    return sys.version_info >= (3, 14, 7) or getattr(sys, "_is_gil_enabled", lambda: True)()
 
 
 class Threads:

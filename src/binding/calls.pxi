@@ -10,6 +10,7 @@ cdef object python_seed = _random.Random.seed
 cdef object python_get_state = _random.Random.getstate, python_set_state = _random.Random.setstate
 cdef object numpy_generator = np.random.random.__self__
 cdef object numpy_seed = numpy_generator.seed, set_bit_generator = np.random.set_bit_generator
+cdef bint HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 cdef list spare_twisters = []  # loans nest, where a dataset uses a loader
 
 # torch.manual_seed calls these too, which in a worker process would not reach the trainer.
@@ -35,24 +36,51 @@ cdef NoBits no_bits = NoBits()
 cdef class Loan:
     """The global generators of `random`, NumPy and torch's CPU, as the trainer had them."""
 
-    cdef object python_state, python_spare, bit_generator, numpy_spare, twister, torch_generator, torch_state
+    cdef object python_state, python_spare, bit_generator, numpy_state, twister, torch_generator, torch_state
     cdef list seeders
 
     def __cinit__(self):
-        self.twister = spare_twisters.pop() if spare_twisters else np.random.MT19937(0)
         self.python_state, self.python_spare = python_get_state(python_generator), python_generator.gauss_next
         self.torch_generator = getattr(sys.modules.get("torch"), "default_generator", None)
         if self.torch_generator is not None:
             self.torch_state = self.torch_generator.get_state()
-        self.bit_generator, no_bits.state = numpy_generator._bit_generator, {"bit_generator": "", "state": None}
-        numpy_generator._bit_generator = no_bits
-        self.numpy_spare = numpy_generator.get_state(False)
-        set_bit_generator(self.twister)
+        self.borrow_numpys()
         self.seeders = []
         for module, name in DEVICE_SEEDERS:
             if name in (names := getattr(sys.modules.get(module), "__dict__", ())):
                 self.seeders.append((names, name, names[name]))
                 names[name] = _ignore_seed
+
+    cdef int borrow_numpys(self) except -1:
+        """Swapping bit generators is quicker than copying a state, but it also swaps NumPy's lock.
+
+        Without the GIL, a thread that is drawing could then take one lock and release the other.
+        """
+        self.bit_generator = numpy_generator._bit_generator
+        if HAS_GIL:
+            no_bits.state = {"bit_generator": "", "state": None}
+            numpy_generator._bit_generator = no_bits
+        self.numpy_state = numpy_generator.get_state(False)
+        if HAS_GIL or not isinstance(self.bit_generator, np.random.MT19937):  # no other can be seeded
+            try:
+                self.twister = spare_twisters.pop()
+            except IndexError:
+                self.twister = np.random.MT19937(0)
+            set_bit_generator(self.twister)
+        return 0
+
+    cdef int give_numpys_back(self) except -1:
+        if HAS_GIL or numpy_generator._bit_generator is not self.bit_generator:
+            set_bit_generator(self.bit_generator)
+        if not HAS_GIL:
+            numpy_generator.set_state(self.numpy_state)
+        elif self.numpy_state["has_gauss"]:
+            numpy_generator._bit_generator = no_bits
+            numpy_generator.set_state(self.numpy_state)
+            numpy_generator._bit_generator = self.bit_generator
+        if self.twister is not None:
+            spare_twisters.append(self.twister)
+        return 0
 
     cdef int seed(self, uint64_t key) except -1:
         python_seed(python_generator, key)
@@ -67,12 +95,7 @@ cdef class Loan:
         python_generator.gauss_next = self.python_spare
         if self.torch_generator is not None:
             self.torch_generator.set_state(self.torch_state)
-        set_bit_generator(self.bit_generator)
-        if self.numpy_spare["has_gauss"]:
-            numpy_generator._bit_generator = no_bits
-            numpy_generator.set_state(self.numpy_spare)
-            numpy_generator._bit_generator = self.bit_generator
-        spare_twisters.append(self.twister)
+        self.give_numpys_back()
         for names, name, seeder in self.seeders:
             names[name] = seeder
         return 0
@@ -124,9 +147,8 @@ cdef class HandOver:
     """An iterator that counts a batch as handed over in the very step that returns it.
 
     `_prepare` gives the batch and the error of the first job in `_ahead`, and leaves it there.
+    That, `_lock` and `_pass` are the subclass's own attributes, which any thread may safely replace.
     """
-
-    cdef public object _lock, _ahead, _pass
 
     def __iter__(self):
         return self

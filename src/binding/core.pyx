@@ -1,4 +1,4 @@
-# cython: language_level=3, auto_pickle=False
+# cython: language_level=3, auto_pickle=False, freethreading_compatible=True
 """The C core for Python: arguments in, the GIL released, statuses out as exceptions."""
 
 cimport cython

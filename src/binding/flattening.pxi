@@ -23,11 +23,13 @@ cdef class Flat:
 cdef class Walker:
     cdef object kinds, schemas, entries_of, beside_boxes, mark
     cdef int levels
-    cdef tuple last  # tokens, their schema and whether it has fields; the next sample is usually alike
+    # Tokens, their schema and whether it has fields; the next sample is usually alike. They are in a
+    # list, since threads share the walker, and replacing a cdef attribute is not atomic.
+    cdef list last
 
     def __init__(self, kinds, schemas, entries_of, beside_boxes, mark, int levels):
         self.kinds, self.schemas, self.mark, self.levels = kinds, schemas, mark, levels
-        self.entries_of, self.beside_boxes, self.last = entries_of, beside_boxes, (None,)
+        self.entries_of, self.beside_boxes, self.last = entries_of, beside_boxes, [(None,)]
 
     def __call__(self, sample):
         cdef Flat flat = Flat.__new__(Flat)
@@ -35,10 +37,10 @@ cdef class Walker:
         flat.original, flat.leaves, flat.specs, flat.sources = sample, [], (), ()
         flat.is_shared = True
         self.walk(sample, 0, self.beside_boxes is not None, tokens, flat.leaves)
-        last = self.last
+        cdef tuple last = self.last[0]
         if tokens != last[0]:
             schema = self.schemas[tuple(tokens)]
-            self.last = last = tokens, schema, len(schema.fields) > 0
+            self.last[0] = last = tokens, schema, len(schema.fields) > 0
         flat.schema = last[1]
         if self.mark is not None and (sample is None or last[2] is True):
             self.mark(flat)

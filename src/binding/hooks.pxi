@@ -68,6 +68,22 @@ cdef int report_exception(PyObject *hooks, PyFrameObject *frame, int event, PyOb
     return 0
 
 
+cdef class Lock:
+    cdef cython.pymutex mutex
+
+
+# Loaders share patches. A critical section would not do, since a swap can wait and so suspend it.
+cdef Lock patching = Lock()
+
+
+def _renew_lock():
+    global patching
+    patching = Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
 cdef class Hooks:
     cdef tuple patches
     cdef object on_exception
@@ -77,10 +93,11 @@ cdef class Hooks:
 
     cdef int install(self) except -1:
         cdef Patch patch
-        for patch in self.patches:
-            patch.users += 1
-            if patch.users == 1:
-                patch.swap(patch.before, patch.during)
+        with patching.mutex:
+            for patch in self.patches:
+                patch.users += 1
+                if patch.users == 1:
+                    patch.swap(patch.before, patch.during)
         return 0
 
     cdef int remove(self) except -1:
@@ -89,10 +106,11 @@ cdef class Hooks:
             if sys.gettrace() is self:  # or a debugger has taken its place
                 PyEval_SetTrace(NULL, NULL)
         cdef Patch patch
-        for patch in self.patches:
-            patch.users -= 1
-            if patch.users == 0:
-                patch.swap(patch.during, patch.before)
+        with patching.mutex:
+            for patch in self.patches:
+                patch.users -= 1
+                if patch.users == 0:
+                    patch.swap(patch.during, patch.before)
         return 0
 
     @property

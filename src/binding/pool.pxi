@@ -20,7 +20,7 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 cdef sweep():
-    for batch in tuple(left_behind):
+    for batch in left_behind.copy():
         if fl_batch_is_done(&(<Task>batch).native):
             left_behind.discard(batch)
             in_flight.discard(batch)
@@ -67,7 +67,12 @@ cdef class Pool:
         sweep()
         self.check_running()
         in_flight.add(batch)
-        fl_pool_submit(self.native, &batch.native, urgent)
+        with cython.critical_section(self):
+            # Another thread's sweep may let go of a cancelled batch, so it must not start again.
+            if not (self.stopped or batch.cancelled):
+                fl_pool_submit(self.native, &batch.native, urgent)
+                return
+        in_flight.discard(batch)  # `wait` will say why
 
     def wait(self, Task batch not None, bint blocks=True):
         self.check_running()
@@ -87,8 +92,9 @@ cdef class Pool:
             return
         cdef Task batch
         for batch in batches:
-            batch.cancelled = True
-            fl_pool_cancel(self.native, &batch.native)
+            with cython.critical_section(self):
+                batch.cancelled = True
+                fl_pool_cancel(self.native, &batch.native)
             left_behind.add(batch)
         for batch in batches:
             with nogil:
@@ -96,8 +102,9 @@ cdef class Pool:
         sweep()
 
     cpdef stop(self):
-        if self.stopped or not self.native or self.forks != forks:
-            return
-        self.stopped = True
+        with cython.critical_section(self):  # only one caller may join the threads
+            if self.stopped or not self.native or self.forks != forks:
+                return
+            self.stopped = True
         with nogil:
             fl_pool_stop(self.native, STOP_WAIT)

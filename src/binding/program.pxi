@@ -51,7 +51,8 @@ cdef class Program(Task):
         cdef fl_recipe *recipe = <fl_recipe *>self.chains.take(sizeof(fl_recipe))
         if root.value is not None:
             recipe[0], input.traits.orientation = for_values.native, 1
-            self.chains.view_planes(root.value, root.dtype, &input.pixels)
+            # The getter locks the node, whose call another thread may be making a second time.
+            self.chains.view_planes((<object>root).value, root.dtype, &input.pixels)
         elif root.recipe is not None:
             recipe[0] = root.recipe.native
             self.owned.append(root.recipe)

@@ -78,11 +78,13 @@ cdef class Facts(Store):
         key.stamp, key.variant = fl_stamp_bytes(fl_bytes(<const uint8_t *><const char *>name, len(name))), 0
         return <uint64_t *>fl_store_find(self.native, key)
 
+    @cython.critical_section
     def get(self, str path, int count):
         cdef fl_store_key key
         cdef uint64_t *words = self.find(path, &key)
         return [words[i] for i in range(min(count, FACT_WORDS))] if words else None
 
+    @cython.critical_section
     def put(self, str path, values):
         cdef fl_store_key key
         cdef uint64_t *words = self.find(path, &key)
