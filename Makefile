@@ -14,11 +14,12 @@ demo: build
 test: build
 	$(BIN)/python -m pytest
 
-# The thread tests on a CPython without the GIL. Its own flags ask for slow link-time optimisation.
+# The thread tests on a CPython without the GIL. CFLAGS replaces that Python's own, which ask for
+# slow link-time optimisation.
 free-threaded: $(FREE)/installed
 	CFLAGS=-DNDEBUG $(FREE)/env/bin/python setup.py --quiet build --build-base $(FREE) --build-lib $(FREE)/lib
 	PYTHONPATH=$(abspath $(FREE)/lib) $(FREE)/env/bin/pytest --noconftest -p no:cacheprovider \
-		tests/test_free_threading.py
+		tests/test_free_threading.py tests/test_reference.py 'tests/test_fuzz.py::test_a_short_round[threads]'
 
 # It has no torch, whose wheels take gigabytes.
 $(FREE)/installed:
@@ -26,7 +27,7 @@ $(FREE)/installed:
 	$(CONDA) create --quiet --yes --prefix $(abspath $(FREE)/env) --override-channels \
 		--channel conda-forge python-freethreading 'python>=3.14.7,<3.15' pip
 	$(FREE)/env/bin/python -m pip install --quiet --only-binary :all: 'Cython>=3.3,<=3.3.2' \
-		'setuptools>=77' 'numpy<=2.6.0' 'pillow<=13.1.0' 'pytest<=9.2.0' pytest-timeout tqdm
+		'setuptools>=77' 'numpy<=2.6.0' 'pillow<=13.1.0' 'pytest<=9.2.0' pytest-timeout tifffile tqdm
 	touch $@
 
 # The core under the address and undefined-behaviour sanitizers, then under the thread one.

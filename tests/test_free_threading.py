@@ -27,6 +27,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::fastload.PythonBottleneck"),
     pytest.mark.timeout(60, method="thread"),  # a signal cannot end a wait for a deadlocked thread
 ]
+HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
 free_threaded = pytest.mark.skipif(
     not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL"
 )
@@ -100,6 +101,8 @@ def meanwhile(function):
     def repeat():
         while not done.is_set():
             function()
+            if HAS_GIL:  # a thread that keeps dropping and retaking it starves the others
+                time.sleep(1e-4)
 
     with concurrent.futures.ThreadPoolExecutor(1) as threads:
         running = threads.submit(repeat)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import itertools
 import threading
 import time
@@ -44,7 +43,7 @@ class Batches(_core.HandOver, Generic[Batch]):
     def __init__(self, runtime: Runtime, plan: Plan, loader: Sized, timeout: float) -> None:
         self._runtime, self._plan, self._loader, self._timeout = runtime, plan, loader, timeout
         self._lock, self._pass = threading.RLock(), Pass()
-        self._ahead: collections.deque[Planned] = collections.deque()
+        self._ahead: list[Planned] = []  # unlike a deque, any thread can copy it in one step
         self._planned: Iterator[Planned] = iter(())
         self._calls, self._left_at = 0, 0.0
         self._is_overlapped = self._is_closed = False
@@ -153,6 +152,6 @@ class Batches(_core.HandOver, Generic[Batch]):
         for job in jobs:
             job.cancel()
         self._runtime.pool.cancel([job.task for job in jobs if job.task])
-        self._ahead = collections.deque()
+        self._ahead = []
 
     __del__ = close

@@ -10,7 +10,7 @@ cdef object python_seed = _random.Random.seed
 cdef object python_get_state = _random.Random.getstate, python_set_state = _random.Random.setstate
 cdef object numpy_generator = np.random.random.__self__
 cdef object numpy_seed = numpy_generator.seed, set_bit_generator = np.random.set_bit_generator
-cdef bint HAS_GIL = getattr(sys, "_is_gil_enabled", lambda: True)()
+cdef bint HAS_GIL = "t" not in sys.abiflags
 cdef list spare_twisters = []  # loans nest, where a dataset uses a loader
 
 # torch.manual_seed calls these too, which in a worker process would not reach the trainer.
@@ -160,7 +160,7 @@ cdef class HandOver:
             outcome = self._prepare()
             batch, error = outcome
             del outcome[:]  # or an error's traceback would hold its job, in a cycle
-            self._pass.reached = ahead.popleft().progress
+            self._pass.reached = ahead.pop(0).progress
         if error is None:
             return batch
         try:
