@@ -285,6 +285,9 @@ class HandOver:
     def __iter__(self) -> Self: ...
     def __next__(self) -> Any: ...
 
+def shared_patch(patches: Any, target: Any, name: str | None, make: Any) -> Patch:
+    """The one in `patches` for that place, or a new one from `make`, whichever thread asks."""
+
 def op_traits(op: Op) -> frozenset[Trait]:
     """Raises ValueError for an unknown name, or a wrong count of arguments or children."""
 

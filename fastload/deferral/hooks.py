@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
-import threading
 import types
 import weakref
 from collections.abc import Iterator
@@ -132,15 +131,11 @@ def _is_own(function: Any, module: str) -> bool:
 _patches: weakref.WeakValueDictionary[tuple[int, str | None], _core.Patch] = (
     weakref.WeakValueDictionary()
 )
-_making_patch = threading.RLock()
 
 
 def _patch(target: Any, name: str | None, make: Any) -> _core.Patch:
     """One for each place, whichever loader asks, since it counts those that have put it in."""
-    with _making_patch:
-        if (patch := _patches.get(key := (id(target), name))) is None:
-            patch = _patches[key] = _core.Patch(target, name, *make())
-    return patch
+    return _core.shared_patch(_patches, target, name, make)
 
 
 def _other_code(function: Any, entry: Entry) -> tuple[types.CodeType, types.CodeType]:

@@ -1,5 +1,7 @@
 # Putting hooks in place and taking them out, which Ctrl-C must not cut short.
 
+import threading
+
 cdef extern from "Python.h":
     ctypedef struct PyFrameObject
     ctypedef int (*Py_tracefunc)(PyObject *, PyFrameObject *, int, PyObject *) except -1
@@ -74,14 +76,22 @@ cdef class Lock:
 
 # Loaders share patches. A critical section would not do, since a swap can wait and so suspend it.
 cdef Lock patching = Lock()
+cdef object making_patch = threading.RLock()  # held while Python runs, so it must be re-entrant
 
 
-def _renew_lock():
-    global patching
-    patching = Lock()
+def _renew_locks():
+    global patching, making_patch
+    patching, making_patch = Lock(), threading.RLock()
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+os.register_at_fork(after_in_child=_renew_locks)
+
+
+def shared_patch(patches, target, name, make):
+    with making_patch:
+        if (patch := patches.get(key := (id(target), name))) is None:
+            patch = patches[key] = Patch(target, name, *make())
+        return patch
 
 
 cdef class Hooks:
