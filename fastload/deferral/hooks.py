@@ -135,9 +135,7 @@ _patches: weakref.WeakValueDictionary[tuple[int, str | None], _core.Patch] = (
 
 def _patch(target: Any, name: str | None, make: Any) -> _core.Patch:
     """One for each place, whichever loader asks, since it counts those that have put it in."""
-    if (patch := _patches.get(key := (id(target), name))) is None:
-        patch = _patches[key] = _core.Patch(target, name, *make())
-    return patch
+    return _core.shared_patch(_patches, target, name, make)
 
 
 def _other_code(function: Any, entry: Entry) -> tuple[types.CodeType, types.CodeType]:

@@ -1,5 +1,7 @@
 # Putting hooks in place and taking them out, which Ctrl-C must not cut short.
 
+import threading
+
 cdef extern from "Python.h":
     ctypedef struct PyFrameObject
     ctypedef int (*Py_tracefunc)(PyObject *, PyFrameObject *, int, PyObject *) except -1
@@ -68,6 +70,30 @@ cdef int report_exception(PyObject *hooks, PyFrameObject *frame, int event, PyOb
     return 0
 
 
+cdef class Lock:
+    cdef cython.pymutex mutex
+
+
+# Loaders share patches. A critical section would not do, since a swap can wait and so suspend it.
+cdef Lock patching = Lock()
+cdef object making_patch = threading.RLock()  # held while Python runs, so it must be re-entrant
+
+
+def _renew_locks():
+    global patching, making_patch
+    patching, making_patch = Lock(), threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
+
+
+def shared_patch(patches, target, name, make):
+    with making_patch:
+        if (patch := patches.get(key := (id(target), name))) is None:
+            patch = patches[key] = Patch(target, name, *make())
+        return patch
+
+
 cdef class Hooks:
     cdef tuple patches
     cdef object on_exception
@@ -77,10 +103,11 @@ cdef class Hooks:
 
     cdef int install(self) except -1:
         cdef Patch patch
-        for patch in self.patches:
-            patch.users += 1
-            if patch.users == 1:
-                patch.swap(patch.before, patch.during)
+        with patching.mutex:
+            for patch in self.patches:
+                patch.users += 1
+                if patch.users == 1:
+                    patch.swap(patch.before, patch.during)
         return 0
 
     cdef int remove(self) except -1:
@@ -89,10 +116,11 @@ cdef class Hooks:
             if sys.gettrace() is self:  # or a debugger has taken its place
                 PyEval_SetTrace(NULL, NULL)
         cdef Patch patch
-        for patch in self.patches:
-            patch.users -= 1
-            if patch.users == 0:
-                patch.swap(patch.during, patch.before)
+        with patching.mutex:
+            for patch in self.patches:
+                patch.users -= 1
+                if patch.users == 0:
+                    patch.swap(patch.during, patch.before)
         return 0
 
     @property
