@@ -65,7 +65,7 @@ class Marker:
         self._spares_bilevel = bool(
             op and not (op.is_random or op.recolours) and _is_torchvisions(op)
         )
-        self._removes_boxes = bool(op and any(one.name == "tidy_boxes" for one in op.walk()))
+        self._removes_boxes = bool(op and op.removes_boxes)
         foreign = (one.label for one in (op.walk() if op else ()) if one.call and one.translator)
         self._unknown_step = next(foreign, None)
         self._misfits: collections.Counter[tuple[Path, tuple[int, ...]]] = collections.Counter()
@@ -218,13 +218,13 @@ def _tie_to_boxes(schema: Schema, unmarked: list[Node], leaves: list[Any], field
         tied: Any = copy.copy(field)
         if others:
             raise UnmarkedError(
-                f"field [{key!r}] could go with any of {1 + len(others)} Boxes under "
-                "SanitizeBoundingBoxes: put each Boxes in a dict of its own, with what goes with it"
+                f"field [{key!r}] could go with any of {1 + len(others)} Boxes, and the transform "
+                "may remove some: put each Boxes in a dict of its own, with what goes with it"
             )
         if len(tied.array) != len(owner.array):
             raise ValueError(
                 f"there are {len(owner.array)} boxes, but field [{key!r}] has "
-                f"{len(tied.array)} entries, so SanitizeBoundingBoxes cannot keep them in step"
+                f"{len(tied.array)} entries, so they cannot be removed together"
             )
         tied.owner, fields[at] = owner.owner, tied
 

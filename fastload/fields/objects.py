@@ -19,6 +19,7 @@ from fastload.libraries.pixels import Pixels
 # Rows as in src/steps/marks.h: a header, then one for each mark.
 Rows = NDArray[np.float64]
 _WIDTH, _HEIGHT, _IS_NORMALISED, _IS_MIRRORED, _IS_KEPT = range(5)
+_IS_LOST = 2  # of a keypoint that a Python step removed, so that its place is unknown
 
 Pairs = Sequence[Sequence[int]]
 
@@ -41,7 +42,7 @@ def as_array(values: Any) -> NDArray[Any]:
 
 
 def _kept(values: Any, boxes: Rows | None) -> Any:
-    """The entries whose boxes SanitizeBoundingBoxes has left."""
+    """The entries whose boxes the transform has left."""
     if boxes is None or (kept := boxes[1:, _IS_KEPT] > 0).all():
         return values
     return values[kept]
@@ -73,7 +74,7 @@ class _Objects(Field):
         raise NotImplementedError
 
     def boxes_among(self, sources: Sequence[Any]) -> Iterator[int]:
-        """The positions of its Boxes. Under SanitizeBoundingBoxes, no field is in doubt."""
+        """The positions of its Boxes. Where boxes may be removed, no field is in doubt."""
         for at, source in enumerate(sources):
             if isinstance(source, Boxes) and self.owner in (None, source.owner):
                 yield at
@@ -90,6 +91,59 @@ def _rows(coordinates: NDArray[Any], canvas_size: Sequence[int] | None, normaliz
 def _frame(rows: Rows, normalized: bool) -> Any:
     """What to divide x and y by."""
     return rows[0, :2] if normalized else np.ones(2)
+
+
+def numbered_boxes(fields: Sequence[Rows]) -> NDArray[np.float32]:
+    """For a Python step: the corners and number of each box that has some area in the frame."""
+    marks, size = np.concatenate([rows[1:] for rows in fields]), fields[0][0, :2]
+    corners = np.minimum(np.maximum(marks[:, :4], 0), np.tile(size, 2))
+    has_area = (corners[:, 2:] - corners[:, :2] > size * 1e-6).all(1)  # even in single precision
+    numbered = np.column_stack([corners, np.arange(len(marks))]).astype(np.float32)
+    shown: NDArray[np.float32] = numbered[has_area & (marks[:, _IS_KEPT] > 0)]
+    return shown
+
+
+def with_boxes(fields: Sequence[Rows], numbered: NDArray[Any], size: Sequence[int]) -> list[Rows]:
+    """New rows, in a frame of `(height, width)`, that keep only these `numbered_boxes`."""
+    marks = np.zeros((sum(len(rows) - 1 for rows in fields), 5))
+    if len(numbered):
+        places = numbered[:, 4].astype(np.intp)
+        marks[places, :4], marks[places, _IS_KEPT] = numbered[:, :4], 1
+    return _under_headers(fields, marks, size)
+
+
+def numbered_points(fields: Sequence[Rows]) -> NDArray[np.float32]:
+    """For a Python step: each keypoint's x, y, whether it has stayed in the frame, and number."""
+    marks = np.concatenate([rows[1:] for rows in fields])
+    numbered = np.column_stack([marks[:, :2], marks[:, _IS_KEPT], np.arange(len(marks))])
+    shown: NDArray[np.float32] = numbered[marks[:, _IS_LOST] == 0].astype(np.float32)
+    return shown
+
+
+def with_points(
+    fields: Sequence[Rows], numbered: NDArray[Any], size: Sequence[int], reflects: bool
+) -> list[Rows]:
+    """New rows, in a frame of `(height, width)`, that have lost all but these `numbered_points`."""
+    marks = np.zeros((sum(len(rows) - 1 for rows in fields), 5))
+    marks[:, _IS_LOST] = 1
+    if len(numbered):
+        places = numbered[:, 3].astype(np.intp)
+        marks[places, :2], marks[places, _IS_KEPT] = numbered[:, :2], numbered[:, 2]
+        marks[places, _IS_LOST] = 0
+    moved = _under_headers(fields, marks, size)
+    for rows in moved:
+        rows[0, _IS_MIRRORED] = bool(rows[0, _IS_MIRRORED]) != reflects
+    return moved
+
+
+def _under_headers(fields: Sequence[Rows], marks: Rows, size: Sequence[int]) -> list[Rows]:
+    moved, start = [], 0
+    for old in fields:
+        rows = np.concatenate([old[:1], marks[start : start + len(old) - 1]])
+        rows[0, _HEIGHT], rows[0, _WIDTH] = size
+        moved.append(rows)
+        start += len(old) - 1
+    return moved
 
 
 class Boxes(_Objects):
@@ -188,6 +242,7 @@ class Keypoints(_Objects):
     def result(self, moved: Rows, boxes: Rows | None, delivery: Delivery) -> Any:
         points, marks = self.array.astype(np.float32), moved[1:].reshape(*self.array.shape[:-1], 5)
         points[..., :2] = marks[..., :2] / _frame(moved, self._normalized)
+        points[marks[..., _IS_LOST] != 0] = 0
         if points.shape[-1] == 3:
             points[(self.array == 0).all(-1)] = 0  # COCO's way to say that there is no such point
             points[..., 2] *= marks[..., _IS_KEPT]

@@ -28,6 +28,8 @@ CONVERSIONS = {
 }
 # Whether the core can run a chain depends only on ops with these traits.
 _VALUE_TRAITS = frozenset(["needs 8 bits", "reads values", "changes meaning"])
+_STACKING_ROLES = ("photo", "mask", "map")
+_PIXEL_ROLES = (*_STACKING_ROLES, "instances")
 
 
 class Translator(Protocol):
@@ -160,7 +162,10 @@ def _has_choices(op: Op) -> bool:
 
 
 def _resolved_python(op: Op, given: Input, is_drawn: bool) -> tuple[Op, Input]:
-    if op.may_move and given.has_objects:
+    for role, why in op.refusals:
+        if any(spec.role == role for spec in given.specs):
+            raise ValueError(f"{op.label} cannot move this sample's {role}: {why}")
+    if op.may_move and given.has_objects and not op.takes_objects:
         raise ValueError(
             f"{op.label} runs as Python, which cannot move boxes or keypoints: {op.why_python}. "
             "Use fastload's own transform, or if it changes only colours, call it from T.Lambda"
@@ -171,7 +176,7 @@ def _resolved_python(op: Op, given: Input, is_drawn: bool) -> tuple[Op, Input]:
         after = given.from_python(given.types if is_drawn else ANY_TYPE)
     step = op.call.step if isinstance(op.call, _OnPixels) else op.call
     assert step
-    return replace(op, call=_OnPixels(step, given.conversions, is_drawn)), after
+    return replace(op, call=_OnPixels(step, given.conversions, is_drawn, op.takes_objects)), after
 
 
 @dataclass(frozen=True)
@@ -181,9 +186,11 @@ class _OnPixels:
     step: PythonStep
     conversions: tuple[str, ...]
     is_drawn: bool
+    takes_objects: bool
 
     def __call__(self, stage: Stage, output: str) -> Stage:
-        shown = [at for at, role in enumerate(stage.roles) if role in ("photo", "mask", "map")]
+        roles = _PIXEL_ROLES if self.takes_objects else _STACKING_ROLES
+        shown = [at for at, role in enumerate(stage.roles) if role in roles]
         pixels = Stage(
             [stage.values[at] for at in shown],
             [stage.roles[at] for at in shown],
@@ -191,13 +198,22 @@ class _OnPixels:
             [stage.fills[at] for at in shown],
             [stage.models[at] for at in shown],
             may_finish=len(shown) == len(stage.roles),
+            boxes=stage.boxes if self.takes_objects else (),
+            keypoints=stage.keypoints if self.takes_objects else (),
+            is_widened=lambda at: stage.is_widened(shown[at]),
         )
         done = self.step(pixels, output)
         results = dict(zip(shown, done.values, strict=True))
         values = [results.get(at, Planes(one)) for at, one in enumerate(stage.values)]
         # After a drawn step, later ones would otherwise treat a batch's samples differently.
         image_type = done.form if self.is_drawn else _type_returned(done)
-        return stage._replace(values=values, form=image_type, is_final=done.is_final)
+        return stage._replace(
+            values=values,
+            form=image_type,
+            is_final=done.is_final,
+            boxes=done.boxes,
+            keypoints=done.keypoints,
+        )
 
 
 def _type_returned(stage: Stage) -> str:

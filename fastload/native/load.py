@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 import itertools
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -78,9 +79,10 @@ class Load:
     ) -> None:
         self.pipelines = pipelines
         self.failures: dict[int, Failure] = {}
-        self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next three
+        self.finished_in_python: dict[int, list[Any]] = {}  # by slot, like the next four
         self.recorded: dict[int, list[tuple[_core.Node, _core.Node]]] = {}
         self._stages: dict[int, tuple[str, list[Any]]] = {}
+        self._taken: dict[int, list[Any]] = {}  # the planes behind a Python step's stand-ins
         self._slot_items: list[list[Any]] = []  # unless they are just the samples' items
         self._sources, self._delivery = sources, delivery
         first, count = next(filter(None, pipelines)), len(pipelines)
@@ -203,9 +205,10 @@ class Load:
     def planes_for_python(self, slot: int) -> list[Any]:
         """Of each of a paused slot's fields. They can be taken once."""
         specs = self.specs(slot // self.views)
-        return [
+        self._taken[slot] = [
             self._for_python(slot, at) if one.has_pixels else None for at, one in enumerate(specs)
         ]
+        return self._taken[slot]
 
     def _state(self, slot: int) -> tuple[str, list[Any]]:
         specs = self.specs(slot // self.views)
@@ -216,16 +219,36 @@ class Load:
         specs, (form, items) = self.specs(slot // self.views), self._state(slot)
         roles, fills = [spec.role for spec in specs], [spec.fill for spec in specs]
         models = [getattr(item, "model", None) for item in items]
-        return step(Stage(planes, roles, form, fills, models), self._delivery.output)
+        boxes, points = self._rows(slot, "boxes"), self._rows(slot, "keypoints")
+        is_widened = functools.partial(self._is_widened, slot)
+        stage = Stage(planes, roles, form, fills, models, False, True, boxes, points, is_widened)
+        return step(stage, self._delivery.output)
+
+    def _is_widened(self, slot: int, field: int) -> bool:
+        """A file is taken to have 8 bits if its labels fit them."""
+        if self.specs(slot // self.views)[field].role != "mask":
+            return False
+        planes, item = self._taken[slot][field], self._state(slot)[1][field]
+        if planes.dtype != np.int64 or (isinstance(item, Pixels) and item.planes.itemsize > 1):
+            return False
+        return bool(planes.view(np.uint64).max() < 256)
+
+    def _rows(self, slot: int, role: str) -> list[Any]:
+        fields = zip(self.items(slot), self.specs(slot // self.views), strict=True)
+        return [item for item, spec in fields if spec.role == role]
 
     def resume(self, slot: int, stage: Stage) -> None:
         """With what its Python step returned."""
         _, items = self._state(slot)
+        self._taken.pop(slot, None)
         if stage.is_final:
             self.finished_in_python[slot] = stage.values
         for at, spec in enumerate(self.specs(slot // self.views)):
             if spec.has_pixels and not stage.is_final:
                 items[at] = _resumed_item(stage.values[at], spec, items[at])
+        for role, moved in (("boxes", stage.boxes), ("keypoints", stage.keypoints)):
+            for rows, new in zip(self._rows(slot, role), moved, strict=True) if moved else ():
+                rows[:] = new  # in place, since results are read from the first items
         self._stages[slot] = stage.form, items
         self.native.resume(slot, None if stage.is_final else items)
 
@@ -267,7 +290,8 @@ class Load:
 def _resumed_item(value: Any, spec: FieldSpec, before: Item) -> Item:
     """What Python returns is taken as it is: it is upright, and a mask holds labels already."""
     if isinstance(value, Planes):
-        return Pixels(value.array)
+        is_tensor = _torch.is_tensor(value.array)
+        return Pixels(_torch.to_array(value.array) if is_tensor else value.array)
     if _pillow.is_image(value):
         pixels = pixels_of(value, FieldSpec(spec.role, own_mode=value.mode))
         return pixels._replace(is_lossy=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -60,6 +60,11 @@ class Stage(NamedTuple):
     models: Sequence[Any] = ()  # each field's, as in Pixels
     is_final: bool = False  # the values skip all later steps
     may_finish: bool = True  # false beside boxes and the like, which only the core can finish
+    # The rows of each field of boxes and of keypoints. A step that moves them returns new ones.
+    boxes: Sequence[Any] = ()
+    keypoints: Sequence[Any] = ()
+    # Whether the field at a place is a mask that was widened from uint8, and would still fit it.
+    is_widened: Callable[[int], bool] = lambda _: False
 
 
 class PythonStep(Protocol):
@@ -75,6 +80,9 @@ class Op:
     names: tuple[Any, ...] | None = None  # of views that come as a dict
     call: PythonStep | None = field(default=None, compare=False)
     may_move: bool = False  # a Python step that is not known to leave each pixel in its place
+    # A Python step that moves boxes, keypoints and instance masks itself, and may drop boxes.
+    takes_objects: bool = False
+    refusals: tuple[tuple[str, str], ...] = ()  # the roles that it cannot move, each with why
     # For explain(): the transform as the user knows it, and why it is not native.
     label: str = field(default="", compare=False)
     why_python: str = field(default="", compare=False)
@@ -107,6 +115,10 @@ class Op:
     @property
     def moves_pixels(self) -> bool:
         return any("moves pixels" in op.traits or op.may_move for op in self.walk())
+
+    @property
+    def removes_boxes(self) -> bool:
+        return any(op.name == "tidy_boxes" or op.takes_objects for op in self.walk())
 
     @property
     def recolours(self) -> bool:

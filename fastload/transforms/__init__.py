@@ -1,5 +1,6 @@
 """Transforms with torchvision v2's names, arguments and pixels, run by the C core."""
 
+from fastload.transforms.albumentations import Albumentations
 from fastload.transforms.arguments import InterpolationMode
 from fastload.transforms.auto import AutoAugment, AutoAugmentPolicy, RandAugment, TrivialAugmentWide
 from fastload.transforms.colour import (
@@ -26,7 +27,7 @@ from fastload.transforms.detection import (
 )
 from fastload.transforms.flip import RandomHorizontalFlip, RandomRotate90, RandomVerticalFlip
 from fastload.transforms.mix import CutMix, MixUp
-from fastload.transforms.python import Albumentations, Lambda
+from fastload.transforms.python import Lambda
 from fastload.transforms.resize import RandomResize, RandomShortestSize, Resize, ScaleJitter
 from fastload.transforms.texture import (
     GaussianBlur,

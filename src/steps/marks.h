@@ -12,7 +12,7 @@ typedef struct {
 } fl_marks_header;
 
 typedef struct {
-    double x, y, right, bottom; // a keypoint has no right or bottom
+    double x, y, right, bottom; // a keypoint has no bottom, and its right is Python's to use
     double is_kept;             // for a keypoint: it has never left the frame
 } fl_mark;
 
