@@ -177,7 +177,8 @@ class Computation:
             if (file := node.file) not in files and file.is_loaded and not file.is_decoded:
                 files.add(file)
                 self._keys.append(key)  # its decode may be the dataset's test of the file
-                tasks.append(corner_of(node))
+                corner = corner_of(node)
+                tasks.append(functools.partial(compute, corner) if node.call else corner)
             if file.contents:
                 recorder.deferral.files.remember(file)
         for key, file in self._recorded.recalled:

@@ -15,7 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from fastload import _core
-from fastload._core import View
+from fastload._core import Block, Node, View
 from fastload.deferral import arithmetic, operations
 from fastload.deferral.blocks import carrier
 from fastload.deferral.operations import Function, Library, pending
@@ -29,6 +29,7 @@ _DTYPES = {name: np.dtype(name) for name in (*_core.DTYPES, "bool") if name != "
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _APPROXIMATE = re.compile(r"(float_)?pow|exp|log(?!ical)|cbrt|sin|cos|tan|arc")
 _FEW = 64  # frames or channels, and not the rows of an image
+_CONTIGUOUS = "C", "C_CONTIGUOUS", "CONTIGUOUS"
 
 
 def _unwrap(array: Any) -> tuple[NDArray[Any], str]:
@@ -55,6 +56,21 @@ def array_of(view: View) -> Any:
     return note(array)
 
 
+def interleaved(node: Node) -> View:
+    """As rows, columns and, unless there is only one, channels."""
+    shape = node.height, node.width, node.channels
+    return View.of(Block([node], "nhwc"), shape if node.channels > 1 else shape[:2])
+
+
+def adopted(value: Any) -> View:
+    """A copy of a real picture, where it is large enough for work on the pool to repay that."""
+    array = real(value, "")
+    require(type(array) is np.ndarray and array.ndim in (2, 3) and min(array.shape[:2]) >= _FEW)
+    planes = np.atleast_3d(array.copy()).transpose(2, 0, 1)
+    require(len(planes) <= 4 and array.dtype != bool)
+    return View.of(Block([Node(*planes.shape, _NAMES[array.dtype], planes)], "nhwc"), array.shape)
+
+
 def real(value: Any, use: str) -> Any:
     """With the real array in the place of each stand-in, in lists and tuples too."""
     if type(value) in (list, tuple):
@@ -69,7 +85,7 @@ def real(value: Any, use: str) -> Any:
     return value._real
 
 
-def _eagerly(function: Function, args: Any, kwargs: dict[str, Any], name: str = "") -> Any:
+def eagerly(function: Function, args: Any, kwargs: dict[str, Any], name: str = "") -> Any:
     use = name or operations.name_of(function)
     result = function(*real(args, use), **{key: real(one, use) for key, one in kwargs.items()})
     # In place, it gives back its argument.
@@ -87,7 +103,7 @@ def _recorded(handler: Function, function: Function, args: Any, kwargs: dict[str
             return handler(function, *args, **kwargs)
         except Exception:  # NumPy will say what is wrong, if anything is
             pass
-    return _eagerly(function, args, kwargs)
+    return eagerly(function, args, kwargs)
 
 
 @functools.cache
@@ -278,7 +294,29 @@ def _method(name: str) -> Function:
     function = getattr(np.ndarray, name)
     if handler := _HANDLERS.get(function):
         return lambda *args, **kwargs: _recorded(handler, function, args, kwargs)
-    return lambda *args, **kwargs: _eagerly(function, args, kwargs)
+    return lambda *args, **kwargs: eagerly(function, args, kwargs)
+
+
+class _Flags:
+    """It tells whether the array is contiguous, with no need of the pixels."""
+
+    def __init__(self, array: Any) -> None:
+        vars(self).update(_array=array, c_contiguous=array._view.is_contiguous)
+
+    def _real(self) -> Any:
+        return real(self._array, "flags").flags
+
+    def __getitem__(self, name: str) -> Any:
+        return self.c_contiguous if name in _CONTIGUOUS else self._real()[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._real()[name] = value
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._real(), name, value)
 
 
 class RecordedArray(StandIn, NDArrayOperatorsMixin):
@@ -296,6 +334,7 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
     strides = property(lambda self: tuple(one * self.itemsize for one in self._view.strides))
+    flags = property(lambda self: _Flags(self) if self._real is None else self._real.flags)
     T = property(lambda self: self.transpose())
 
     def __len__(self) -> int:
@@ -317,13 +356,13 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if method == "__call__" and ufunc.nout == 1 and ufunc.signature is None:
             return _recorded(_elementwise, ufunc, args, kwargs)
-        return _eagerly(getattr(ufunc, method), args, kwargs, ufunc.__name__)
+        return eagerly(getattr(ufunc, method), args, kwargs, ufunc.__name__)
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
         if handler := _HANDLERS.get(function):
             return _recorded(handler, function, args, kwargs)
         # Its implementation, since a stand-in may be where `real` does not look.
-        return _eagerly(getattr(function, "_implementation", function), args, kwargs)
+        return eagerly(getattr(function, "_implementation", function), args, kwargs)
 
     # These are not `np.power`: for some exponents they are `np.square` or `np.sqrt`.
     def __pow__(self, exponent: Any) -> Any:
@@ -389,3 +428,10 @@ def as_array(copies: bool, default_order: str) -> Callable[..., Any]:
         return array_of(view)
 
     return handler
+
+
+def required(original: Function, a: Any, dtype: Any = None, requirements: Any = None) -> Any:
+    """`np.require`."""
+    names = [requirements] if type(requirements) is str else list(requirements)
+    require(names and all(name in _CONTIGUOUS for name in names))
+    return as_array(False, "C")(original, a, dtype)

@@ -40,6 +40,7 @@ class Kind(NamedTuple):
     mode: str
     has_transparency: bool
     has_metadata: bool  # that could hold an orientation
+    is_animated: bool  # a PNG, of which each library shows a frame of its choice
     soundness: str = ""  # known once it has been read
     has_bytes: bool = False  # a JPEG or a PNG of 8 bits a value
 
@@ -58,6 +59,7 @@ class File:
         "is_loaded",
         "kind",
         "listed",
+        "opencv_orientation",
         "orientation",
         "path",
         "size",
@@ -71,6 +73,7 @@ class File:
         self.listed: Listed | None = None
         self.contents: bytes | None = None
         self.orientation = 0 if kind.has_metadata else 1  # 0 until Pillow has told it
+        self.opencv_orientation = self.orientation
         self.is_loaded = self.is_decoded = self.is_closed = False
 
     @property
@@ -133,7 +136,7 @@ class File:
         soundness = _core.soundness(contents)
         require(soundness != "unsound")
         has_bytes = soundness != "unchecked" and (self.kind.format != "PNG" or contents[24] == 8)
-        self.kind, self.contents = Kind(*self.kind[:5], soundness, has_bytes), contents
+        self.kind, self.contents = Kind(*self.kind[:6], soundness, has_bytes), contents
         if listed and time.time_ns() - listed.changed > _SETTLED:
             self.listed = listed
         self.header.__exit__()
@@ -174,18 +177,20 @@ class Files:
         else:
             path = os.fspath(source)
         path = path if type(path) is str and may_recall else None
-        if path and self._facts and (facts := self._facts.get(path, 7)) and facts[0]:
-            listed, (width, height, number, orientation) = Listed(*facts[:3]), facts[3:]
+        if path and self._facts and (facts := self._facts.get(path, 8)) and facts[0]:
+            listed, (width, height, number, *orientations) = Listed(*facts[:3]), facts[3:]
             is_allowed = width * height <= (Image.MAX_IMAGE_PIXELS or math.inf)
             if is_allowed and (not is_stream or Listed.of(source) == listed):
                 file = File(self._kinds[number], (width, height), path, None)
-                file.listed, file.orientation = listed, orientation
+                file.listed, (file.orientation, file.opencv_orientation) = listed, orientations
                 file.stream = source if is_stream else None
                 return file
         header = open_image(source)
         info = header.info
         has_metadata = header.format not in ("JPEG", "MPO") or not _METADATA.isdisjoint(info)
-        kind = Kind(type(header), header.format, header.mode, "transparency" in info, has_metadata)
+        is_animated = getattr(header, "custom_mimetype", None) == "image/apng"
+        traits = "transparency" in info, has_metadata, is_animated
+        kind = Kind(type(header), header.format, header.mode, *traits)
         return File(kind, header.size, path, header)
 
     def remember(self, file: File) -> None:
@@ -197,8 +202,8 @@ class Files:
             self._facts = self._facts or _core.Facts(min(_FACTS_BYTES, host.memory() // 16))
             if file.kind not in self._kinds:
                 self._kinds.append(file.kind)
-            facts = *file.listed, *file.size, self._kinds.index(file.kind), file.orientation
-            self._facts.put(file.path, facts)
+            facts = *file.listed, *file.size, self._kinds.index(file.kind)
+            self._facts.put(file.path, (*facts, file.orientation, file.opencv_orientation))
 
     def forget(self, file: File) -> None:
         file.is_loaded = False

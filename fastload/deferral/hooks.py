@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from fastload import _core
-from fastload.deferral import arrays, pillow
+from fastload.deferral import albumentations, arrays, imread, opencv, pillow
 from fastload.deferral.arrays import RecordedArray
 from fastload.deferral.images import METHODS, Function, RecordedImage, unrecorded
 from fastload.deferral.inspection import users_code
@@ -43,7 +43,8 @@ def _without_recording(original: Function) -> Any:
         return original()
 
 
-def _table() -> Iterator[Entry]:
+def _table(mentioned: set[str]) -> Iterator[Entry]:
+    """`mentioned` are the names that the user's code has in it."""
     image, stand_in = Image.Image, (RecordedArray, RecordedImage)
     yield Entry("PIL.Image", "open", pillow.open_image)
     yield Entry("PIL.Image", "init", _without_recording)  # a plugin makes an image on import
@@ -65,6 +66,17 @@ def _table() -> Iterator[Entry]:
     yield Entry("numpy", "array", arrays.as_array(True, "K"), (*stand_in, list))
     yield Entry("numpy", "asarray asanyarray", arrays.as_array(False, "K"), stand_in)
     yield Entry("numpy", "ascontiguousarray", arrays.as_array(False, "C"), stand_in)
+    yield Entry("numpy", "require", arrays.required, RecordedArray)
+    yield Entry("cv2", "imread imdecode", imread.read)
+    yield Entry("cv2", " ".join(opencv.PURE), opencv.pure)
+    yield Entry("cv2", "split", opencv.split)
+    yield Entry("cv2", "merge", opencv.merge)
+    yield Entry("cv2", " ".join(opencv.others_among(mentioned)), opencv.at_once)
+    yield Entry(
+        "albumentations.core.transforms_interface",
+        "BasicTransform.apply_with_params",
+        albumentations.apply_with_params,
+    )
     if "torch" not in sys.modules:
         return
     from fastload.deferral import tensors, vision
@@ -162,13 +174,14 @@ class Hooked(NamedTuple):
 def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
     """For the code behind these objects.
 
-    Unless the thread `is_alone`, NumPy and torch are spared: the trainer may be compiling a model.
+    Unless the thread `is_alone`, functions in C are spared: the trainer may be compiling a model.
     """
     for name in ("PIL.ImageEnhance", "PIL.ImageOps"):  # which a dataset may import late
         importlib.import_module(name)
-    patches, in_c = [], {}
+    patches, in_c, users = [], {}, list(users_code(starts))
+    mentioned = set[str]().union(*(code.names for _, code in users))
     is_pillow_patched = not all(_is_own(getattr(Image.Image, name), "PIL") for name in METHODS)
-    for entry in () if is_pillow_patched else _table():
+    for entry in () if is_pillow_patched else _table(mentioned):
         module = sys.modules.get(entry.module)
         for name in entry.names.split() if module else ():
             function: Any = functools.reduce(
@@ -191,7 +204,7 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
                 )
                 patches.append(_patch(vars(module), name, pair.__iter__))
     guarded, compiles = set(), False
-    for namespace, code in users_code(starts):
+    for namespace, code in users:
         compiles |= code.is_compiled
         if code.catches:
             guarded.add(id(namespace))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fastload._core import Block, Node, View
+from fastload.deferral.arrays import interleaved
 from fastload.deferral.blocks import (
     Call,
     Memory,
@@ -243,9 +244,7 @@ class RecordedImage(Image.Image, StandIn):
 
     def as_view(self) -> View:
         """As NumPy would have it."""
-        node = self._node
-        shape = node.height, node.width, node.channels
-        return View.of(Block([node], "nhwc"), shape[: 2 if node.channels == 1 else 3])
+        return interleaved(self._node)
 
     def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
         """So that NumPy's own conversion, which no hook sees, does not force it."""

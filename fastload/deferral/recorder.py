@@ -27,6 +27,7 @@ from fastload.usercode.runner import Function, Keys, Outcomes, Runner, is_main_t
 # An error about an array's type is none of these.
 _ROUTINE = (StopIteration, GeneratorExit, LookupError, OSError, ImportError)
 _MOST_PLACES = 64
+_RARE_FAILURES = 2
 CHANGED = "a file has changed since an earlier epoch"
 
 
@@ -54,6 +55,7 @@ class Deferral:
     def __init__(self, recipe_for: Callable[[FieldSpec], Recipe]) -> None:
         self.files = Files(recipe_for)
         self.why_no_arrays = ""
+        self.calls_with_arrays = self.failures_with_arrays = 0
         self.native: dict[str, None] = {}  # the names of steps that were seen, in order
         self.on_threads: dict[str, None] = {}
         self.forced: collections.Counter[tuple[Place, str]] = collections.Counter()
@@ -90,6 +92,7 @@ class Recorder:
         )
         self._hooked = {(is_main := is_main_thread()): hooks_for(code, is_main)}
         self.hooks, self.defers_arrays = self._hooked[is_main].hooks, False
+        self.adopts_arrays = False  # in library code that is known to take stand-ins
         self.stand_ins = StandIns(current)
         self._decoded: list[tuple[int, Node]] = []
         self._recalled: list[tuple[int, File]] = []
@@ -196,7 +199,7 @@ class Recorder:
         if key in self._with_arrays:
             results, errors = self.here(function, [item], [key], then, arrays=False)
             if not (errors or self._given_up.pop(key, "")):
-                self.deferral.why_no_arrays = why
+                self._note_failure_with_arrays(why)
                 return results, errors
             self._given_up.pop(key, None)
             self._forget(key)
@@ -204,6 +207,14 @@ class Recorder:
         if not errors:
             self.note_run_again(why)
         return results, errors
+
+    def _note_failure_with_arrays(self, why: str) -> None:
+        """A rare one is more likely a bad file that the dataset copes with."""
+        deferral = self.deferral
+        deferral.failures_with_arrays += 1
+        if deferral.failures_with_arrays > _RARE_FAILURES + deferral.calls_with_arrays // 8:
+            deferral.why_no_arrays = deferral.why_no_arrays or why
+        self.note_run_again(why)
 
     def note_run_again(self, why: str) -> None:
         if len(self.deferral.run_again) < _MOST_PLACES:
@@ -235,16 +246,21 @@ class Recorder:
                 node.value = planes_in(block, memory)
             else:
                 compute(corner_of(node))
+        self.note_decoded(node)
+        return node
+
+    def note_decoded(self, node: Node) -> None:
         if current.recorder is self:
             self._decoded.append((_key(), node))
-        return node
 
     def note_array(self) -> None:
         """An unhooked C function refuses a stand-in for an array, and the user may catch that."""
         if self._guarded and not self.hooks.is_watching:
             require(sys.gettrace() is None)  # as after a breakpoint()
             self.hooks.watch_exceptions(self._note_exception)
-        self._with_arrays.add(_key())
+        if (key := _key()) not in self._with_arrays:
+            self._with_arrays.add(key)
+            self.deferral.calls_with_arrays += 1
 
     def _note_exception(self, frame: types.FrameType, kind: type) -> None:
         key = current.call.key if current.call else -1

@@ -102,10 +102,7 @@ def _recorded_steps(
 ) -> RecordedSteps | None:
     ops = [one.op if isinstance(one, Folder) else loader._op() for one in leaves(dataset)]
     steps = [step for op in filter(None, ops) for step in op.walk()]
-    # A translated step may yet run as Python, and Albumentations would refuse a stand-in.
-    if not any(one.call or one.translator for one in steps) or any(
-        one.label == "Albumentations" for one in steps
-    ):
+    if not any(one.call or one.translator for one in steps):  # which may yet run as Python
         return None
     recorder = resources.recorder([loader.transform, dataset])
     return RecordedSteps(recorder, resources.runner, resources.buffers) if recorder else None
