@@ -12,14 +12,13 @@ import numpy as np
 
 from fastload import _core
 from fastload._core import Block, dense_strides
+from fastload.batching import stages
 from fastload.deferral import arrays
 from fastload.deferral.blocks import (
     Memory,
     Output,
     carrier,
-    compute,
     force,
-    program,
     roots_of,
 )
 from fastload.deferral.images import RecordedImage, as_real
@@ -155,46 +154,38 @@ class Computation:
             jobs += [[one] for one in kept.outputs]
         return jobs
 
-    def _program(self) -> _core.Program | None:
+    def _all_jobs(self) -> list[stages.Job]:
+        """With those that only test a file."""
         recorder, jobs, files = self._recorder, self._jobs(), set()
         if not recorder.has_described:
             recorder.describe(one[0] for outputs in jobs for one in outputs)
-        tasks: list[Any] = jobs
-        for number, outputs in enumerate(jobs):
+        for outputs in jobs:
             for root in roots_of([one[0] for one in outputs]):
                 if (file := root.file) and file not in files:
                     files.add(file)
-                    if (
-                        file.header
-                        and file.kind.format == "PNG"
-                        and root.recipe
-                        and root.value is None
-                    ):
+                    is_new_png = file.header and file.kind.format == "PNG"
+                    if is_new_png and root.recipe and root.value is None:
                         outputs += corner_of(root)  # once, for damage below what is wanted
-                if root.call:
-                    tasks[number] = functools.partial(compute, outputs)
+        tests: list[stages.Job] = []
         for key, node in self._recorded.decoded if recorder.can_repeat else ():
             if (file := node.file) not in files and file.is_loaded and not file.is_decoded:
                 files.add(file)
                 self._keys.append(key)  # its decode may be the dataset's test of the file
-                corner = corner_of(node)
-                tasks.append(functools.partial(compute, corner) if node.call else corner)
+                tests.append(corner_of(node))
             if file.contents:
                 recorder.deferral.files.remember(file)
         for key, file in self._recorded.recalled:
             if file not in files and not file.is_decoded and file.contents is None:
                 self._keys.append(key)  # only its header was wanted
-                tasks.append(file.check)
-        return program(tasks) if any(tasks) else None
+                tests.append(file.check)
+        return [*jobs, *tests]
 
     def run(self, are_batches: bool = False) -> Work[dict[int, Exception]]:
         """It returns the keys that failed. `are_batches` is for what a `collate_fn` returned."""
         if self._recorder.can_repeat:
             self._find_kept(are_batches)
-        failures: dict[int, Exception] = {}
-        if task := self._program():
-            yield task
-            failures = {self._keys[number]: error for number, error in task.failures().items()}
+        errors = yield from stages.run(self._all_jobs(), self._buffers)
+        failures = {self._keys[number]: error for number, error in errors.items()}
         self._finish(failures)
         return failures
 

@@ -7,79 +7,76 @@ since a subclass may draw inside `apply`.
 from __future__ import annotations
 
 import contextlib
-import functools
+import math
 import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastload._core import Block, Node, View
+from fastload._core import Block, View
 from fastload.deferral import arrays, operations, tables
 from fastload.deferral.arrays import NUMPY, RecordedArray, array_of
 from fastload.deferral.images import unrecorded
 from fastload.deferral.operations import Function, pending
 from fastload.deferral.standins import require
-from fastload.deferral.views import copy_of, frame_of
+from fastload.deferral.views import Shape, copy_of, frame_of
 from fastload.usercode.current import current
 
 # The classes below are as in these releases. Those of any other run at once.
 _VERSIONS = ("2.0.8",)
 
-_DROPOUTS = frozenset(
-    """CoarseDropout ConstrainedCoarseDropout Erasing GridDropout XYMasking TimeMasking
-    FrequencyMasking""".split()
-)
+_DROPOUTS = """CoarseDropout ConstrainedCoarseDropout Erasing GridDropout XYMasking TimeMasking
+    FrequencyMasking"""
 # These only slice, write, or call functions of NumPy and OpenCV that can be recorded.
-_RECORDABLE = _DROPOUTS | frozenset(
-    """Crop CenterCrop RandomCrop RandomCropFromBorders RandomCropNearBBox BBoxSafeRandomCrop
-    AtLeastOneBBoxRandomCrop CropNonEmptyMaskIfExists RandomResizedCrop RandomSizedCrop
-    RandomSizedBBoxSafeCrop CropAndPad Pad PadIfNeeded Resize LongestMaxSize SmallestMaxSize
-    RandomScale HorizontalFlip VerticalFlip TimeReverse Transpose RandomRotate90 D4 SquareSymmetry
-    Affine ShiftScaleRotate SafeRotate Rotate Perspective NoOp ToTensorV2""".split()
-)
+_RECORDABLE = f"""{_DROPOUTS} Crop CenterCrop RandomCrop RandomCropFromBorders RandomCropNearBBox
+    BBoxSafeRandomCrop AtLeastOneBBoxRandomCrop CropNonEmptyMaskIfExists RandomResizedCrop
+    RandomSizedCrop RandomSizedBBoxSafeCrop CropAndPad Pad PadIfNeeded Resize LongestMaxSize
+    SmallestMaxSize RandomScale HorizontalFlip VerticalFlip TimeReverse Transpose RandomRotate90 D4
+    SquareSymmetry Affine ShiftScaleRotate SafeRotate Rotate Perspective NoOp ToTensorV2"""
 # On bytes, these map each level of each channel to another.
-_TABLES = frozenset(
-    """Normalize RandomBrightnessContrast RandomGamma InvertImg Solarize Posterize RandomToneCurve
-    ToFloat""".split()
-)
+_TABLES = """Normalize RandomBrightnessContrast RandomGamma InvertImg Solarize Posterize
+    RandomToneCurve ToFloat"""
 # These keep the shape, and but for Normalize and ToFloat the dtype.
-_SAME_SHAPE = (
-    _TABLES
-    | _DROPOUTS
-    | frozenset(
-        """AdditiveNoise GaussNoise RGBShift ISONoise ShotNoise MultiplicativeNoise SaltAndPepper Blur
-    GaussianBlur MedianBlur MotionBlur AdvancedBlur Defocus GlassBlur ZoomBlur Sharpen Emboss
-    UnsharpMask RingingOvershoot CLAHE Equalize AutoContrast ColorJitter HueSaturationValue
-    PlanckianJitter FancyPCA ToSepia ToGray ChannelShuffle ChannelDropout ChromaticAberration
-    HEStain Downscale ImageCompression Illumination PlasmaShadow PlasmaBrightnessContrast RandomFog
-    RandomRain RandomSnow RandomShadow RandomSunFlare RandomGravel Spatter Superpixels
-    PixelDropout Morphological RandomGridShuffle ElasticTransform GridDistortion OpticalDistortion
-    PiecewiseAffine ThinPlateSpline GridElasticDeform""".split()
-    )
+_SAME_SHAPE = f"""{_TABLES} {_DROPOUTS} AdditiveNoise GaussNoise RGBShift ISONoise ShotNoise
+    MultiplicativeNoise SaltAndPepper Blur GaussianBlur MedianBlur MotionBlur AdvancedBlur Defocus
+    GlassBlur ZoomBlur Sharpen Emboss UnsharpMask RingingOvershoot CLAHE Equalize AutoContrast
+    ColorJitter HueSaturationValue PlanckianJitter FancyPCA ToSepia ToGray ChannelShuffle
+    ChannelDropout ChromaticAberration HEStain Downscale ImageCompression Illumination PlasmaShadow
+    PlasmaBrightnessContrast RandomFog RandomRain RandomSnow RandomShadow RandomSunFlare
+    RandomGravel Spatter Superpixels PixelDropout Morphological RandomGridShuffle ElasticTransform
+    GridDistortion OpticalDistortion PiecewiseAffine ThinPlateSpline GridElasticDeform"""
+DROPOUTS, RECORDABLE, TABLES, SAME_SHAPE = (
+    frozenset(names.split()) for names in (_DROPOUTS, _RECORDABLE, _TABLES, _SAME_SHAPE)
 )
 _METHODS = "apply", "apply_to_mask"
+_MOST_REMEMBERED = 64
+
+_normalizing: dict[tuple[bytes, bytes, Shape], tuple[NDArray[Any], str]] = {}
 
 
-@functools.cache
-def _is_known(kind: type) -> bool:
-    library = sys.modules["albumentations"]
-    return library.__version__ in _VERSIONS and kind.__module__.startswith("albumentations.")
+def _is_known(transform: Any) -> bool:
+    return (
+        type(transform).__module__.startswith("albumentations.")
+        and sys.modules["albumentations"].__version__ in _VERSIONS
+        and vars(transform).keys().isdisjoint(_METHODS)
+    )
 
 
 def apply_with_params(original: Function, transform: Any, params: Any, **data: Any) -> Any:
     recorder, name = current.recorder, type(transform).__name__
     if not recorder.defers_arrays:
         return NotImplemented
-    is_known = _is_known(type(transform)) and vars(transform).keys().isdisjoint(_METHODS)
-    has_drawn_fill = name in _DROPOUTS and str in (type(transform.fill), type(transform.fill_mask))
-    if is_known and name in _RECORDABLE and not has_drawn_fill:
+    is_known = _is_known(transform)
+    has_drawn_fill = name in DROPOUTS and str in (type(transform.fill), type(transform.fill_mask))
+    if is_known and name in RECORDABLE and not has_drawn_fill:
         recorder.adopts_arrays = True
         try:
             return original(transform, params, **data)
         finally:
             recorder.adopts_arrays = False
     results, targets = dict(data), [key for key in data if key in transform._key2func]
-    for key in list(targets) if is_known and name in _SAME_SHAPE else ():
+    for key in list(targets) if is_known and name in SAME_SHAPE else ():
         with contextlib.suppress(Exception):
             results[key] = array_of(_recorded(transform, name, key, data[key], params))
             targets.remove(key)
@@ -107,30 +104,29 @@ def _recorded(transform: Any, name: str, key: str, value: Any, params: dict[str,
         return np.ascontiguousarray(method(settled, image, **params))
 
     apply.__name__, dtype = name, view.storage.dtype
-    if (
-        name in _TABLES
-        and dtype == "uint8"
-        and getattr(transform, "normalization", "standard") == "standard"
-    ):
-        constants = (
-            (transform.mean_np.tobytes(), transform.denominator.tobytes())
-            if name == "Normalize"
-            else object()
-        )
-        return _by_table(view, apply, (name, constants, view.shape[2:]))
+    is_fixed = getattr(transform, "normalization", "standard") == "standard"
+    if name in TABLES and dtype == "uint8" and is_fixed:
+        return _by_table(view, transform, apply)
     dtype = "float32" if name in ("Normalize", "ToFloat") else dtype
     return operations.later(NUMPY, apply, [view], {}, view.shape, dtype)
 
 
-def _by_table(view: View, apply: Function, key: Any) -> View:
-    node = frame_of(view)
+def _by_table(view: View, transform: Any, apply: Function) -> View:
+    channels = view.shape[2:]
+    key: Any = object()
+    if apply.__name__ == "Normalize":
+        key = transform.mean_np.tobytes(), transform.denominator.tobytes(), channels
+        if len(_normalizing) > _MOST_REMEMBERED:
+            _normalizing.clear()
+        rows, dtype = _normalizing.get(key) or _normalizing.setdefault(key, _table(apply, channels))
+    else:
+        rows, dtype = _table(apply, channels)
+    return View.of(Block([tables.through(frame_of(view), rows, dtype, key)], "nhwc"), view.shape)
 
-    def make(before: Node) -> tuple[Any, str]:
-        levels = np.broadcast_to(before.value, (node.channels, 1, 256)).T
-        result, dtype = NUMPY.unwrap(
-            apply(np.array(levels, order="C").reshape(16, 16, *view.shape[2:]))
-        )
-        require(result.shape == (16, 16, *view.shape[2:]))
-        return result.reshape(256, -1).T, dtype
 
-    return View.of(Block([tables.looked_up([node], key, make)], "nhwc"), view.shape)
+def _table(apply: Function, channels: Shape) -> tuple[NDArray[Any], str]:
+    levels = np.arange(256, dtype=np.uint8).repeat(math.prod(channels)).reshape(16, 16, *channels)
+    with unrecorded():
+        result, dtype = NUMPY.unwrap(apply(levels))
+    require(result.shape == levels.shape)
+    return result.reshape(256, -1).T, dtype

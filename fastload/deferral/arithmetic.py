@@ -19,10 +19,8 @@ from fastload.errors import Unrecordable
 
 
 def _apply(function: Function, names: Sequence[str], values: Sequence[Any]) -> Any:
-    """The last values go by these names."""
-    count = len(values) - len(names)
     with np.errstate(all="ignore"):  # a table has levels that the image may lack
-        return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
+        return operations.call_with(function, names, values)
 
 
 def elementwise(

@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from fastload import _core
 from fastload._core import Block, Node, View
 from fastload.deferral import arithmetic, operations
-from fastload.deferral.blocks import carrier
 from fastload.deferral.operations import Function, Library, pending
 from fastload.deferral.stacks import ready_batch
 from fastload.deferral.standins import disguised, note, require
@@ -33,9 +32,10 @@ _CONTIGUOUS = "C", "C_CONTIGUOUS", "CONTIGUOUS"
 
 
 def _unwrap(array: Any) -> tuple[NDArray[Any], str]:
-    array = real(array, "an operand")
-    require(type(array) is np.ndarray)
-    return array.view(carrier(name := _NAMES[array.dtype])), name
+    if type(array) is not np.ndarray:
+        require(type(array := real(array, "an operand")) is np.ndarray)
+    name = _NAMES[array.dtype]
+    return array.view(np.uint8) if name == "bool" else array, name
 
 
 NUMPY = Library(
@@ -68,7 +68,8 @@ def adopted(value: Any) -> View:
     require(type(array) is np.ndarray and array.ndim in (2, 3) and min(array.shape[:2]) >= _FEW)
     planes = np.atleast_3d(array.copy()).transpose(2, 0, 1)
     require(len(planes) <= 4 and array.dtype != bool)
-    return View.of(Block([Node(*planes.shape, _NAMES[array.dtype], planes)], "nhwc"), array.shape)
+    node = Node(len(planes), array.shape[0], array.shape[1], _NAMES[array.dtype], planes)
+    return View.of(Block([node], "nhwc"), array.shape)
 
 
 def real(value: Any, use: str) -> Any:
@@ -406,6 +407,14 @@ def as_array(copies: bool, default_order: str) -> Callable[..., Any]:
         copy: bool | None = copies,
     ) -> Any:
         order = order or default_order
+        is_pending = type(value) is _ARRAY and value._view.storage.block is not None
+        if (
+            is_pending
+            and not (copy or dtype is not None)
+            and order in "KC"
+            and value._view.is_contiguous
+        ):
+            return value
         if not current.recorder.defers_arrays and hasattr(type(value), "as_view"):
             view = value.as_view()
             array = array_over(view, memory_of(view.storage, original.__name__))

@@ -39,7 +39,7 @@ def planes_in(block: Block, memory: Memory) -> NDArray[Any]:
     return np.ndarray(block.shape[1:], memory.dtype, memory, 0, strides)
 
 
-def _as_computed(block: Block) -> Memory | None:
+def as_computed(block: Block) -> Memory | None:
     """Its memory, if its frame already lies there as it should."""
     if len(block.frames) > 1 or (planes := block.frames[0].value) is None:
         return None
@@ -84,8 +84,11 @@ def _run_natively(outputs: list[Output]) -> None:
             raise error
 
 
-def compute(outputs: list[Output]) -> None:
-    """On this thread. Whatever is ready at the same time shares its decodes."""
+def compute(outputs: list[Output], made: dict[Block, Memory] | None = None) -> None:
+    """On this thread. Whatever is ready at the same time shares its decodes.
+
+    Some inputs of calls may have been `made` already.
+    """
     waiting = [(root, call) for root in roots_of(one[0] for one in outputs) if (call := root.call)]
     while waiting:
         # Each is asked once, since another thread may be making the same call.
@@ -99,7 +102,7 @@ def compute(outputs: list[Output]) -> None:
             is_ready = not any(one.root.call for block in call.inputs for one in block.frames)
             (ready if is_ready else later).append((node, call))
         for block in (block for _, call in ready for block in call.inputs):
-            if (memory := _as_computed(block)) is None:
+            if (memory := made[block] if made and block in made else as_computed(block)) is None:
                 now += block.outputs(memory := room_for(block))
             memories.append(memory)
         _run_natively(now)

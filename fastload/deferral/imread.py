@@ -90,9 +90,10 @@ def _by_opencv(file: File, wanted: int, flags: int, tag: int) -> Node:
         return np.atleast_3d(_decoded(file.read(), flags, decode)).transpose(2, 0, 1)
 
     decode, (width, height) = _imdecode(), file.size[:: -1 if tag > 4 else 1]
-    node = call_node((3 if wanted else 1, height, width, "uint8"), Call("imdecode", run, ()))
-    node.file = file
-    current.recorder.note_decoded(node)
+    shape, call = (3 if wanted else 1, height, width, "uint8"), Call("imdecode", run, ())
+    node, noted = call_node(shape, call), call_node(shape, call)  # or the batch would hold pixels
+    node.file = noted.file = file
+    current.recorder.note_decoded(noted)
     return node
 
 

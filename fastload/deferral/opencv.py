@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from fastload._core import Node, View
+from fastload._core import View
 from fastload.deferral import arrays, operations, tables
 from fastload.deferral.arrays import NUMPY, RecordedArray, array_of, interleaved
 from fastload.deferral.inspection import is_library
@@ -72,14 +72,18 @@ def at_once(original: Function, *args: Any, **kwargs: Any) -> Any:
 
 def pure(original: Function, *args: Any, **kwargs: Any) -> Any:
     """One of PURE. It takes a real array too, except from a library, which may pass it anywhere."""
-    recorder, caller = current.recorder, sys._getframe(1).f_globals.get("__name__")
-    adopts = recorder.defers_arrays and (recorder.adopts_arrays or not is_library(caller))
+    recorder = current.recorder
+    adopts = recorder.adopts_arrays or (
+        recorder.defers_arrays and not is_library(sys._getframe(1).f_globals.get("__name__"))
+    )
     if adopts or _has_stand_in((*args, *kwargs.values())):
-        with contextlib.suppress(Exception):
+        try:
             names = _parameters(original)
             require(len(args) <= len(names) and kwargs.keys().isdisjoint(names[: len(args)]))
             given = dict(zip(names, args, strict=False), **kwargs)
             return _record(original, given.pop(names[0]), given, adopts)
+        except Exception:  # OpenCV will say what is wrong, if anything is
+            pass
     return at_once(original, *args, **kwargs)
 
 
@@ -95,9 +99,11 @@ def _record(function: Function, source: Any, given: dict[str, Any], adopts: bool
     )
     if view.shape[2:] == (1,):
         view = view.sliced((..., 0))
-    try:
-        result = _NATIVE[function.__name__](view, **given)
-    except (KeyError, Unrecordable):
+    result = None
+    if native := _NATIVE.get(function.__name__):
+        with contextlib.suppress(KeyError, Unrecordable):
+            result = native(view, **given)
+    if result is None:
         if function.__name__ == "normalize":  # which has no default for it
             given["dst"] = None
         shape, dtype = _result_of(function, view, given)
@@ -175,12 +181,8 @@ def _look_up(view: View, lut: Any) -> View:
     node = frame_of(view)
     require(view.storage.dtype == "uint8" and dtype in _DTYPES)
     require(values.size == 256 or (values.ndim == 3 and values.shape[2] == node.channels))
-    rows = values.reshape(256, -1).T
-
-    def make(before: Node) -> tuple[Any, str]:
-        return rows[np.arange(len(rows))[:, None], before.value[:, 0]], dtype
-
-    return interleaved(tables.looked_up([node], (_look_up, dtype, values.tobytes()), make))
+    key = _look_up, dtype, values.tobytes()
+    return interleaved(tables.through(node, values.reshape(256, -1).T, dtype, key))
 
 
 _NATIVE: dict[str, Function] = {

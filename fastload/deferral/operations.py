@@ -76,7 +76,23 @@ class _Input(NamedTuple):
     strides: Shape | None  # of what it is a copy of. They choose a kernel, and kernels round apart.
 
 
+class _Holder(NamedTuple):
+    """A list or a tuple with an _Input in it."""
+
+    items: Any
+
+
+_ATOMS = frozenset([int, float, bool, str, type(None)])
+
+
 def _set_aside(library: Library, inputs: list[Block], value: Any) -> Any:
+    if (kind := type(value)) in _ATOMS:
+        return value
+    if kind is tuple or kind is list:
+        if _ATOMS.issuperset(map(type, value)):
+            return value[:]
+        count, items = len(inputs), kind([_set_aside(library, inputs, one) for one in value])
+        return _Holder(items) if len(inputs) > count else items
     if view := pending(value):
         own = whole(view)
         inputs.append(own.block)
@@ -85,8 +101,6 @@ def _set_aside(library: Library, inputs: list[Block], value: Any) -> Any:
     if isinstance(value, library.array):
         array, dtype = library.unwrap(value)
         return library.wrap(array.copy("K"), dtype)
-    if type(value) in (list, tuple):
-        return type(value)(_set_aside(library, inputs, one) for one in value)
     require(isinstance(value, (PLAIN, library.plain)))
     return value
 
@@ -105,8 +119,8 @@ def _filled(library: Library, memories: Sequence[Memory], value: Any) -> Any:
         if value.strides:
             array = _spread(array, value.strides)
         return library.wrap(array, value.view.storage.dtype)
-    if type(value) in (list, tuple):
-        return type(value)(_filled(library, memories, one) for one in value)
+    if type(value) is _Holder:
+        return type(value.items)([_filled(library, memories, one) for one in value.items])
     return value
 
 
@@ -122,18 +136,35 @@ def later(
 ) -> View:
     """The library's own function, on a thread. With `writes`, it may change its first input."""
     inputs: list[Block] = []
-    kept = _set_aside(library, inputs, [list(args), list(kwargs.items())])
+    kept = [_set_aside(library, inputs, one) for one in (*args, *kwargs.values())]
     require(inputs)
-
-    def run(first: Memory, *others: Memory) -> NDArray[Any]:
-        given, named = _filled(library, [first.copy() if writes else first, *others], kept)
-        library.on_thread()
-        array, own = library.unwrap(function(*given, **dict(named)))
-        if own != dtype:
-            raise TypeError(f"{name_of(function)} gave {own}, and not {dtype}")
-        return array
-
+    run = functools.partial(_run, library, function, kept, tuple(kwargs), dtype, writes)
     return called(Call(name_of(function), run, tuple(inputs)), tuple(shape), dtype, order)
+
+
+def _run(
+    library: Library,
+    function: Function,
+    kept: list[Any],
+    names: tuple[str, ...],
+    dtype: str,
+    writes: bool,
+    *memories: Memory,
+) -> NDArray[Any]:
+    if writes:
+        memories = memories[0].copy(), *memories[1:]
+    values = [_filled(library, memories, one) for one in kept]
+    library.on_thread()
+    array, own = library.unwrap(call_with(function, names, values))
+    if own != dtype:
+        raise TypeError(f"{name_of(function)} gave {own}, and not {dtype}")
+    return array
+
+
+def call_with(function: Function, names: Sequence[str], values: Sequence[Any]) -> Any:
+    """The last values go by these names."""
+    count = len(values) - len(names)
+    return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
 
 def is_basic(index: Any) -> bool:

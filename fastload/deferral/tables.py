@@ -15,6 +15,7 @@ from fastload.deferral.standins import require
 Make = Callable[..., tuple[NDArray[Any], str]]
 
 _LEVELS = np.arange(256, dtype=np.uint8)
+_ROWS = np.arange(16)[:, None]
 _IDENTITY = Node(1, 1, 256, "uint8", _LEVELS.reshape(1, 1, 256))
 _MOST_REMEMBERED = 1024  # a dataset may draw new constants for each sample
 
@@ -46,6 +47,16 @@ def looked_up(operands: Sequence[Node], key: Hashable, make: Make) -> Node:
             _made.clear()
         found = _made[key] = _IDENTITY if is_same else Node(len(values), 1, 256, dtype, values)
     return pixels if found is _IDENTITY else pixels.then("lookup", (), None, (), 0, found)
+
+
+def through(node: Node, rows: NDArray[Any], dtype: str, key: Hashable) -> Node:
+    """Its bytes looked up in 256 values, with a row of them for each channel or one for all."""
+    require(node.dtype == "uint8")
+
+    def make(before: Node) -> tuple[NDArray[Any], str]:
+        return rows[_ROWS[: len(rows)], before.value[:, 0]], dtype
+
+    return looked_up([node], key, make)
 
 
 def merged(bands: Sequence[Node]) -> Node:

@@ -108,18 +108,24 @@ def called(call: Call, shape: Shape, dtype: str, order: Shape | None = None) -> 
     is_interleaved = len(sizes) > 2 and sizes[-1] <= 4
     channels = sizes.pop() if is_interleaved else math.prod(sizes[:-2])
     height = math.prod(sizes[:-1] if is_interleaved else sizes[-2:-1])
-    width, function = sizes[-1], call.function
-
-    def planes(*memories: Memory) -> NDArray[Any]:
-        array = function(*memories)
-        if array.shape != shape:
-            raise ValueError(f"{call.name} gave the shape {array.shape}, and not {shape}")
-        array = array.transpose(order) if order else array
-        if is_interleaved:
-            return array.reshape(height, width, channels).transpose(2, 0, 1)
-        return array.reshape(channels, height, width)
-
-    node = call_node((channels, height, width, dtype), call._replace(function=planes))
+    own = channels, height, sizes[-1]
+    planes = functools.partial(_as_planes, call, shape, order, own, is_interleaved)
+    node = call_node((*own, dtype), Call(call.name, planes, call.inputs))
     return View.of(
         Block([node], "nhwc" if is_interleaved else "nchw"), shape, dense_strides(shape, order)
     )
+
+
+def _as_planes(
+    call: Call,
+    shape: Shape,
+    order: Shape | None,
+    own: Shape,
+    is_interleaved: bool,
+    *memories: Memory,
+) -> NDArray[Any]:
+    array = call.function(*memories)
+    if array.shape != shape:
+        raise ValueError(f"{call.name} gave the shape {array.shape}, and not {shape}")
+    array = array.transpose(order) if order else array
+    return array.reshape(*own[1:], -1).transpose(2, 0, 1) if is_interleaved else array.reshape(own)

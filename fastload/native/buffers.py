@@ -58,10 +58,13 @@ class BufferPool:
         size = math.prod(shape) * _carrier(dtype).itemsize
         if self._delivery.pinned:
             return self._take_pinned(size, shape, dtype)
-        memory = np.asarray(_Lease(self._block(size), size, self._spare))
+        memory = self.lease(size)
         return Buffer(
             self._delivery.wrap(memory.view(_carrier(dtype)).reshape(shape), dtype), memory
         )
+
+    def lease(self, size: int) -> Bytes:
+        return np.asarray(_Lease(self._block(size), size, self._spare))
 
     def _block(self, size: int) -> Bytes:
         with contextlib.suppress(IndexError):
@@ -97,3 +100,7 @@ class Buffers:
 
     def take(self, field: Hashable, shape: tuple[int, ...], dtype: str) -> Buffer:
         return self._pool_of(field).take(shape, dtype)
+
+    def scratch(self, size: int) -> Bytes:
+        """Never pinned. Only the pages that are touched take memory."""
+        return self._pool_of("scratch").lease(size)

@@ -110,6 +110,11 @@ cdef class Call:
     cdef public object rng
 
 
+cdef extern from "Python.h":
+    int PyGC_Disable()
+    int PyGC_Enable()
+
+
 def call_each(function, then, items, keys, current, bint seeds, bint stops, recorder):
     cdef Call call = Call.__new__(Call)
     cdef list results = []
@@ -120,6 +125,9 @@ def call_each(function, then, items, keys, current, bint seeds, bint stops, reco
     current.call, current.recorder = call, recorder
     if hooks is not None:
         hooks.install()
+    # What is recorded lives for a batch or two. Collections meanwhile would move it to the oldest
+    # generation, and so bring on full ones, each of which takes tenths of a second.
+    cdef bint pauses_gc = hooks is not None and seeds and PyGC_Disable()
     try:
         for item, key in zip(items, keys.tolist() if type(keys) is ndarray else keys):
             call.key, call.rng = key, None
@@ -136,6 +144,8 @@ def call_each(function, then, items, keys, current, bint seeds, bint stops, reco
                     break
     finally:
         current.call, current.recorder = outer, outer_recorder
+        if pauses_gc:
+            PyGC_Enable()
         if hooks is not None:
             hooks.remove()
         if seeds:

@@ -250,7 +250,8 @@ static bool describe(const fl_reader *self, const fl_plan *plan, fl_output *outp
         output->scale[c] = (float)plan->steps[count].convert.scale[c];
         output->bias[c] = (float)plan->steps[count].convert.bias[c];
     }
-    output->image = (fl_image){.width = shape.width, .height = shape.height, .channels = shape.channels};
+    output->image =
+        (fl_image){.width = shape.width, .height = shape.height, .channels = shape.channels};
     return true;
 }
 

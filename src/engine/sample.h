@@ -16,7 +16,7 @@ typedef struct {
     uint64_t key;     // of its random draws
     fl_input *inputs; // one a field, like outputs
     fl_output *outputs;
-    int stage;      // the Python steps done so far, the last of which made the inputs
+    int stage;             // the Python steps done so far, the last of which made the inputs
     const fl_op *recorded; // as in fl_draft
     int recorded_count;
     int paused_at;  // once loaded: as in fl_draft

@@ -46,8 +46,8 @@ typedef struct {
     void (*blend_rows)(const fl_taps *taps, int index, const uint8_t *const *from, uint8_t *to,
                        size_t count);
 
-    // The mean of `length` rows, at most 130, with weights of 24 bits: `outer` for the first and the
-    // last, and `inner` for the others.
+    // The mean of `length` rows, at most 130, with weights of 24 bits: `outer` for the first and
+    // the last, and `inner` for the others.
     void (*blend_box)(const uint8_t *const *from, int length, uint32_t inner, uint32_t outer,
                       uint8_t *to, size_t count);
 

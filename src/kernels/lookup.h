@@ -22,7 +22,8 @@ INLINE void map_wide(const uint8_t *from, const uint8_t *table, size_t size, uin
 #ifdef HAS_QUICK_LOOK_UP
 // Each byte of the entries has a table of its own. The zips work within 16 bytes, so the indices
 // are first put where that leaves them in order.
-INLINE void map_by_bytes(const uint8_t *from, const uint8_t tables[4][256], uint8_t *to, bool cold) {
+INLINE void map_by_bytes(const uint8_t *from, const uint8_t tables[4][256], uint8_t *to,
+                         bool cold) {
     vu8 indices = in_order(load(from, VEC)), bytes[4];
     for (int i = 0; i < 4; i++) bytes[i] = look_up(tables[i], indices);
     vi16 low[] = {(vi16)zip8_low(bytes[0], bytes[1]), (vi16)zip8_high(bytes[0], bytes[1])};

@@ -5,11 +5,13 @@
 #include "ops/separable.h"
 
 static fl_axis across(const fl_step *step) {
-    return (fl_axis){step->filter, step->resize.x, step->in.width, step->out.width, step->resize.is_torchs};
+    return (fl_axis){step->filter, step->resize.x, step->in.width, step->out.width,
+                     step->resize.is_torchs};
 }
 
 static fl_axis down(const fl_step *step) {
-    return (fl_axis){step->filter, step->resize.y, step->in.height, step->out.height, step->resize.is_torchs};
+    return (fl_axis){step->filter, step->resize.y, step->in.height, step->out.height,
+                     step->resize.is_torchs};
 }
 
 static bool is_unchanged(const fl_axis *axis) { return axis->span.length == axis->out; }
@@ -34,7 +36,8 @@ static fl_status run(const fl_step *step, const fl_pass *pass) {
     bool any_order = step->filter == FL_NEAREST || step->resize.is_reduced;
     fl_separable filter = {
         .down = &y_weights,
-        .down_first = y.in > y.out && !y.is_torchs && (any_order || goes_down_first(step->in, step->out)),
+        .down_first =
+            y.in > y.out && !y.is_torchs && (any_order || goes_down_first(step->in, step->out)),
     };
     FL_TRY(fl_axis_weights(&y, to.y, to.height, from.y, pass->scratch, &y_weights));
     if (!is_unchanged(&x)) {

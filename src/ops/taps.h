@@ -6,8 +6,8 @@
 
 typedef struct {
     fl_filter filter;
-    fl_span span; // of the input, which the whole output covers
-    int in, out;  // lengths
+    fl_span span;   // of the input, which the whole output covers
+    int in, out;    // lengths
     bool is_torchs; // whose weights have only the bits that let the largest fit an int16
 } fl_axis;
 

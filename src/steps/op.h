@@ -44,9 +44,9 @@ struct fl_op {
     int child_count;
     fl_fill fill;
     fl_image operand; // a table or a patch, for the ops that take one
-    int number;      // keys this op's draws
-    int python_step; // of a Python step: its place among the transform's, from 1
-    unsigned traits; // set by fl_check_op
+    int number;       // keys this op's draws
+    int python_step;  // of a Python step: its place among the transform's, from 1
+    unsigned traits;  // set by fl_check_op
 };
 
 static inline int fl_list_length(const fl_op *op) { return op->arg_count - op->kind->arg_count; }

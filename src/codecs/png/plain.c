@@ -25,8 +25,8 @@ static fl_status join_pixel_chunks(fl_bytes file, fl_arena *arena, fl_bytes *str
     return stream->size > ZLIB_HEADER_BYTES ? FL_OK : FL_UNSUPPORTED;
 }
 
-fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, bool is_strict, fl_arena *arena,
-                            fl_image *values) {
+fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, bool is_strict,
+                            fl_arena *arena, fl_image *values) {
     fl_bytes stream;
     FL_TRY(join_pixel_chunks(file, arena, &stream));
     // Each row starts with its filter's number. A row of zeros stands above the first.

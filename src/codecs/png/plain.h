@@ -8,5 +8,5 @@
 
 // FL_UNSUPPORTED for any anomaly: libpng will name it.
 // With `is_strict`, the zlib stream's own checksum must hold too, as for Pillow.
-fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, bool is_strict, fl_arena *arena,
-                            fl_image *values);
+fl_status fl_read_plain_png(fl_bytes file, fl_shape stored, fl_rect part, bool is_strict,
+                            fl_arena *arena, fl_image *values);

@@ -133,9 +133,9 @@ static fl_status decode_png(fl_picture *picture, fl_rect part, int reduction, fl
                             fl_image *image) {
     (void)reduction;
     const decoder *self = picture->state;
-    fl_status plain = self->is_plain
-                          ? fl_read_plain_png(picture->bytes, picture->shape, part, picture->pillows, arena, image)
-                          : FL_UNSUPPORTED;
+    fl_status plain = self->is_plain ? fl_read_plain_png(picture->bytes, picture->shape, part,
+                                                         picture->pillows, arena, image)
+                                     : FL_UNSUPPORTED;
     if (plain != FL_UNSUPPORTED || (self->is_plain && picture->pillows)) return plain;
     if (self->has_read_rows) { // libpng cannot go back
         close_png(picture);
