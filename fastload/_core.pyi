@@ -189,7 +189,7 @@ class View:
     def copy_natively(self, order: _Ints | None) -> View: ...
 
 class Program(Task):
-    """Each job is a list of outputs whose roots are files or values, or else a function."""
+    """Each job is a list of outputs whose roots are files or values, or that and a function."""
     def __init__(self, jobs: list[Any], for_values: Recipe) -> None: ...
     def failures(self) -> dict[int, Exception]:
         """By the job's number."""

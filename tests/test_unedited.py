@@ -14,6 +14,5 @@ def test_the_batches_are_dataloaders_and_no_pixel_is_computed_early(name, data):
     loader = fl.Loader(pipeline.dataset, 8, sampler=range(16), collate_fn=pipeline.collate_fn)
     assert len(list(loader)) == 2
     deferral = loader._runtime.resources.deferral
-    if not name.startswith(("opencv", "albumentations")):
-        assert deferral.native
-        assert not (deferral.forced or deferral.run_again or deferral.why_no_arrays)
+    assert deferral.native
+    assert not (deferral.forced or deferral.run_again or deferral.why_no_arrays)

@@ -12,13 +12,14 @@ import numpy as np
 
 from fastload import _core
 from fastload._core import Block, dense_strides
-from fastload.batching import stages
+from fastload.batching.stages import in_stages
 from fastload.deferral import arrays
 from fastload.deferral.blocks import (
     Memory,
     Output,
     carrier,
     force,
+    program,
     roots_of,
 )
 from fastload.deferral.images import RecordedImage, as_real
@@ -154,8 +155,7 @@ class Computation:
             jobs += [[one] for one in kept.outputs]
         return jobs
 
-    def _all_jobs(self) -> list[stages.Job]:
-        """With those that only test a file."""
+    def _program(self) -> _core.Program | None:
         recorder, jobs, files = self._recorder, self._jobs(), set()
         if not recorder.has_described:
             recorder.describe(one[0] for outputs in jobs for one in outputs)
@@ -166,26 +166,28 @@ class Computation:
                     is_new_png = file.header and file.kind.format == "PNG"
                     if is_new_png and root.recipe and root.value is None:
                         outputs += corner_of(root)  # once, for damage below what is wanted
-        tests: list[stages.Job] = []
         for key, node in self._recorded.decoded if recorder.can_repeat else ():
             if (file := node.file) not in files and file.is_loaded and not file.is_decoded:
                 files.add(file)
                 self._keys.append(key)  # its decode may be the dataset's test of the file
-                tests.append(corner_of(node))
+                jobs.append(corner_of(node))
             if file.contents:
                 recorder.deferral.files.remember(file)
+        parted = in_stages(jobs, self._buffers)
         for key, file in self._recorded.recalled:
             if file not in files and not file.is_decoded and file.contents is None:
                 self._keys.append(key)  # only its header was wanted
-                tests.append(file.check)
-        return [*jobs, *tests]
+                parted.append(([], file.check))
+        return program(parted) if any(parted) else None
 
     def run(self, are_batches: bool = False) -> Work[dict[int, Exception]]:
         """It returns the keys that failed. `are_batches` is for what a `collate_fn` returned."""
         if self._recorder.can_repeat:
             self._find_kept(are_batches)
-        errors = yield from stages.run(self._all_jobs(), self._buffers)
-        failures = {self._keys[number]: error for number, error in errors.items()}
+        failures: dict[int, Exception] = {}
+        if task := self._program():
+            yield task
+            failures = {self._keys[number]: error for number, error in task.failures().items()}
         self._finish(failures)
         return failures
 

@@ -1,30 +1,24 @@
-"""Computing recorded nodes on the pool, in two stages where the library's own calls are among them.
+"""Parting a sample's work where the library's own calls are in it.
 
-Those calls need the GIL, which the caller holds while it records the next batch. So the native
-work that comes before them is a stage of its own, which goes on meanwhile.
+Those calls need the GIL. The native work before them does not, so the pool does that first.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
-from typing import TypeAlias
 
 from fastload._core import Block
 from fastload.deferral.blocks import (
+    Job,
     Memory,
     Output,
     as_computed,
     carrier,
     compute,
-    program,
     roots_of,
 )
 from fastload.native.buffers import Buffers, Bytes
-from fastload.native.load import Work
-
-Job: TypeAlias = list[Output] | Callable[[], None]
 
 # For what lies between the stages. Past it, a job does all of its work in the second.
 _SCRATCH_BYTES, _SCRATCH_BYTES_A_JOB = 64 << 20, 1 << 20
@@ -49,10 +43,10 @@ class _Scratch:
         return taken
 
 
-def _split(outputs: list[Output], scratch: _Scratch) -> tuple[list[Output], Job]:
+def _split(outputs: list[Output], scratch: _Scratch) -> Job:
     calls = [call for root in roots_of([one[0] for one in outputs]) if (call := root.call)]
     if not calls:
-        return outputs, []
+        return outputs
     inputs = [
         block
         for call in calls
@@ -68,16 +62,6 @@ def _split(outputs: list[Output], scratch: _Scratch) -> tuple[list[Output], Job]
     return first, functools.partial(compute, second, made)
 
 
-def run(jobs: list[Job], buffers: Buffers) -> Work[dict[int, Exception]]:
-    """It returns the errors, by the position of their job."""
-    scratch, failures = _Scratch(buffers, len(jobs)), dict[int, Exception]()
-    pairs = [_split(job, scratch) if type(job) is list else (job, []) for job in jobs]
-    stages: list[list[Job]] = [[pair[at] for pair in pairs] for at in (0, 1)]
-    del jobs[:], pairs  # so that each job's results are freed as soon as it is done
-    while stages:
-        if any(stage := stages.pop(0)):
-            task = program([[] if at in failures else job for at, job in enumerate(stage)])
-            del stage
-            yield task
-            failures |= task.failures()
-    return failures
+def in_stages(jobs: list[list[Output]], buffers: Buffers) -> list[Job]:
+    scratch = _Scratch(buffers, len(jobs))
+    return [_split(outputs, scratch) for outputs in jobs]

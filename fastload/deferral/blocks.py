@@ -19,6 +19,8 @@ from fastload.usercode.current import current
 Memory: TypeAlias = NDArray[Any]  # flat, and of a dtype that carries the node's
 # A node, and where it goes: an offset, and the strides of its channels, rows and pixels.
 Output: TypeAlias = tuple[Node, Memory, int, tuple[int, ...]]
+# Native work, and perhaps a function to call once that has succeeded.
+Job: TypeAlias = list[Output] | tuple[list[Output], Callable[[], None]]
 
 AXES = "nchw"
 _FOR_VALUES = _core.Recipe(IDENTITY, [PHOTO])
@@ -72,7 +74,7 @@ def roots_of(nodes: Iterable[Node], found: dict[Node, None] | None = None) -> di
     return found
 
 
-def program(jobs: list[list[Output] | Callable[[], None]]) -> _core.Program:
+def program(jobs: list[Job]) -> _core.Program:
     return _core.Program(jobs, _FOR_VALUES)
 
 

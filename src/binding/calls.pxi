@@ -128,6 +128,7 @@ def call_each(function, then, items, keys, current, bint seeds, bint stops, reco
     # What is recorded lives for a batch or two. Collections meanwhile would move it to the oldest
     # generation, and so bring on full ones, each of which takes tenths of a second.
     cdef bint pauses_gc = hooks is not None and seeds and PyGC_Disable()
+    cdef bint holds_calls = hooks is not None and seeds and hold_calls()
     try:
         for item, key in zip(items, keys.tolist() if type(keys) is ndarray else keys):
             call.key, call.rng = key, None
@@ -144,6 +145,8 @@ def call_each(function, then, items, keys, current, bint seeds, bint stops, reco
                     break
     finally:
         current.call, current.recorder = outer, outer_recorder
+        if holds_calls:
+            PyThread_release_lock(recording)
         if pauses_gc:
             PyGC_Enable()
         if hooks is not None:

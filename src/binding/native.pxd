@@ -240,6 +240,9 @@ cdef extern from "engine/sample.h" nogil:
         fl_failure failure
         void (*call)(void *context) noexcept nogil
         void *context
+        fl_sample *before
+        int awaited
+    int64_t fl_now()
     fl_status fl_load_sample_here(fl_sample *)
     fl_status fl_foresee_shapes(const fl_recipe *, uint64_t key, int view, fl_shape *, fl_failure *)
 

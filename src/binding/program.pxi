@@ -1,6 +1,31 @@
 # Computing nodes: those that share a root become the views of one sample.
 
-cdef void call_job(void *context) noexcept with gil:
+cdef extern from "Python.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
+    int64_t __atomic_load_n(int64_t *, int order)
+    void __atomic_store_n(int64_t *, int64_t, int order)
+    int __ATOMIC_RELAXED, CYTHON_COMPILING_IN_CPYTHON_FREETHREADING
+
+# Passing the GIL to and fro slows the caller and the pool alike. So calls wait while the caller
+# records, though not for long, since its code may be one that lets go of the GIL.
+cdef int64_t MOST_HELD = 0 if CYTHON_COMPILING_IN_CPYTHON_FREETHREADING else 25_000_000  # nanoseconds
+cdef PyThread_type_lock recording = PyThread_allocate_lock()
+cdef int64_t held_until = 0
+
+
+cdef bint hold_calls() noexcept:
+    __atomic_store_n(&held_until, fl_now() + MOST_HELD, __ATOMIC_RELAXED)
+    return PyThread_acquire_lock(recording, 0)
+
+
+cdef void call_job(void *context) noexcept nogil:
+    cdef int64_t left = __atomic_load_n(&held_until, __ATOMIC_RELAXED) - fl_now()
+    if left > 0 and PyThread_acquire_lock_timed(recording, left // 1000, 0):
+        PyThread_release_lock(recording)
+    call_with_gil(context)
+
+
+cdef void call_with_gil(void *context) noexcept with gil:
     cdef list job = <list>context
     try:
         job.pop()()
@@ -15,27 +40,33 @@ cdef class Program(Task):
 
     def __cinit__(self, list jobs not None, Recipe for_values not None):
         self.chains, self.owned, self.numbers = Chains(), [for_values], []
-        cdef list parts = []
+        cdef list parts = [], calls = []
         cdef dict by_root
         for number, job in enumerate(jobs):
-            if type(job) is not list:
-                parts.append((None, [job]))
-                self.numbers.append(number)
-                continue
+            outputs, call = job if type(job) is tuple else (job, None)
             by_root = {}
-            for output in <list>job:
+            for output in <list>outputs:
                 by_root.setdefault((<Node?>output[0]).find_root(), []).append(output)
                 self.numbers.append(number)
-            parts.extend(by_root.items())
-        cdef fl_sample *samples = <fl_sample *>self.chains.take(len(self.numbers) * sizeof(fl_sample))
+            for root, outputs in by_root.items():
+                parts.append((root, outputs, -1 if call is None else len(calls)))
+            if call is not None:
+                calls.append((number, [call]))
+        cdef Py_ssize_t at, first_call = len(self.numbers)
+        cdef fl_sample *samples = <fl_sample *>self.chains.take((first_call + len(calls)) * sizeof(fl_sample))
+        cdef fl_sample *last = samples + first_call
         self.native.samples = samples
-        for root, outputs in parts:
-            if root is None:
-                self.owned.append(outputs)
-                samples.call, samples.context = call_job, <void *>outputs
-            else:
-                self.fill_samples(samples, root, outputs, for_values)
+        for root, outputs, at in parts:
+            self.fill_samples(samples, root, outputs, for_values)
+            if at >= 0:
+                samples.before = &last[at]
+                last[at].awaited += 1
             samples += len(outputs)
+        # Calls need the GIL, which the caller holds while it records the next batch. So they come last.
+        for at, (number, call) in enumerate(calls):
+            self.numbers.append(number)
+            self.owned.append(call)
+            last[at].call, last[at].context = call_job, <void *>call
         self.native.count = len(self.numbers)
 
     def __dealloc__(self):
@@ -79,7 +110,7 @@ cdef class Program(Task):
         for i in range(self.native.count):
             sample = &self.native.samples[i]
             if sample.call:
-                if <list>sample.context:
+                if <list>sample.context and sample.awaited < 0:
                     found[self.numbers[i]] = (<list>sample.context).pop()
             elif sample.failure.status != FL_OK:
                 found[self.numbers[i]] = exception_for(&sample.failure)

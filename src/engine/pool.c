@@ -26,7 +26,6 @@ struct fl_pool {
     fl_batch *oldest, *newest; // the batches that have samples left to claim
     handover *first_handed, *last_handed;
     bool stopping, abandoned;
-    unsigned urgent_submits; // atomic
     int live, started;
     int fetchers, fetchers_wanted;
     fl_times times;
@@ -140,17 +139,15 @@ static void serve_fetcher(fl_pool *pool, fl_worker *worker, fl_window *window) {
     pthread_cond_signal(&handed->done);
 }
 
-// Takes the lock once a window, unless fetchers may be waiting or an urgent batch has come.
+// Takes the lock once a window, unless fetchers may be waiting.
 static void work_on(fl_pool *pool, fl_batch *batch, fl_worker *worker, fl_window *window) {
     bool is_alone = !pool->fetchers;
-    unsigned urgent_submits = pool->urgent_submits;
     batch->workers++;
     pthread_mutex_unlock(&pool->lock);
     for (int task; (task = claim(batch)) >= 0;) {
         run_task(&(handover){.batch = batch, .task = task}, worker, window);
         if (!is_alone || fl_window_is_full(window)) break;
         if (__atomic_load_n(&pool->stopping, __ATOMIC_RELAXED)) break;
-        if (__atomic_load_n(&pool->urgent_submits, __ATOMIC_RELAXED) != urgent_submits) break;
     }
     pthread_mutex_lock(&pool->lock);
     leave_batch(pool, batch);
@@ -234,7 +231,6 @@ void fl_pool_submit(fl_pool *pool, fl_batch *batch, bool urgent) {
     batch->later = *link;
     *link = batch;
     if (!batch->later) pool->newest = batch;
-    __atomic_fetch_add(&pool->urgent_submits, urgent, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&pool->lock);
     int (*wake)(pthread_cond_t *) =
         batch->count == 1 ? pthread_cond_signal : pthread_cond_broadcast;

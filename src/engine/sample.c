@@ -119,10 +119,15 @@ fl_reader *fl_fetch_sample(fl_sample *sample, fl_worker *worker) {
     return readers;
 }
 
+static fl_status count_down(fl_sample *call) {
+    if (__atomic_fetch_sub(&call->awaited, 1, __ATOMIC_ACQ_REL) == 0) call->call(call->context);
+    return FL_OK;
+}
+
 fl_status fl_load_sample(fl_sample *sample, fl_reader *fetched, fl_worker *worker) {
     if (sample->is_loaded) return FL_OK;
     sample->is_loaded = true;
-    if (sample->call) return sample->call(sample->context), FL_OK;
+    if (sample->call) return count_down(sample);
     const fl_recipe *recipe = sample->recipe;
     fl_failure *failure = &sample->failure;
     failure->field = failure->with_lead = 0;
@@ -133,7 +138,10 @@ fl_status fl_load_sample(fl_sample *sample, fl_reader *fetched, fl_worker *worke
     for (int i = 0; i < recipe->field_count; i++) readers[i].worker = worker;
     failure->status = load(sample, readers, arena, failure);
     for (int i = 0; i < recipe->field_count; i++) fl_close_reader(&readers[i]);
-    return failure->status;
+    bool goes_on = sample->before && failure->status == FL_OK;
+    for (int view = 0; goes_on && view < recipe->views; view++)
+        goes_on = sample[view].failure.status == FL_OK && !sample[view].outputs->spilled;
+    return goes_on ? count_down(sample->before) : failure->status;
 }
 
 static pthread_key_t own_worker;

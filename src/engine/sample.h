@@ -11,7 +11,7 @@ typedef struct {
 } fl_failure;
 
 // There is one of these for each view, in a row. At stage 0 the first loads them all.
-typedef struct {
+typedef struct fl_sample {
     const fl_recipe *recipe;
     uint64_t key;     // of its random draws
     fl_input *inputs; // one a field, like outputs
@@ -22,10 +22,13 @@ typedef struct {
     int paused_at;  // once loaded: as in fl_draft
     bool is_loaded; // so that running its batch again passes it over
     int view;
-    fl_failure failure; // once loaded
-    // If given, this is called with `context`, and none of the above is used.
+    fl_failure failure;       // once loaded
+    struct fl_sample *before; // one with a `call` that needs this one's outputs
+    // If given, this is called with `context`, and none of the above is used. While any that come
+    // before it are being loaded, that is left to the last of them. If one fails, it is not called.
     void (*call)(void *context);
     void *context;
+    int awaited; // how many those are, and -1 once it is called; atomic
 } fl_sample;
 
 // Reads ahead for another thread. The result, which may be NULL, lasts until the worker's next use.
