@@ -344,3 +344,32 @@ def test_photos_of_several_kinds_and_masks_with_several_fills_stay_in_line():
         assert torch.equal(marked.clamp(min=0), mask)
     with pytest.raises(ValueError, match="different fills"):
         load(one, A.Compose([A.Pad(9), A.CropNonEmptyMaskIfExists(9, 9)]))
+
+
+def test_it_runs_on_the_pool_and_repeats(photos):
+    def batches(**options):
+        steps = [
+            A.RandomResizedCrop((32, 32)),
+            A.Affine(rotate=(-9, 9)),
+            A.CLAHE(p=1),
+            A.Normalize(),
+        ]
+        loader = fl.Loader(fl.Files(photos), 4, transform=A.Compose(steps), seed=1, **options)
+        return torch.cat(
+            [batch[0] for batch in (*loader, *loader)]
+        ), loader._runtime.resources.deferral
+
+    first, deferral = batches(num_threads=1)
+    assert {"resize", "CLAHE"} <= set(deferral.on_threads)
+    assert not (deferral.forced or deferral.run_again)
+    assert torch.equal(first, batches(num_threads=3)[0])
+    assert torch.equal(first, batches(defer=False)[0])
+
+
+def test_a_subclass_of_one_of_its_transforms_needs_no_wrapper():
+    class Darker(A.ImageOnlyTransform):
+        def apply(self, image, **params):
+            return image // 2
+
+    (batch,) = fl.Loader([fl.Image(PHOTO)], transform=Darker(p=1))
+    assert np.array_equal(batch[0].permute(1, 2, 0), PHOTO // 2)

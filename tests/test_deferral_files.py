@@ -81,6 +81,7 @@ DAMAGED = {
     "png with a bad checksum": spoilt(PNG, len(PNG) - 16, bytes(4)),
     "png with few rows": with_pixels(zlib.compress(ROWS[: len(ROWS) // 2])),
     "png with a cut stream": with_pixels(zlib.compress(ROWS)[:-2000]),
+    "png with a bad zlib checksum": with_pixels(zlib.compress(ROWS)[:-4] + bytes(4)),
     "png with a bad last filter": with_pixels(zlib.compress(spoilt(ROWS, 79 * 289, b"\x09"))),
     "png with a bad trailer": PNG[:-12] + chunk(b"zTXt", b"key\0\x07abc") + PNG[-12:],
     "bmp truncated": encode(PHOTO, "BMP")[:-500],

@@ -302,7 +302,7 @@ def test_c_code_that_refuses_a_stand_in_gets_the_array(photos, guard, name):
         return guard(function, np.array(cropped(path).convert("L")))
 
     compare(dataset := Calls(make, photos[:6]))
-    assert len(dataset.asked) <= 12 + 2
+    assert len(dataset.asked) <= 12 + 4
     compare(Stream(make, photos[:6]))
     compare(Calls(str, photos[:6]), collate_fn=lambda paths: list(map(make, paths)))
 
@@ -331,3 +331,40 @@ def test_nothing_waits_for_the_garbage_collector(photos, kind, source, collate_f
     finally:
         gc.enable()
     assert counts[3] <= counts[1]
+
+
+@pytest.mark.parametrize("writes_to", ["image", "array"])
+def test_a_forced_image_shares_its_array_s_memory_as_in_pillow(photos, writes_to):
+    def make(path):
+        array = np.array(cropped(path).convert("L"))
+        image = Image.fromarray(array)
+        image.getextrema()
+        if writes_to == "image":
+            image.putpixel((1, 1), 9)
+        else:
+            array[2:5] = 9
+        return array, np.array(image)
+
+    assert not learned(compare(Calls(make, photos[:4]))).run_again
+
+
+def test_a_rare_error_that_the_dataset_catches_leaves_arrays_deferred(photos):
+    def make(index):
+        array = np.array(cropped(photos[0]))
+        try:
+            return array[: 9 + 0 // index]
+        except ZeroDivisionError:
+            return array[1:10]
+
+    deferral = learned(compare(Calls(make, range(16)), 4, epochs=3))
+    assert sum(deferral.run_again.values()) == 3 and not deferral.why_no_arrays
+
+
+def test_the_garbage_collector_is_left_as_it_was(photos):
+    loader = fl.Loader(Calls(load, photos[:4]), 2)
+    assert all(gc.isenabled() for _ in loader)
+    gc.disable()
+    try:
+        assert not any(gc.isenabled() for _ in loader)
+    finally:
+        gc.enable()

@@ -26,7 +26,7 @@ from both_loaders import (
     load,
     settled,  # noqa: F401
 )
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 from support import MEAN, STD, as_bytes, encode, noise, photo, run_python
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 from torchvision import transforms as v1
@@ -34,6 +34,7 @@ from torchvision.transforms import functional as F
 
 import fastload as fl
 from fastload import transforms as T
+from fastload.batching import stages
 from fastload.libraries import _torch
 from fastload.libraries.pixels import StandIn
 
@@ -591,3 +592,17 @@ def test_the_dataset_may_script_a_hooked_function(photos):
     ours = list(fl.Loader(dataset := Calls(make, photos[:2]), 2))
     assert dataset.asked == [0, 1]
     assert_same(ours, list(DataLoader(dataset, 2)))
+
+
+@pytest.mark.parametrize("room", [0, 20_000, 1 << 20])
+def test_the_room_between_native_work_and_a_library_s_calls_does_not_show(
+    photos, monkeypatch, room
+):
+    monkeypatch.setattr(stages, "_SCRATCH_BYTES", room)
+    monkeypatch.setattr(stages, "_SCRATCH_BYTES_A_JOB", 0)
+
+    def make(path):
+        image = Image.open(path).convert("RGB").crop((0, 0, 40, 40))
+        return corner(image.filter(ImageFilter.MedianFilter(3))), corner(image)
+
+    assert_all_deferred(compare(Calls(make, photos), 8))

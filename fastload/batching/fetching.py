@@ -46,7 +46,8 @@ def _detach_all_but_files(flat: _core.Flat) -> None:
 def _is_still_file(leaf: Any) -> bool:
     """Unlike a film, which the dataset may move on to another frame."""
     is_real = _pillow.is_image(leaf) and not isinstance(leaf, StandIn)
-    return bool(is_real and leaf.format and not getattr(leaf, "is_animated", False))
+    # Asking a GIF would seek in it, and so undo what has been drawn on it.
+    return bool(is_real and leaf.format and not vars(leaf).get("is_animated", leaf.format == "GIF"))
 
 
 class DatasetFetcher:

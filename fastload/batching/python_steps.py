@@ -42,7 +42,7 @@ def _table(conversion: tuple[tuple[float, float], ...]) -> Node:
 class RecordedSteps:
     def __init__(self, recorder: Recorder, runner: Runner, buffers: Buffers) -> None:
         self._recorder, self._runner, self._buffers = recorder, runner, buffers
-        self._needs_pixels = [False]  # once a step has forced them, the pool makes them first
+        self._needs_pixels = [False]  # once steps have proved to, the pool makes them first
 
     def prepare(self, load: Load) -> None:
         if not self._needs_pixels[0] and any(one.recipe.python_steps for one in load.distinct):
@@ -72,6 +72,7 @@ class RecordedSteps:
 
         chains: dict[int, tuple[Node, Node]] = {}
         stages, errors = self._recorder.each(record, paused, keys)
+        self._needs_pixels[0] |= 2 * len(chains) < len(paused) - len(errors)
         computation = Computation(self._recorder, self._buffers)
         # Views share a key where a step comes before them, so their positions stand in.
         flats = [

@@ -24,6 +24,7 @@ from fastload.deferral.blocks import (
 )
 from fastload.deferral.files import File
 from fastload.deferral.standins import disguised, note, require, set_class
+from fastload.deferral.views import array_over, memory_of
 from fastload.libraries import _pillow
 from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
@@ -51,6 +52,7 @@ _OWN = (
     "_nodes",
     "_recorder",
     "_enhances",
+    "_mapped",
     "_no_exif",
     "format",
     "filename",
@@ -229,6 +231,7 @@ class RecordedImage(Image.Image, StandIn):
     _own: Any = None  # its model's image, once the user has had a part of it
     _file: Any = None  # if it is what `open` returned
     _enhances: Any = None
+    _mapped: View | None = None  # the array whose memory Pillow would share
 
     def model(self) -> Model:
         return self._model if self._own is None else Model.of(self._own)
@@ -263,9 +266,16 @@ class RecordedImage(Image.Image, StandIn):
         return self._own
 
     def _forced(self, use: str) -> Any:
-        memory, model = force(Block([self._node], "nhwc"), use), self.model()
+        if (view := self._mapped) and current.recorder:
+            view.storage.image = None
+            make = functools.partial(
+                Image.fromarray, array_over(view, memory_of(view.storage, use))
+            )
+        else:
+            memory = force(Block([self._node], "nhwc"), use)
+            make = functools.partial(real_image, memory, self.size, self.mode, self.model())
         with unrecorded():
-            image = real_image(memory, self.size, self.mode, model)
+            image = make()
         if self._own is not None:
             image.info, image._exif = self._own.info, getattr(self._own, "_exif", None)
         return image

@@ -51,9 +51,6 @@ _ADJUSTMENTS = {"Brightness": 0, "Contrast": 1, "Color": 2}
 _ARRAY_MODES = {(): "L", (3,): "RGB", (4,): "RGBA"}  # by what follows the rows and columns
 _DECODED_ONCE = ("JPEG", "PNG", "BMP", "PPM", "TIFF")  # WebP's `load` would undo a recorded write
 
-# By id: the images that Pillow would have mapped onto a recorded array.
-_mapped: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-
 
 def _method(record: Function) -> Function:
     METHODS[record.__name__.lstrip("_")] = record
@@ -84,7 +81,7 @@ def _ground(mode: str, size: Sequence[int], colour: Any) -> Node:
 
 def _leave_array(image: Any) -> None:
     """Before a write, which would show in the array that the image is mapped onto."""
-    if id(image) in _mapped:
+    if image._mapped:
         current.recorder.give_up()
 
 
@@ -388,8 +385,7 @@ def from_array(original: Function, obj: Any, mode: str | None = None) -> Any:
     image = image_of(frame_of(view), own, NO_INFO)
     if own != "RGB" and view.is_contiguous:
         view.storage.image = weakref.ref(image)
-        if not view.storage.is_readonly:
-            _mapped[id(image)] = image
+        image._mapped = None if view.storage.is_readonly else view
     return image
 
 

@@ -108,7 +108,7 @@ def _refuse_if_in_doubt(key: Any, value: Any, count: int) -> None:
     if length == count:
         raise UnmarkedError(
             f"field [{key!r}] has as many entries as there are boxes, but would not lose any "
-            f"under SanitizeBoundingBoxes: {advice}"
+            f"when a box is dropped: {advice}"
         )
 
 

@@ -79,7 +79,7 @@ def _flattened(steps: Iterable[Any]) -> Iterator[Step]:
             yield from _flattened(step.transforms)
         elif full_name(type(step)) == _SEQUENTIAL and not patch_of(step):
             yield from _flattened(step)
-        elif type(step).__module__.startswith("albumentations."):
+        elif any(base.__module__.startswith("albumentations.") for base in type(step).__mro__):
             yield transforms.Albumentations(step)
         else:
             yield step
