@@ -6,6 +6,7 @@ A function in C is replaced in its module, and in those of the user's that have 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import sys
@@ -24,6 +25,7 @@ from fastload.deferral.images import METHODS, Function, RecordedImage, unrecorde
 from fastload.deferral.inspection import users_code
 from fastload.deferral.standins import TYPE
 from fastload.usercode.current import current
+from fastload.usercode.runner import is_main_thread
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2.functional"
 _SCRIPTABLE = "__prepare_scriptable__"
@@ -81,6 +83,8 @@ def _table(mentioned: set[str]) -> Iterator[Entry]:
         return
     from fastload.deferral import tensors, vision
 
+    # torch lists the functions that obey `with torch.device(...)` once, and must not list a hook.
+    getattr(importlib.import_module("torch.utils._device"), "_device_constructors", list)()
     tensor = tensors.RecordedTensor
     yield Entry("torch", "from_numpy tensor", tensors.from_array, RecordedArray)
     yield Entry("torch", "as_tensor", tensors.from_array, (RecordedArray, tensor))
@@ -108,6 +112,29 @@ def _table(mentioned: set[str]) -> Iterator[Entry]:
     )
     yield Entry(f"{_V1}._functional_tensor", "rotate", vision.rotate, tensor)
     yield Entry(_V2, "rotate_image", vision.rotate, tensor)
+
+
+@contextlib.contextmanager
+def making_batches() -> Iterator[None]:
+    """The hooks that only a `collate_fn` needs, and that a dataset is therefore spared."""
+    module = sys.modules.get("torch")
+    if module is None or not is_main_thread():
+        yield
+        return
+    from fastload.deferral import tensors
+
+    hooks = {
+        name: _core.Hook(function, tensors.blank, None, current)
+        for name in ("zeros", "ones", "full", "empty")
+        if _is_own(function := getattr(module, name), "torch")
+    }
+    vars(module).update(hooks)
+    try:
+        yield
+    finally:
+        for name, hook in hooks.items():
+            if getattr(module, name) is hook:
+                setattr(module, name, hook.original)
 
 
 def _trampoline(*args: Any, **kwargs: Any) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastload._core import Block, Node, View, dense_strides
-from fastload.deferral import tables
+from fastload.deferral import canvases, tables
 from fastload.deferral.blocks import AXES, Call, Memory, carrier, planes_in
 from fastload.deferral.standins import require
 from fastload.deferral.views import (
@@ -203,20 +203,29 @@ def write(library: Library, target: View, value: Any) -> None:
     require(
         all(stride or size == 1 for stride, size in zip(target.strides, target.shape, strict=True))
     )
+    # Any other write to a part of a batch would copy all of it, once for each sample.
+    is_batch = canvases.is_collating() and (
+        type(storage) is canvases.Canvas or len(block.frames) > 1
+    )
     if type(value) is View:
         is_alike = (value.shape, value.storage.dtype) == (target.shape, storage.dtype)
         if is_alike and target.is_whole:
             return overwrite(storage, copy_of(value, target.memory_order).block)
+        if is_batch:
+            return canvases.paint(target, value)
         require(np.broadcast_shapes(value.shape, target.shape) == target.shape)
         with contextlib.suppress(Unrecordable):
             require(is_alike)
             return overwrite(storage, _with_channel(target, value))
     else:
+        require(not (is_batch and np.ndim(value)))
         # The library casts, but NumPy copies: torch would wake its threads, which have no CPU.
         if not (isinstance(value, library.array) and library.unwrap(value)[1] == storage.dtype):
             cast = library.wrap(np.empty(np.shape(value), carrier(storage.dtype)), storage.dtype)
             cast[...] = value
             value = cast
+        if is_batch:
+            return canvases.paint(target, library.unwrap(value)[0].item())
         patch = np.empty(target.size, carrier(storage.dtype))
         patch.reshape(target.shape)[...] = library.unwrap(value)[0]
         with contextlib.suppress(Unrecordable):

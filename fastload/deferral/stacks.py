@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastload._core import Storage, View, dense_strides
-from fastload.deferral.blocks import Memory
-from fastload.deferral.views import Shape
+from fastload._core import Block, Node, Storage, View, dense_strides
+from fastload.deferral.blocks import Memory, planes_in
+from fastload.deferral.views import Shape, frames_for, memory_of, order_of
 
 
 class Stack:
@@ -33,14 +33,21 @@ class Stack:
         return storage
 
 
-class Row(Storage):
-    """It takes its memory only when it is used by itself."""
+class Rows(Storage):
+    """Part of a stack. It takes its memory only when it is used, and nobody has that until then."""
 
     __slots__ = ("number", "stack")
 
-    def __init__(self, stack: Stack, number: int) -> None:
-        super().__init__(None, stack.dtype, stack.size)
+    def __init__(self, stack: Stack, number: int = 0, count: int = 1) -> None:
+        super().__init__(None, stack.dtype, count * stack.size)
         self.stack, self.number = stack, number
+
+    def fill(self) -> None:
+        self.stack.back(self, self.number)
+
+
+class Row(Rows):
+    __slots__ = ()
 
     def fill(self) -> None:
         stack = self.stack
@@ -48,7 +55,31 @@ class Row(Storage):
             self.memory = stack.again(self.number)
         else:
             stack.given.add(self.number)
-            stack.back(self, self.number)
+            super().fill()
+
+
+def is_unused(view: View | None) -> bool:
+    """Whether it shows rows that are computed, and have neither been given out nor reopened."""
+    storage = view.storage if view else None
+    return isinstance(storage, Rows) and storage.memory is None and storage.block is None
+
+
+def reopen(view: View) -> View:
+    """Makes unused rows recorded again, so that work on them can be.
+
+    Their memory is only read from then on. Whoever needs the pixels gets a copy.
+    """
+    if is_unused(view):
+        rows: Any = view.storage
+        stack = rows.stack
+        stored = (stack.shape[dim] for dim in order_of(stack.strides))
+        count, frame, order = frames_for((rows.size // stack.size, *stored))
+        nodes = [Node(*frame, stack.dtype) for _ in range(count)]
+        block = Block(nodes, order)
+        for node, memory in zip(nodes, memory_of(rows, "").reshape(count, -1), strict=True):
+            node.value = planes_in(block, memory)
+        rows.block, rows.memory, rows.tensor = block, None, None
+    return view
 
 
 def ready_batch(parts: Sequence[Any], dim: int, stacks: bool) -> View | None:
@@ -60,11 +91,10 @@ def ready_batch(parts: Sequence[Any], dim: int, stacks: bool) -> View | None:
     if stack.given or len(parts) != stack.count:
         return None
     for number, view in enumerate(one._view for one in parts):
-        row = view.storage
-        if (row.stack, row.number, view.shape) != (stack, number, shape) or not view.is_dense:
+        if type(row := view.storage) is not Row or not view.is_dense:
+            return None
+        if (row.stack, row.number, view.shape) != (stack, number, shape):
             return None
     stack.given.update(range(stack.count))
     shape = (stack.count, *shape) if stacks else (stack.count * shape[0], *shape[1:])
-    return View(
-        stack.back(Storage(None, stack.dtype, math.prod(shape))), shape, dense_strides(shape)
-    )
+    return View(Rows(stack, 0, stack.count), shape, dense_strides(shape))

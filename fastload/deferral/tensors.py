@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
+import math
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,10 +16,10 @@ from numpy.typing import NDArray
 
 from fastload import _core
 from fastload._core import View, dense_strides
-from fastload.deferral import arithmetic, arrays, operations
+from fastload.deferral import arithmetic, arrays, canvases, operations
 from fastload.deferral.blocks import carrier
 from fastload.deferral.operations import Function, Library, pending
-from fastload.deferral.stacks import ready_batch
+from fastload.deferral.stacks import is_unused, ready_batch, reopen
 from fastload.deferral.standins import disguised, note, require, set_class
 from fastload.deferral.views import Shape, array_over, clone_of, copy_of, laid_out, memory_of
 from fastload.libraries import _torch
@@ -30,6 +33,7 @@ _DTYPES = {name: getattr(torch, name) for name in (*_core.DTYPES, "bool") if has
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _CPU = torch.device("cpu")
 _FILTERS = {"bilinear": 1, "bicubic": 2}  # as fl_filter
+_NUMBERS = (int, float, bool)
 _NO_STORAGE = "fastload has not computed this tensor yet"
 _is_alias_of = vars(torch._C)["_is_alias_of"]
 _forbid_storage = getattr(torch._C, "_set_storage_access_error_msg", lambda tensor, message: None)
@@ -230,6 +234,17 @@ def _view_of(tensor: Any) -> View:
     return view
 
 
+def _recorded(tensor: Any) -> View:
+    """Its view, for work on its pixels."""
+    return reopen(_view_of(tensor))
+
+
+def _reopen_among(values: Iterable[Any]) -> None:
+    for one in values:
+        if isinstance(one, RecordedTensor) and one._laid_out():
+            reopen(one._view)
+
+
 @functools.lru_cache(64)
 def _blank(dtype: str) -> Any:
     return torch.empty(1 << 40, dtype=_DTYPES[dtype], device="meta")
@@ -304,7 +319,67 @@ def _runs_forwards(index: Any) -> bool:
 def _set(function: Function, tensor: Any, index: Any, value: Any) -> None:
     require(not isinstance(value, np.ndarray))
     require(_runs_forwards(index))
+    if pending(tensor):
+        value = _to_write(value, tensor)
     arithmetic.set_item(TORCH, tensor, index, value)
+
+
+def _to_write(value: Any, target: Any) -> Any:
+    """A sample that is to go into a batch, in the batch's dtype."""
+    _reopen_among([value])
+    if canvases.is_collating() and (view := pending(value)) and value.dtype is not target.dtype:
+        return tensor_of(cast(view, target.dtype))
+    return value
+
+
+def _copy(function: Function, tensor: Any, source: Any, non_blocking: bool = False) -> Any:
+    require(tensor.shape == source.shape and isinstance(source, RecordedTensor))
+    _set(function, tensor, ..., source)
+    return unmarked(tensor)
+
+
+def _fill(function: Function, tensor: Any, *args: Any) -> Any:
+    require(all(type(one) in _NUMBERS for one in args))
+    canvases.paint(_view_of(tensor), function(torch.empty(1, dtype=tensor.dtype), *args).item())
+    return unmarked(tensor)
+
+
+def _add_in_place(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """Adding integers to zeros is copying them. With floats, it drops the sign of a zero."""
+    with contextlib.suppress(Exception):
+        (other,), view = args, _view_of(tensor)
+        require(canvases.is_untouched(view) and tensor._view.storage.number == 0 and not kwargs)
+        require(other.dtype is tensor.dtype and not tensor.is_floating_point())
+        return _copy(function, tensor, other)
+    return _in_place(function, tensor, *args, **kwargs)
+
+
+def blank(function: Function, *args: Any, **kwargs: Any) -> Any:
+    """`torch.zeros` and the like. What is `empty` may as well be zeros."""
+    require(canvases.is_collating() and kwargs.keys() <= {"dtype", "device", "fill_value"})
+    is_sized = type(args[0]) in (list, tuple, torch.Size)
+    shape, rest = (tuple(args[0]), args[1:]) if is_sized else (args, ())
+    require(all(type(one) in _NUMBERS for one in (*rest, kwargs.get("fill_value", 0))))
+    require(all(type(one) is int and one > 0 for one in shape))
+    require(len(shape) > 2 and math.prod(shape) >= canvases.LEAST)
+    one = function(torch.Size([1]) if is_sized else 1, *rest, **kwargs)
+    require(type(one) is Tensor and one.is_cpu)
+    is_empty = function.__name__ in ("empty", "new_empty", "new")
+    require(not (is_empty and torch.are_deterministic_algorithms_enabled()))  # torch then fills it
+    number = 0 if is_empty else one.item()
+    return tensor_of(canvases.blank(shape, _NAMES[one.dtype], number))
+
+
+def _new_blank(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    require(tensor._laid_out())
+    with contextlib.suppress(Exception):
+        # To `new`, any other sequence is the contents.
+        require(function is not Tensor.new or type(args[0]) in (int, torch.Size))
+        return blank(
+            getattr(torch.empty(0, dtype=tensor.dtype), function.__name__), *args, **kwargs
+        )
+    require(function is not Tensor.new)
+    return _like(function, tensor, *args, **kwargs)
 
 
 def _is_uniform(function: Function, args: Any, kwargs: dict[str, Any]) -> bool:
@@ -316,6 +391,7 @@ def _is_uniform(function: Function, args: Any, kwargs: dict[str, Any]) -> bool:
 
 def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
     require("out" not in kwargs)
+    _reopen_among(args)
     is_uniform = _is_uniform(function, args, kwargs)
     return tensor_of(arithmetic.elementwise(TORCH, function, args, kwargs, False, is_uniform))
 
@@ -329,6 +405,8 @@ def _masked_fill(function: Function, *args: Any, **kwargs: Any) -> Any:
 
 
 def _in_place(function: Function, *args: Any, **kwargs: Any) -> Any:
+    require(pending(args[0]) or _view_of(args[0]).is_whole)
+    _reopen_among(args)
     arithmetic.in_place(TORCH, function, args, kwargs, _is_uniform(function, args, kwargs))
     return unmarked(args[0])
 
@@ -341,7 +419,7 @@ def _order_for(view: View, memory_format: Any) -> tuple[int, ...] | None:
 
 
 def _clone(function: Function, tensor: Any, *, memory_format: Any = torch.preserve_format) -> Any:
-    view = _view_of(tensor)
+    view = _recorded(tensor)
     return tensor_of(
         copy_of(view, _order_for(view, memory_format)),
         tensor._real_type if function is Tensor.clone else Tensor,
@@ -353,7 +431,7 @@ def _contiguous(
 ) -> Any:
     view = _view_of(tensor)
     require(memory_format is torch.contiguous_format)
-    return unmarked(tensor) if view.is_contiguous else tensor_of(copy_of(view))
+    return unmarked(tensor) if view.is_contiguous else tensor_of(copy_of(reopen(view)))
 
 
 def unmarked(tensor: Any) -> Any:
@@ -376,6 +454,7 @@ def _unchanged(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> An
 
 def cast(view: View, dtype: Any) -> View:
     """A copy."""
+    reopen(view)
     if dtype is None or dtype is _DTYPES[view.storage.dtype]:
         return clone_of(view)
     return arithmetic.elementwise(TORCH, Tensor.to, (view, dtype), {})
@@ -406,7 +485,7 @@ def _typed(function: Function, tensor: Any, *args: Any) -> Any:
 
 
 def _flip(function: Function, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    view = _view_of(tensor)
+    view = _recorded(tensor)
     (dims,) = [args] if args and type(args[0]) is int else [*args, *kwargs.values()]
     index = [slice(None)] * len(view.shape)
     for dim in dims:
@@ -442,7 +521,9 @@ def _joined(function: Function, tensors: Any, dim: int = 0, *, out: None = None)
     require(out is None)
     stacks = function is torch.stack
     if batch := ready_batch(tensors, dim, stacks):
-        return tensor_over(batch, "")
+        return tensor_of(batch)
+    if all(pending(one) or is_unused(getattr(one, "_view", None)) for one in tensors):
+        _reopen_among(tensors)
     result = operations.concatenated(TORCH, function, tensors, dim, stacks)
     if len(result.shape) > 3 and (first := pending(tensors[0])) and not first.is_contiguous:
         views = map(pending, tensors)
@@ -464,7 +545,7 @@ def _pad(
     )
     border = {"constant": "constant", "reflect": "reflect", "replicate": "edge"}[mode]
     margins, fill = (left, top, right, bottom), [float(value or 0)]
-    view = _view_of(tensor)
+    view = _recorded(tensor)
     result = operations.spatial(
         view, (-2, -1), lambda node: operations.padded(node, margins, border, fill)
     )
@@ -473,7 +554,7 @@ def _pad(
 
 
 def _interpolate(function: Function, tensor: Any, size: Any = None, **kwargs: Any) -> Any:
-    view = _view_of(tensor)
+    view = _recorded(tensor)
     height, width = map(operator.index, (size, size) if type(size) is int else size)
     require(len(view.shape) == 4 and kwargs.get("scale_factor") is None)
     dtype, mode, order = view.storage.dtype, kwargs.get("mode", ""), _suggested_order(view)
@@ -555,7 +636,11 @@ _HANDLERS: dict[Any, Function] = {
     **_each(_unchanged, "cpu requires_grad_"),
     **_each(_joined, "stack cat concat concatenate"),
     **_each(_like, "zeros_like ones_like empty_like full_like rand_like randn_like"),
-    **_each(_like, "new_zeros new_ones new_full new_empty new_tensor"),
+    **_each(_like, "new_tensor"),
+    **_each(_new_blank, "new new_zeros new_ones new_full new_empty"),
+    **_each(_add_in_place, "add_ __iadd__"),
+    **_each(_fill, "fill_ zero_"),
+    Tensor.copy_: _copy,
     **_each(_clone, "clone"),
     **_each(_flip, "flip"),
     Tensor.detach: _unchanged,

@@ -17,6 +17,8 @@ from fastload.usercode.current import current
 
 Shape = tuple[int, ...]
 
+_MOST_FRAMES = 64  # of a sample; more are the rows of something that is no picture
+
 
 def memory_of(storage: Storage, use: str) -> Memory:
     """Forces it, if it is still recorded."""
@@ -98,6 +100,20 @@ def frame_of(view: View) -> Node:
     shape = channels, height, width, own.block.dtype
     planes = functools.partial(planes_in, Block([Node(*shape)], "nhwc"))
     return call_node(shape, Call("copy", planes, (own.block,)))
+
+
+def frames_for(shape: Shape) -> tuple[int, Shape, str]:
+    """For a dense batch: the number of frames, their channels, rows and columns, and the order."""
+    own = shape[1:]
+    if len(own) > 2 and own[-3] <= 4:
+        frame, order = own[-3:], "nchw"
+    elif len(own) > 2 and own[-1] <= 4:
+        frame, order = (own[-1], *own[-3:-1]), "nhwc"
+    else:
+        frame, order = (1, 1, 1, *own[-2:])[-3:], "nchw"
+    each = math.prod(own) // math.prod(frame)
+    require(each <= _MOST_FRAMES)
+    return shape[0] * each, frame, order
 
 
 def called(call: Call, shape: Shape, dtype: str, order: Shape | None = None) -> View:
