@@ -1,10 +1,13 @@
 """A collate_fn's filling, copying and arithmetic, done on the pool."""
 
+import functools
+
 import numpy as np
 import pytest
 import torch
 from both_loaders import Calls, assert_all_deferred, assert_same, compare, learned
 from PIL import Image
+from test_deferral_loader import pinned  # noqa: F401
 from torch.nn import functional as N
 from torch.utils.data import DataLoader, default_collate
 from torchvision.transforms import functional as F
@@ -163,11 +166,20 @@ def turned(images):
     return batch
 
 
+def mixed_in_turn(images):
+    batch = torch.stack(images)
+    before = batch.clone()
+    for at in range(4):
+        batch[at] = batch[at] * 0.7 + before[3 - at] * 0.3
+    return batch
+
+
 CORNER = np.s_[1, :, :96, :96]
 OTHERS = {
     "written around": written_around,
     "stacked and written": stacked_and_written,
     "written twice": written_twice,
+    "mixed in turn": mixed_in_turn,
     "views": with_views,
     "turned target": turned,
     "turned source": oddly(CORNER, lambda x: x.transpose(1, 2)),
@@ -242,3 +254,36 @@ def test_the_hooks_leave_no_trace(paths):
     zeros = torch.zeros
     compare(Calls(SAMPLES["floats"], paths), 4, collate_fn=collate)
     assert torch.zeros is zeros and collate([])
+
+
+@pytest.mark.parametrize("step", [torch.add, torch.Tensor.add_])
+def test_a_long_chain_of_arithmetic(paths, step):
+    def collate(images):
+        return functools.reduce(step, images[1:] * 400, images[0])
+
+    compare(Calls(SAMPLES["floats"], paths[:4]), 4, 1, collate_fn=collate)
+
+
+def test_resizing_the_stacked_batch(paths):
+    def collate(images):
+        return F.normalize(F.resize(torch.stack(images), [40, 50]), [0.5] * 3, [0.2] * 3)
+
+    loader = compare(Calls(SAMPLES["floats"], paths), 4, collate_fn=collate)
+    assert_all_deferred(loader)
+
+
+@pytest.mark.parametrize("name", ["reordered", "padded", "assigned", "halved"])
+def test_samples_with_their_channels_last(paths, name):
+    kind, collate = DEFERRED[name]
+    dataset = Calls(SAMPLES[kind], paths)
+    ours = fl.Loader(dataset, 4, collate_fn=collate, channels_last=True)
+    assert_same(list(ours), list(DataLoader(dataset, 4, collate_fn=collate)))
+
+
+@pytest.mark.parametrize("name", ["new_full", "reordered"])
+def test_the_batch_is_written_to_pinned_memory(paths, name, pinned):  # noqa: F811
+    kind, collate = DEFERRED[name]
+    dataset = Calls(SAMPLES[kind], paths)
+    batches = list(fl.Loader(dataset, 4, collate_fn=collate, pin_memory=True))
+    assert_same(batches, list(DataLoader(dataset, 4, collate_fn=collate)))
+    assert {one.data_ptr() for one in batches} <= {one.data_ptr() for one in pinned}

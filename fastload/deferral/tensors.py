@@ -419,7 +419,8 @@ def _order_for(view: View, memory_format: Any) -> tuple[int, ...] | None:
 
 
 def _clone(function: Function, tensor: Any, *, memory_format: Any = torch.preserve_format) -> Any:
-    view = _recorded(tensor)
+    # Not reopened: a batch is cloned to be written to in parts, which would copy it twice more.
+    view = _view_of(tensor)
     return tensor_of(
         copy_of(view, _order_for(view, memory_format)),
         tensor._real_type if function is Tensor.clone else Tensor,

@@ -102,15 +102,15 @@ def frame_of(view: View) -> Node:
     return call_node(shape, Call("copy", planes, (own.block,)))
 
 
-def frames_for(shape: Shape) -> tuple[int, Shape, str]:
+def frames_for(shape: Shape) -> tuple[int, tuple[int, int, int], str]:
     """For a dense batch: the number of frames, their channels, rows and columns, and the order."""
     own = shape[1:]
     if len(own) > 2 and own[-3] <= 4:
-        frame, order = own[-3:], "nchw"
+        frame, order = (own[-3], own[-2], own[-1]), "nchw"
     elif len(own) > 2 and own[-1] <= 4:
-        frame, order = (own[-1], *own[-3:-1]), "nhwc"
+        frame, order = (own[-1], own[-3], own[-2]), "nhwc"
     else:
-        frame, order = (1, 1, 1, *own[-2:])[-3:], "nchw"
+        frame, order = (1, math.prod(own[-2:-1]), math.prod(own[-1:])), "nchw"
     each = math.prod(own) // math.prod(frame)
     require(each <= _MOST_FRAMES)
     return shape[0] * each, frame, order
