@@ -571,7 +571,7 @@ def test_the_dataset_may_call_compiled_code(photos, kind):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_compiled_transform_of_images_inside_a_try(photos):
+def test_a_compiled_transform_of_images_inside_a_try(photos, capsys):
     transform = torch.compile(EXACT, backend="eager")
 
     def make(path):
@@ -580,8 +580,10 @@ def test_a_compiled_transform_of_images_inside_a_try(photos):
         except Exception:
             return torch.zeros(3, 24, 24)
 
-    ours = list(fl.Loader(dataset := Calls(make, photos[:2]), 2))
+    ours = list(loader := fl.Loader(dataset := Calls(make, photos[:2]), 2))
     assert_same(ours, list(DataLoader(dataset, 2)))
+    loader.explain()
+    assert "No library is hooked: your code is compiled" in capsys.readouterr().out
 
 
 @pytest.mark.filterwarnings("ignore")

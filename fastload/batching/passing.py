@@ -12,7 +12,7 @@ from fastload.batching.flattening import flatten, map_leaves
 from fastload.batching.marking import Slot
 from fastload.batching.resources import Resources
 from fastload.batching.rows import Rows
-from fastload.deferral import arrays, canvases, hooks
+from fastload.deferral import arrays
 from fastload.deferral.blocks import (
     Memory,
     carrier,
@@ -23,7 +23,6 @@ from fastload.deferral.stacks import Stack
 from fastload.fields.spec import dtype_name
 from fastload.libraries import _torch
 from fastload.native.load import Load, Work, eagerly, run_here
-from fastload.usercode.current import current
 from fastload.usercode.runner import Runner, only
 
 
@@ -93,11 +92,7 @@ def collate(
     """What it records is computed afterwards. Should that fail, it runs again, on real values."""
 
     def call(_: None) -> Any:
-        given = samples()
-        if current.recorder is not recorder or not recorder.stand_ins.keys:
-            return collate_fn(given)
-        with canvases.collating(recorder), hooks.making_batches():
-            return collate_fn(given)
+        return collate_fn(samples())
 
     batch = only(recorder.each(call, [None], [key]))
     if not recorder.has_recorded:

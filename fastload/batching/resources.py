@@ -50,8 +50,10 @@ class Resources:
         own = weakref.proxy(self)  # a cycle would keep the buffers after the loader has gone
         return lambda spec: own.compile(IDENTITY, (spec,))[0].recipe
 
-    def recorder(self, code: list[Any], can_repeat: bool = True) -> Recorder | None:
-        return Recorder(self.deferral, self.runner, code, can_repeat) if self.deferral else None
+    def recorder(
+        self, code: list[Any], can_repeat: bool = True, collates: bool = False
+    ) -> Recorder | None:
+        return self.deferral and Recorder(self.deferral, self.runner, code, can_repeat, collates)
 
     def compile(
         self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None

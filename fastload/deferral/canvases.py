@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,20 +15,12 @@ from fastload.deferral.views import Shape, copy_of, frames_for, overwrite
 from fastload.usercode.current import current
 
 LEAST = 1 << 15  # elements; fewer are filled sooner than recorded
-_collating: set[Any] = set()  # recorders
-
-
-@contextlib.contextmanager
-def collating(recorder: Any) -> Iterator[None]:
-    _collating.add(recorder)
-    try:
-        yield
-    finally:
-        _collating.discard(recorder)
 
 
 def is_collating() -> bool:
-    return current.recorder in _collating
+    """Samples that are real would force a canvas at once."""
+    recorder = current.recorder
+    return bool(recorder and recorder.collates and recorder.stand_ins.keys)
 
 
 class Canvas(Storage):

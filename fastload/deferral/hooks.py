@@ -6,7 +6,6 @@ A function in C is replaced in its module, and in those of the user's that have 
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib
 import sys
@@ -25,7 +24,6 @@ from fastload.deferral.images import METHODS, Function, RecordedImage, unrecorde
 from fastload.deferral.inspection import users_code
 from fastload.deferral.standins import TYPE
 from fastload.usercode.current import current
-from fastload.usercode.runner import is_main_thread
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2.functional"
 _SCRIPTABLE = "__prepare_scriptable__"
@@ -45,7 +43,7 @@ def _without_recording(original: Function) -> Any:
         return original()
 
 
-def _table(mentioned: set[str]) -> Iterator[Entry]:
+def _table(mentioned: set[str], collates: bool) -> Iterator[Entry]:
     """`mentioned` are the names that the user's code has in it."""
     image, stand_in = Image.Image, (RecordedArray, RecordedImage)
     yield Entry("PIL.Image", "open", pillow.open_image)
@@ -88,6 +86,8 @@ def _table(mentioned: set[str]) -> Iterator[Entry]:
     tensor = tensors.RecordedTensor
     yield Entry("torch", "from_numpy tensor", tensors.from_array, RecordedArray)
     yield Entry("torch", "as_tensor", tensors.from_array, (RecordedArray, tensor))
+    if collates:
+        yield Entry("torch", "zeros ones full empty", tensors.blank)
     yield Entry("torchvision.datasets.folder", "pil_loader", vision.load_rgb)
     yield Entry(
         "torchvision.io.image", "read_image decode_image decode_jpeg decode_png", vision.decode
@@ -112,29 +112,6 @@ def _table(mentioned: set[str]) -> Iterator[Entry]:
     )
     yield Entry(f"{_V1}._functional_tensor", "rotate", vision.rotate, tensor)
     yield Entry(_V2, "rotate_image", vision.rotate, tensor)
-
-
-@contextlib.contextmanager
-def making_batches() -> Iterator[None]:
-    """The hooks that only a `collate_fn` needs, and that a dataset is therefore spared."""
-    module = sys.modules.get("torch")
-    if module is None or not is_main_thread():
-        yield
-        return
-    from fastload.deferral import tensors
-
-    hooks = {
-        name: _core.Hook(function, tensors.blank, None, current)
-        for name in ("zeros", "ones", "full", "empty")
-        if _is_own(function := getattr(module, name), "torch")
-    }
-    vars(module).update(hooks)
-    try:
-        yield
-    finally:
-        for name, hook in hooks.items():
-            if getattr(module, name) is hook:
-                setattr(module, name, hook.original)
 
 
 def _trampoline(*args: Any, **kwargs: Any) -> Any:
@@ -196,9 +173,10 @@ def _other_code(function: Any, entry: Entry) -> tuple[types.CodeType, types.Code
 class Hooked(NamedTuple):
     hooks: _core.Hooks
     guarded: frozenset[int]  # the ids of the globals of the user's code that catches exceptions
+    why_none: str = ""
 
 
-def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
+def hooks_for(starts: list[Any], is_alone: bool, collates: bool) -> Hooked:
     """For the code behind these objects.
 
     Unless the thread `is_alone`, functions in C are spared: the trainer may be compiling a model.
@@ -208,7 +186,7 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
     patches, in_c, users = [], {}, list(users_code(starts))
     mentioned = set[str]().union(*(code.names for _, code in users))
     is_pillow_patched = not all(_is_own(getattr(Image.Image, name), "PIL") for name in METHODS)
-    for entry in () if is_pillow_patched else _table(mentioned):
+    for entry in () if is_pillow_patched else _table(mentioned, collates):
         module = sys.modules.get(entry.module)
         for name in entry.names.split() if module else ():
             function: Any = functools.reduce(
@@ -241,5 +219,6 @@ def hooks_for(starts: list[Any], is_alone: bool) -> Hooked:
             if imported := in_c.get(id(namespace.get(name))):
                 patches.append(_patch(namespace, name, imported.__iter__))
     if compiles and guarded:  # torch.compile refuses an image's stand-in, and that would be caught
-        patches = []
-    return Hooked(_core.Hooks(dict.fromkeys(patches)), frozenset(guarded))
+        return Hooked(_core.Hooks(()), frozenset(), "your code is compiled, and catches errors")
+    why_none = "a method of Pillow's images has been replaced" if is_pillow_patched else ""
+    return Hooked(_core.Hooks(dict.fromkeys(patches)), frozenset(guarded), why_none)

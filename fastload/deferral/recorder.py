@@ -54,7 +54,7 @@ class Deferral:
 
     def __init__(self, recipe_for: Callable[[FieldSpec], Recipe]) -> None:
         self.files = Files(recipe_for)
-        self.why_no_arrays = ""
+        self.why_no_hooks = self.why_no_arrays = ""
         self.calls_with_arrays = self.failures_with_arrays = 0
         self.native: dict[str, None] = {}  # the names of steps that were seen, in order
         self.on_threads: dict[str, None] = {}
@@ -82,15 +82,12 @@ class Recorder:
     """For one pass. Unless it `can_repeat` a call, as a stream cannot, nothing may fail later."""
 
     def __init__(
-        self, deferral: Deferral, runner: Runner, code: list[Any], can_repeat: bool
+        self, deferral: Deferral, runner: Runner, code: list[Any], can_repeat: bool, collates: bool
     ) -> None:
-        self.deferral, self.can_repeat, self._runner, self._code = (
-            deferral,
-            can_repeat,
-            runner,
-            code,
-        )
-        self._hooked = {(is_main := is_main_thread()): hooks_for(code, is_main)}
+        self.deferral, self.can_repeat, self.collates = deferral, can_repeat, collates
+        self._runner, self._code = runner, code
+        self._hooked = {(is_main := is_main_thread()): hooks_for(code, is_main, collates)}
+        deferral.why_no_hooks = deferral.why_no_hooks or self._hooked[is_main].why_none
         self.hooks, self.defers_arrays = self._hooked[is_main].hooks, False
         self.adopts_arrays = False  # in library code that is known to take stand-ins
         self.stand_ins = StandIns(current)
@@ -137,7 +134,7 @@ class Recorder:
         arrays: bool = True,
     ) -> Outcomes:
         if (hooked := self._hooked.get(is_main := is_main_thread())) is None:
-            hooked = self._hooked[is_main] = hooks_for(self._code, is_main)
+            hooked = self._hooked[is_main] = hooks_for(self._code, is_main, self.collates)
         self.hooks = hooked.hooks
         self.defers_arrays = (
             arrays and is_main and self.can_repeat and not self.deferral.why_no_arrays

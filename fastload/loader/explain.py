@@ -39,6 +39,8 @@ def explain(
 def _deferral_lines(deferral: Deferral | None) -> Iterator[str]:
     if deferral is None:
         return
+    if deferral.why_no_hooks:
+        yield f"No library is hooked: {deferral.why_no_hooks}"
     if deferral.native:
         steps = dict.fromkeys(_STEP_NAMES.get(name, name) for name in deferral.native)
         yield f"Deferred to the pool, natively: {', '.join(steps)}"

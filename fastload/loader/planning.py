@@ -91,7 +91,7 @@ def _builder(
         )
         reader = reader._replace(take=fetcher.from_stream, recorder=recorder)
     collate_fn = loader.collate_fn
-    recorder = resources.recorder([collate_fn]) if collate_fn else None
+    recorder = resources.recorder([collate_fn], collates=True) if collate_fn else None
     steps = _recorded_steps(loader, dataset, resources)
     builder = BatchBuilder(fetcher, resources, recovery, collate_fn, loader._mix(), recorder, steps)
     return builder, reader
