@@ -1,7 +1,8 @@
 """The handler of OpenCV's `imread` and `imdecode`.
 
 A file that they may refuse is left to them, so that they can return None. The core decodes where
-its pixels are OpenCV's, and otherwise OpenCV does on a thread.
+its pixels are OpenCV's, and otherwise OpenCV does on a thread. OpenCV also decodes a PNG until the
+file is remembered, since it refuses damage that Pillow and the core forgive.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import io
 import operator
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ from fastload.usercode.current import current
 
 _UNCHANGED, _GRAYSCALE, _COLOR, _ANY_DEPTH, _IGNORE_ORIENTATION, _COLOR_RGB = -1, 0, 1, 2, 128, 256
 _FORMATS = "JPEG", "PNG", "BMP", "WEBP", "TIFF"
+_CRITICAL = b"IHDR", b"PLTE", b"IDAT"
+_ORIENTATION = 274
 # By Pillow's mode: the mode to decode to, and its channels as OpenCV orders them.
 _NATIVE = {
     "L": ("L", (0,)),
@@ -38,7 +42,21 @@ _NATIVE = {
 }
 
 
-def read(original: Function, source: Any, flags: int = _COLOR) -> Any:
+def read(original: Function, *args: Any, **kwargs: Any) -> Any:
+    bind: Function = _of_imread if original.__name__ == "imread" else _of_imdecode
+    return _read(original, *bind(*args, **kwargs))
+
+
+def _of_imread(filename: Any, flags: int = _COLOR) -> tuple[Any, int]:
+    return filename, flags
+
+
+def _of_imdecode(buf: Any, flags: int) -> tuple[Any, int]:
+    return buf, flags
+
+
+def _read(original: Function, source: Any, flags: int) -> Any:
+    require(type(flags) is not bool)  # which OpenCV refuses
     recorder, flags = current.recorder, operator.index(flags)
     wanted = flags if flags < 0 else flags & ~_IGNORE_ORIENTATION
     require(recorder.defers_arrays)
@@ -54,8 +72,11 @@ def read(original: Function, source: Any, flags: int = _COLOR) -> Any:
     except Exception:
         file.close()
         raise
-    tag = 1 if flags & _IGNORE_ORIENTATION else _orientation(file)  # which -1 has too
-    node = _by_the_core(file, wanted) or _by_opencv(file, wanted, flags, tag)
+    is_known = file.kind.format != "PNG" or file.opencv_orientation
+    tag = _orientation(file)
+    tag = 1 if flags & _IGNORE_ORIENTATION else tag  # which -1 has too
+    node = _by_the_core(file, wanted) if is_known else None
+    node = node or _by_opencv(file, wanted, flags, tag)
     if tag > 1 and not node.call:
         node = node.moved("orient", (tag,), file.size[:: -1 if tag > 4 else 1])
     return array_of(interleaved(node))
@@ -66,31 +87,42 @@ def _header(source: Any) -> Any:
         return Image.open(source, formats=_FORMATS)
 
 
-def _by_the_core(file: File, wanted: int) -> Node | None:
-    kind, decoded = file.kind, current.recorder.decoded
+def _plan(file: File, wanted: int) -> tuple[str, tuple[int, ...]] | None:
+    """The mode in which the core gives OpenCV's pixels, and the channels to take."""
+    kind = file.kind
     if kind.has_transparency or not kind.has_final_header or kind.is_animated:
         return None
     if (kind.format, kind.mode) == ("PNG", "I;16") and wanted in (_UNCHANGED, _ANY_DEPTH):
-        return decoded(file, "I;16")  # type: ignore[no-any-return]
+        return "I;16", (0,)
     if not kind.has_bytes or kind.mode not in _NATIVE:
         return None
     mode, own = _NATIVE[kind.mode]
     if wanted in (_GRAYSCALE, _ANY_DEPTH) and mode != "L":
         return None
     colours = (own * 3)[:3]
-    node: Node = decoded(file, mode)
-    return node.with_channels({_COLOR: colours, _COLOR_RGB: colours[::-1]}.get(wanted, own))
+    return mode, {_COLOR: colours, _COLOR_RGB: colours[::-1]}.get(wanted, own)
+
+
+def _by_the_core(file: File, wanted: int) -> Node | None:
+    if not (plan := _plan(file, wanted)):
+        return None
+    node: Node = current.recorder.decoded(file, plan[0])
+    return node.with_channels(plan[1])
 
 
 def _by_opencv(file: File, wanted: int, flags: int, tag: int) -> Node:
     """If the size should be another, the sample runs again."""
-    require(wanted in (_GRAYSCALE, _COLOR, _COLOR_RGB))  # the others depend on the file
+    if plan := _plan(file, wanted):
+        channels, dtype = len(plan[1]), "uint16" if plan[0] == "I;16" else "uint8"
+    else:
+        require(wanted in (_GRAYSCALE, _COLOR, _COLOR_RGB))  # the others depend on the file
+        channels, dtype = 3 if wanted else 1, "uint8"
 
     def run() -> NDArray[Any]:
         return np.atleast_3d(_decoded(file.read(), flags, decode)).transpose(2, 0, 1)
 
     decode, (width, height) = _imdecode(), file.size[:: -1 if tag > 4 else 1]
-    shape, call = (3 if wanted else 1, height, width, "uint8"), Call("imdecode", run, ())
+    shape, call = (channels, height, width, dtype), Call("imdecode", run, ())
     node, noted = call_node(shape, call), call_node(shape, call)  # or the batch would hold pixels
     node.file = noted.file = file
     current.recorder.note_decoded(noted)
@@ -117,6 +149,30 @@ def _probe() -> tuple[bytes, dict[bytes, int]]:
     return contents, {each.tobytes(): tag for tag, each in enumerate(turned, 1)}
 
 
+def _require_plain(file: File) -> None:
+    """That Pillow's header tells the shape of what OpenCV gives."""
+    if file.kind.format == "PNG":
+        for name in _chunks(file.read()):
+            is_critical = not name[:1].islower()
+            require(name in _CRITICAL if is_critical else name.isalpha() and name[2:3].isupper())
+            # Pillow says nothing of a table of transparency that is all opaque.
+            require(name != b"eXIf" and (name != b"tRNS" or file.kind.has_transparency))
+        require(b"Raw profile type" not in file.read())
+    elif file.kind.format != "BMP":
+        with unrecorded():
+            header = file.open()
+            tag = header.getexif().get(_ORIENTATION, 1)
+        require(header.mode not in ("I", "F") and tag == 1)
+
+
+def _chunks(png: bytes) -> Iterator[bytes]:
+    """Their names, up to the last one."""
+    at = 8
+    while (name := png[at + 4 : at + 8]) not in (b"IEND", b""):
+        yield name
+        at += 12 + int.from_bytes(png[at : at + 4], "big")
+
+
 def _orientation(file: File) -> int:
     """OpenCV is asked, since it does not look in all the places that Pillow does."""
     if not file.opencv_orientation and file.kind.format in ("JPEG", "MPO"):
@@ -129,7 +185,6 @@ def _orientation(file: File) -> int:
         probe = _decoded(contents[:2] + metadata + contents[2:], _GRAYSCALE, _imdecode())
         file.opencv_orientation = tags[probe.tobytes()]
     elif not file.opencv_orientation:
-        if file.kind.format == "PNG":
-            require(b"eXIf" not in file.read() and b"Raw profile type" not in file.read())
+        _require_plain(file)
         file.opencv_orientation = 1
     return file.opencv_orientation
