@@ -28,6 +28,7 @@ _DTYPES = {name: np.dtype(name) for name in (*_core.DTYPES, "bool") if name != "
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 _APPROXIMATE = re.compile(r"(float_)?pow|exp|log(?!ical)|cbrt|sin|cos|tan|arc")
 _FEW = 64  # frames or channels, and not the rows of an image
+_REDUCTIONS = "sum mean max min argmax any all"
 _CONTIGUOUS = "C", "C_CONTIGUOUS", "CONTIGUOUS"
 
 
@@ -90,11 +91,9 @@ def eagerly(function: Function, args: Any, kwargs: dict[str, Any], name: str = "
     use = name or operations.name_of(function)
     result = function(*real(args, use), **{key: real(one, use) for key, one in kwargs.items()})
     # In place, it gives back its argument.
-    given = (
-        (one for one in (*args, *kwargs.get("out", ())) if isinstance(one, RecordedArray))
-        if type(kwargs.get("out", ())) is tuple
-        else ()
-    )
+    out = kwargs.get("out")
+    values = *args, *kwargs.values(), *(out if type(out) is tuple else ())
+    given = (one for one in values if isinstance(one, RecordedArray))
     return next((one for one in given if one._real is result), result)
 
 
@@ -144,7 +143,15 @@ def _get(function: Function, array: Any, index: Any) -> Any:
 
 
 def _set(function: Function, array: Any, index: Any, value: Any) -> None:
-    arithmetic.set_item(NUMPY, array, index, value)
+    try:
+        arithmetic.set_item(NUMPY, array, index, value)
+    except Exception:
+        # A view cannot be empty, but a rectangle that is erased at random often is.
+        require(pending(array) and operations.is_basic(index))
+        require(not (array._view.storage.is_readonly or isinstance(value, RecordedArray)))
+        nothing = np.broadcast_to(np.empty((), array.dtype), array.shape)[index]
+        require(nothing.size == 0)
+        np.empty(nothing.shape, array.dtype)[...] = value
 
 
 def _elementwise(function: Function, *args: Any, **kwargs: Any) -> Any:
@@ -227,6 +234,55 @@ def _dstack(function: Function, parts: Any) -> Any:
     return np.concatenate([np.atleast_3d(one) for one in parts], 2)
 
 
+def _side_by_side(function: Function, parts: Any) -> Any:
+    require(type(parts) in (list, tuple) and all(one.ndim > 1 for one in parts))
+    return _joined(np.concatenate, parts, int(function is np.hstack))
+
+
+def _split(function: Function, array: Any, sections: int, axis: int = 0) -> Any:
+    size, rest = divmod(array.shape[axis], operator.index(sections))
+    require(pending(array) and 0 < sections < _FEW and not rest)
+    before = (slice(None),) * range(array.ndim)[axis]
+    return [array[(*before, slice(at * size, (at + 1) * size))] for at in range(sections)]
+
+
+def _later(function: Function, array: Any, args: Any, kwargs: Any, shape: Any, dtype: Any) -> Any:
+    """For another layout, NumPy would give another layout too, or round in another way."""
+    require(pending(array) and array._view.is_contiguous and min(shape) > 0)
+    return array_of(
+        operations.later(NUMPY, function, (array, *args), kwargs, shape, _NAMES[np.dtype(dtype)])
+    )
+
+
+def _over_channels(function: Function, array: Any, axis: int, *, keepdims: bool = False) -> Any:
+    """A reduction that leaves a value for each pixel."""
+    require(array.ndim == 3 and axis in (2, -1))
+    small = function(np.ones((1, 1, 1), array.dtype), axis, keepdims=keepdims)
+    shape = *array.shape[:2], *small.shape[2:]
+    return _later(function, array, (axis,), {"keepdims": keepdims}, shape, small.dtype)
+
+
+def _same_shape(function: Function, array: Any, *args: Any, **kwargs: Any) -> Any:
+    require(function is not np.nan_to_num or not (args or "copy" in kwargs))  # as if in place
+    small = function(np.ones((1,) * array.ndim, array.dtype), *args, **kwargs)
+    require(small.size == 1 and not kwargs.get("assume_unique") and array.ndim > 1)
+    return _later(function, array, args, kwargs, array.shape, small.dtype)
+
+
+def _tile(function: Function, array: Any, reps: Any) -> Any:
+    counts = [operator.index(one) for one in np.ravel(reps)]
+    require(np.ndim(reps) <= 1)
+    more = len(counts) - array.ndim
+    shape = tuple(map(operator.mul, (1,) * more + array.shape, [1] * -more + counts))
+    return _later(function, array, (counts,), {}, shape, array.dtype)
+
+
+def _take(function: Function, array: Any, indices: Any, axis: int) -> Any:
+    require(type(indices) in (list, tuple) and type(axis) is int)
+    before = (slice(None),) * range(array.ndim)[axis]
+    return array_of(copy_of(operations.chosen(NUMPY, array._view, (*before, list(indices)))))
+
+
 def _repeat(function: Function, array: Any, repeats: int, axis: int) -> Any:
     require(array.shape[axis] == 1 and repeats < _FEW)
     return array_of(operations.concatenated(NUMPY, np.concatenate, [array] * repeats, axis, False))
@@ -274,6 +330,9 @@ _HANDLERS: dict[Any, Function] = {
     **_each(_clip, np.ndarray, "clip"),
     **_each(_rounded, np, "round around"),
     **_each(_rounded, np.ndarray, "round"),
+    **_each(_over_channels, np, _REDUCTIONS),
+    **_each(_over_channels, np.ndarray, _REDUCTIONS),
+    **_each(_same_shape, np, "isin nan_to_num roll"),
     **_each(_joined, np, "stack concatenate"),
     **_each(
         _of_layout, np, "shape ndim size zeros_like ones_like empty_like full_like iscomplexobj"
@@ -286,6 +345,11 @@ _HANDLERS: dict[Any, Function] = {
     np.ndarray.repeat: _repeat,
     np.repeat: _repeat,
     np.dstack: _dstack,
+    np.hstack: _side_by_side,
+    np.vstack: _side_by_side,
+    np.split: _split,
+    np.tile: _tile,
+    np.take: _take,
     np.where: _where,
     np.pad: _pad,
 }
@@ -385,9 +449,9 @@ class RecordedArray(StandIn, NDArrayOperatorsMixin):
         return array
 
 
-_METHODS = """transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__
+_METHODS = f"""transpose swapaxes squeeze reshape clip round copy astype repeat __getitem__
     __setitem__ __array__ __bool__ __int__ __float__ __index__ __contains__ __repr__ __str__
-    __format__ __reduce__ __reduce_ex__"""
+    {_REDUCTIONS} __format__ __reduce__ __reduce_ex__"""
 _ARRAY = disguised(
     np.ndarray,
     (RecordedArray,),
