@@ -46,11 +46,23 @@ _SAME_SHAPE = f"""{_TABLES} {_DROPOUTS} AdditiveNoise GaussNoise RGBShift ISONoi
     PlasmaBrightnessContrast RandomFog RandomRain RandomSnow RandomShadow RandomSunFlare
     RandomGravel Spatter Superpixels PixelDropout Morphological RandomGridShuffle ElasticTransform
     GridDistortion OpticalDistortion PiecewiseAffine ThinPlateSpline GridElasticDeform"""
+# Given other images than they are for, these raise, change the shape, or give back or write to
+# their input. A sample that ran again would have other draws, so they then run at once.
+_FOR_RGB = """AutoContrast ChannelDropout ChannelShuffle ChromaticAberration Equalize HEStain
+    ISONoise PlanckianJitter Posterize RandomFog RandomGravel RandomRain RandomSnow RandomSunFlare
+    Spatter ToGray ToSepia"""
+_FOR_RGB_OR_GREY = f"""{_DROPOUTS} CLAHE ColorJitter GridElasticDeform HueSaturationValue
+    Illumination RGBShift Sharpen"""
 DROPOUTS, RECORDABLE, TABLES, SAME_SHAPE = (
     frozenset(names.split()) for names in (_DROPOUTS, _RECORDABLE, _TABLES, _SAME_SHAPE)
 )
+_CHANNELS: dict[str, list[Shape]] = {
+    **{name: [(3,)] for name in _FOR_RGB.split()},
+    **{name: [(3,), ()] for name in _FOR_RGB_OR_GREY.split()},
+}
 _METHODS = "apply", "apply_to_mask"
 _MOST_REMEMBERED = 64
+_MOST_HOLES = 16
 
 _normalizing: dict[tuple[bytes, bytes, Shape], tuple[NDArray[Any], str]] = {}
 
@@ -63,13 +75,20 @@ def _is_known(transform: Any) -> bool:
     )
 
 
+def _is_one_call(transform: Any, name: str, params: Any) -> bool:
+    """A dropout that draws its fill, or that has too many holes for each to be a step."""
+    if name not in DROPOUTS:
+        return False
+    fills = type(transform.fill), type(transform.fill_mask)
+    return str in fills or (len(params.get("holes", ())) > _MOST_HOLES and tuple not in fills)
+
+
 def apply_with_params(original: Function, transform: Any, params: Any, **data: Any) -> Any:
     recorder, name = current.recorder, type(transform).__name__
     if not recorder.defers_arrays:
         return NotImplemented
     is_known = _is_known(transform)
-    has_drawn_fill = name in DROPOUTS and str in (type(transform.fill), type(transform.fill_mask))
-    if is_known and name in RECORDABLE and not has_drawn_fill:
+    if is_known and name in RECORDABLE and not _is_one_call(transform, name, params):
         recorder.adopts_arrays = True
         try:
             return original(transform, params, **data)
@@ -82,6 +101,7 @@ def apply_with_params(original: Function, transform: Any, params: Any, **data: A
             targets.remove(key)
     if targets:
         given = {key: arrays.real(data[key], name) for key in targets}
+        params = {key: arrays.real(one, name) for key, one in params.items()}
         with unrecorded():
             results.update(original(transform, params, **given))
     return results
@@ -96,7 +116,7 @@ def _recorded(transform: Any, name: str, key: str, value: Any, params: dict[str,
     require(getattr(transform, "num_output_channels", 3) == 3)
     view = copy_of(pending(value) or arrays.adopted(value))
     require(view.storage.dtype in ("uint8", "float32"))
-    require(len(view.shape) in (2, 3) and (name != "ToGray" or view.shape[2:] == (3,)))
+    require(len(view.shape) in (2, 3) and view.shape[2:] in _CHANNELS.get(name, [view.shape[2:]]))
     settled = object.__new__(type(transform))  # the dataset may change its settings meanwhile
     vars(settled).update(vars(transform))
 
@@ -107,7 +127,10 @@ def _recorded(transform: Any, name: str, key: str, value: Any, params: dict[str,
     is_fixed = getattr(transform, "normalization", "standard") == "standard"
     if name in TABLES and dtype == "uint8" and is_fixed:
         return _by_table(view, transform, apply)
-    dtype = "float32" if name in ("Normalize", "ToFloat") else dtype
+    if name in ("Normalize", "ToFloat"):
+        # On floats, all but the standard one may work in place.
+        require(dtype == "uint8" or (name == "Normalize" and is_fixed))
+        dtype = _table(apply, view.shape[2:], dtype)[1]
     return operations.later(NUMPY, apply, [view], {}, view.shape, dtype)
 
 
@@ -124,8 +147,8 @@ def _by_table(view: View, transform: Any, apply: Function) -> View:
     return View.of(Block([tables.through(frame_of(view), rows, dtype, key)], "nhwc"), view.shape)
 
 
-def _table(apply: Function, channels: Shape) -> tuple[NDArray[Any], str]:
-    levels = np.arange(256, dtype=np.uint8).repeat(math.prod(channels)).reshape(16, 16, *channels)
+def _table(apply: Function, channels: Shape, dtype: str = "uint8") -> tuple[NDArray[Any], str]:
+    levels = np.arange(256, dtype=dtype).repeat(math.prod(channels)).reshape(16, 16, *channels)
     with unrecorded():
         result, dtype = NUMPY.unwrap(apply(levels))
     require(result.shape == levels.shape)
