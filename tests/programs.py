@@ -14,6 +14,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 import torchvision
@@ -29,7 +30,7 @@ NAMES = {
     **{"v1": transforms, "F1": transforms.functional, "v2": v2, "F2": v2.functional},
     **{"tv": tv_tensors, "MEAN": MEAN, "STD": STD, "noise": noise, "Image": Image},
     **{"Ops": ImageOps, "Filter": ImageFilter, "Enhance": ImageEnhance},
-    **{"Draw": ImageDraw.Draw, "Chops": ImageChops},
+    **{"Draw": ImageDraw.Draw, "Chops": ImageChops, "cv2": cv2},
     **{mode.name: mode for mode in transforms.InterpolationMode},
 }
 SIZES = (37, 29), (16, 16), (3, 4), (1, 9), (7, 1), (2, 3), (3, 3), (70, 45)
@@ -139,10 +140,33 @@ v2.ToDtype(DTYPES, scale=True)({x}, {y})[{0|1}]
 {F1|F2}.{gaussian_blur({x}, {3|1})|to_pil_image({x})}
 {tv.Image|tv.Mask|tv.Video|np.asarray|np.array}({x})
 """
+WITH_OPENCV = """
+cv2.resize({x}, {{size}|{size}|None, fx={0.5|1.5|0.3}, fy={0.5|2}|(0, 0), fx=0.7, fy=1.1}{|, interpolation={0|1|2|3|4|5|6|99}})
+cv2.cvtColor({x}, cv2.COLOR_{BGR2RGB|BGR2RGB|BGR2GRAY|GRAY2BGR|BGRA2BGR|BGRA2RGB|BGR2BGRA|BGR2HSV|HSV2BGR|BGR2LAB|BGR2YUV_I420}{||, {x}})
+cv2.{flip({x}, {0|1|-1}{||, {x}|, {y}})|rotate({x}, {0|1|2})|transpose({x})}
+cv2.copyMakeBorder({x}, {0|1|5}, {0|2}, {0|3|-1}, {0|1|40}, {0|0|1|2|3|4}{|, value={{number}|(1, 2, 3)|(9.5, 300, -1, 4)}})
+cv2.warpAffine({x}, np.array([[{real}, {real}, 2], [0.1, 1, {real}]]), {{size}|(0, 0)}{|, flags={0|1|2}|, borderMode={1|4}|, borderValue={number}})
+cv2.warpPerspective({x}, np.array([[1, {real}, 2], [0.1, 1, 0], [0.001, 0, 1]]), {size})
+cv2.{GaussianBlur({x}, ({3|5|4|0}, 3), {0|1.5}{||, {x}})|blur({x}, (3, 2))|medianBlur({x}, {3|5|7})|Sobel({x}, {-1|5}, 1, 0)|Canny({x}, 50, 99{|, {y}})}
+cv2.{erode|dilate}({x}, {None|np.ones((3, 2), np.uint8)}{||, {y}})
+cv2.{add|subtract|multiply|divide|absdiff|bitwise_and|bitwise_xor}({{x}, {y}|{x}, {number}|{number}, {x}|{x}, (1, 2.5, 3, 0)|{x}, {real array}}{||, {x}|, {y}})
+cv2.{addWeighted({x}, 0.3, {y}, 0.71, 1.5)|convertScaleAbs({x}, alpha=1.3, beta=0.7)|normalize({x}, {None|{x}}, 0, 99, cv2.NORM_MINMAX)|bitwise_not({x}, mask={y})}
+cv2.{threshold({x}, {number}, 200, {0|1|2|3|8})[{0|1|1}]|inRange({x}, (9, 9, 9), (199, 199, 199))|equalizeHist({x})}
+cv2.LUT({x}, np.arange(256)[::-1].astype(np.{dtype}){||, {x}})
+cv2.{split({x})[{0|-1}]|merge([{x}, {y}{|, {x}}])|merge(cv2.split({x})[::-1])}
+cv2.{rectangle({x}, (1, 1), (5, 6), (9, 99, 199), -1)|circle({x}, (3, 3), 2, 7)|mean({x})[0]}
+{x}[{index}]
+np.{hstack([{x}, {y}])|vstack([{x}, {y}])|split({x}, {1|2|3}, {dim})[{0|-1}]|tile({x}, {(1, 1, 3)|(2, 1)|(1, 1, 1, 1)|0})|take({x}, [{2, 1, 0|0|-1, 0}], {dim})}
+{np.{sum|mean|max|min|argmax|any|all}({x}, |{x}.{sum|mean|max|min|argmax|any|all}(}{|axis=}{-1|2|{dim}}{|, keepdims=True})
+np.{isin({x}, [0, 99, {number}]{|, invert=True})|nan_to_num({x} / {y}{|, nan=3|, False})|roll({x}, {1|-5}{|, {dim}})}
+{x}[{1:|:-1|::-1}, {1:|2:-1|:}]
+{x}.astype(np.{float32|float32|uint8|uint16|int16|float64})
+"""
 STEPS = {
     "image": (ON_IMAGES + ON_BOTH).split("\n"),
     "array": (ON_ARRAYS + ON_NUMBERS).split("\n"),
     "tensor": (ON_TENSORS + ON_NUMBERS + ON_BOTH).split("\n"),
+    "opencv": (WITH_OPENCV * 4 + ON_ARRAYS + ON_NUMBERS).split("\n"),
 }
 STARTS = {
     "image": """Image.open({file})
@@ -152,6 +176,8 @@ STARTS = {
     "tensor": """F1.{to_tensor|pil_to_tensor}(Image.open({file}){|.convert('RGB')|.convert('RGB')})
         io.{read_image({file}|decode_image(io.read_file({file})}{|, io.ImageReadMode.{RGB|GRAY}})
         tv.{Image|Mask}(Image.open({file}))""",
+    "opencv": """cv2.imread({file}{|||, 0|, -1|, 2|, 4|, 256})
+        cv2.imdecode(np.fromfile({file}, np.uint8), {1|0|-1})""",
 }
 NAMES["FILLS"] = {tv_tensors.Mask: 255, Image.Image: 50, "others": 3}
 NAMES["DTYPES"] = {tv_tensors.Image: torch.float32, tv_tensors.Mask: torch.int64, "others": None}
@@ -274,7 +300,9 @@ def random_program(seed, files, kind):
             line = Draws(rng, paths).filled(rng.choice(STARTS[kind].split("\n")).strip())
         else:
             x = rng.choice([live[-1], rng.choice(live)])
-            step = rng.choice([one for one in STEPS[kind_of(values[x])] if one])
+            own = kind_of(values[x])
+            steps = STEPS[kind if (kind, own) == ("opencv", "array") else own]
+            step = rng.choice([one for one in steps if one])
             line = Draws(rng, paths, values, x).filled(step)
         if not re.search(r" [-+*/]*= ", line):
             line = f"x{number} = {line}"

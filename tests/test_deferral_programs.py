@@ -16,6 +16,8 @@ TRAPS = [
     f"{GREY}; y = Image.fromarray(x); Draw(y).line((1, 1, 5, 5), 9); del y",
     f"{GREY}; y = Image.fromarray(x); x[2:5] = 9",
     f"{GREY}; x[1:] = x[:-1]",
+    f"{GREY}; x[3:3] = 9; x[3:3] = 300; x[3:3] = np.ones(2)",
+    f"{GREY}; y = np.split(x, 1)[0]; y += 1",
     f"{OPEN}; x = np.asarray(x); x[:] = x",
     f"{OPEN}; x = np.array(x)[..., [2, 1, 0]]; y = x.reshape(-1); y += 1",
     f"{OPEN}; x = np.array(x).T; x = np.stack([x, x]); y = x.reshape(-1); y += 1",
@@ -51,3 +53,9 @@ def test_a_trap(files, program, monkeypatch):
     by_name = {path.rpartition("-")[2]: path for path in files[programs.SIZES[0]]}
     monkeypatch.setitem(programs.NAMES, "files", by_name)
     assert not programs.difference(program.split("; "))
+
+
+@pytest.mark.xfail(reason="torch.from_numpy makes the storage writeable for the array too")
+def test_an_array_stays_read_only_beside_its_tensor(files):
+    start = f"x = np.asarray(Image.open({files[programs.SIZES[0]][0]!r}))"
+    assert not programs.difference([start, "y = torch.from_numpy(x)", "x += 1"])
