@@ -528,3 +528,8 @@ def test_no_descriptor_waits_for_the_batch_or_the_collector(photos, read):
         gc.enable()
     assert counts.max() - counts.min() <= 2
     assert not learned(loader).run_again
+
+
+def test_a_png_that_libpng_refuses_is_refused_under_torchvision(tmp_path):
+    paths = write(tmp_path, [PNG, DAMAGED["png with few rows"]])
+    compare(Calls(guarded(by_torchvision), paths))

@@ -55,7 +55,6 @@ def test_a_trap(files, program, monkeypatch):
     assert not programs.difference(program.split("; "))
 
 
-@pytest.mark.xfail(reason="torch.from_numpy makes the storage writeable for the array too")
 def test_an_array_stays_read_only_beside_its_tensor(files):
     start = f"x = np.asarray(Image.open({files[programs.SIZES[0]][0]!r}))"
     assert not programs.difference([start, "y = torch.from_numpy(x)", "x += 1"])

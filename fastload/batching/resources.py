@@ -53,7 +53,9 @@ class Resources:
     def recorder(
         self, code: list[Any], can_repeat: bool = True, collates: bool = False
     ) -> Recorder | None:
-        return self.deferral and Recorder(self.deferral, self.runner, code, can_repeat, collates)
+        if self.deferral is None:
+            return None
+        return Recorder(self.deferral, self.runner, code, can_repeat, collates)
 
     def compile(
         self, op: Op, specs: tuple[FieldSpec, ...], root: str | None = None

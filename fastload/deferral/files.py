@@ -40,7 +40,6 @@ class Kind(NamedTuple):
     mode: str
     has_transparency: bool
     has_metadata: bool  # that could hold an orientation
-    is_animated: bool  # a PNG, of which each library shows a frame of its choice
     soundness: str = ""  # known once it has been read
     has_bytes: bool = False  # a JPEG or a PNG of 8 bits a value
 
@@ -136,7 +135,7 @@ class File:
         soundness = _core.soundness(contents)
         require(soundness != "unsound")
         has_bytes = soundness != "unchecked" and (self.kind.format != "PNG" or contents[24] == 8)
-        self.kind, self.contents = Kind(*self.kind[:6], soundness, has_bytes), contents
+        self.kind, self.contents = Kind(*self.kind[:5], soundness, has_bytes), contents
         if listed and time.time_ns() - listed.changed > _SETTLED:
             self.listed = listed
         self.header.__exit__()
@@ -188,9 +187,7 @@ class Files:
         header = open_image(source)
         info = header.info
         has_metadata = header.format not in ("JPEG", "MPO") or not _METADATA.isdisjoint(info)
-        is_animated = getattr(header, "custom_mimetype", None) == "image/apng"
-        traits = "transparency" in info, has_metadata, is_animated
-        kind = Kind(type(header), header.format, header.mode, *traits)
+        kind = Kind(type(header), header.format, header.mode, "transparency" in info, has_metadata)
         return File(kind, header.size, path, header)
 
     def remember(self, file: File) -> None:

@@ -90,7 +90,7 @@ def _header(source: Any) -> Any:
 def _plan(file: File, wanted: int) -> tuple[str, tuple[int, ...]] | None:
     """The mode in which the core gives OpenCV's pixels, and the channels to take."""
     kind = file.kind
-    if kind.has_transparency or not kind.has_final_header or kind.is_animated:
+    if kind.has_transparency or not kind.has_final_header:
         return None
     if (kind.format, kind.mode) == ("PNG", "I;16") and wanted in (_UNCHANGED, _ANY_DEPTH):
         return "I;16", (0,)

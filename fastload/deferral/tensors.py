@@ -603,7 +603,6 @@ def from_array(original: Function, array: Any, dtype: Any = None, device: Any = 
     require(min(view.strides) >= 0)
     if original.__name__ == "tensor" or dtype not in (None, _DTYPES[view.storage.dtype]):
         return tensor_of(cast(view, dtype))
-    view.storage.is_readonly = False  # torch only warns
     return tensor_of(view)
 
 
