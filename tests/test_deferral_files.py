@@ -531,5 +531,5 @@ def test_no_descriptor_waits_for_the_batch_or_the_collector(photos, read):
 
 
 def test_a_png_that_libpng_refuses_is_refused_under_torchvision(tmp_path):
-    paths = write(tmp_path, [PNG, DAMAGED["png with few rows"]])
+    paths = write(tmp_path, [PNG, PNG[:33] + chunk(b"ABCD", b"") + PNG[33:]])
     compare(Calls(guarded(by_torchvision), paths))
