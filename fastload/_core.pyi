@@ -105,6 +105,7 @@ class Node:
     value: Any  # its planes, once they are known
     call: Any
     file: Any  # its `item` is what the `recipe` decodes
+    inset: tuple[int, int, Node] | None  # a part that is known to be this, from its left and top
     recipe: Recipe | None
     def __init__(
         self,
@@ -156,6 +157,7 @@ class Storage:
     memory: _Array | None  # from then on
     tensor: Any  # over the same memory, if torch pinned it
     image: Callable[[], Any] | None  # weakly, one that Pillow would map onto it
+    edits: Any  # its last run of changes to parts, with the blocks before and after
     dtype: str
     size: int
     is_readonly: bool
@@ -206,7 +208,7 @@ class Patch:
 
 class Hooks:
     is_watching: bool
-    def __init__(self, patches: Iterable[Patch]) -> None: ...
+    def __init__(self, patches: Iterable[Patch], late: Iterable[Patch] = ()) -> None: ...
     def watch_exceptions(self, on_exception: Callable[[Any, type], None]) -> None:
         """Until the hooks are taken out, it gets each frame that an exception reaches."""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 from both_loaders import Calls, assert_same, compare, learned, settled  # noqa: F401
 from cv2 import resize
 from PIL import Image
@@ -395,3 +396,28 @@ def test_a_refusal_inside_a_broad_except(photos, use):
             return "skipped"
 
     same(make, photos[:10], 2)
+
+
+def test_a_crop_that_is_flipped_in_place_needs_no_copy_of_the_whole(photos):
+    def make(path):
+        whole = cv2.imread(path).astype(np.float32) / 255
+        crop = whole[3:23, 5:29]
+        cv2.flip(crop, 1, crop)
+        cv2.flip(crop, 0, crop)
+        return crop[1:, 2:].transpose(1, 0, 2)
+
+    loader = compare(Calls(make, photos[:4]))
+    assert not (learned(loader).on_threads or learned(loader).forced)
+
+
+def test_floats_may_be_normalised_a_channel_at_a_time(photos):
+    def make(path):
+        image = cv2.resize(cv2.imread(path).astype(np.float32), (30, 20))
+        tensor = torch.from_numpy(image.transpose(2, 0, 1))
+        tensor[1].add_(0.5)
+        before = tensor.clone()
+        for plane, mean in zip(tensor, (1.5, 2.5, 3.5), strict=True):
+            plane.sub_(mean).div_(0.3)
+        return tensor, before
+
+    assert not learned(compare(Calls(make, photos[:4]))).forced

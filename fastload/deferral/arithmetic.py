@@ -66,6 +66,10 @@ def in_place(
         with contextlib.suppress(Unrecordable):
             require(is_uniform)
             return _in_one_plane(library, function, target, tuple(args[1:]))
+        if "float" in target.storage.dtype:
+            _apply(function, (), [_one_element(library, target), *args[1:]])  # which checks them
+            with contextlib.suppress(Unrecordable):
+                return operations.edit(library, target, function, tuple(args[1:]))
     require(pending(target))
     for source in filter(None, map(pending, (*args[1:], *kwargs.values()))):
         _require_apart(target, source)

@@ -160,7 +160,7 @@ class Files:
     """For one loader. `recipe_for` gives the core's recipe for a kind of field."""
 
     def __init__(self, recipe_for: Callable[[FieldSpec], _core.Recipe]) -> None:
-        self._recipe_for, self._recipes = recipe_for, dict[tuple[str, bool], _core.Recipe]()
+        self._recipe_for, self._recipes = recipe_for, dict[tuple[str, bool, bool], _core.Recipe]()
         self._facts: _core.Facts | None = None
         self._kinds: list[Kind] = []
 
@@ -207,11 +207,11 @@ class Files:
         if self._facts and file.path:
             self._facts.put(file.path, [0])
 
-    def recipe(self, kind: Kind, mode: str) -> _core.Recipe:
+    def recipe(self, kind: Kind, mode: str, is_strict: bool) -> _core.Recipe:
         """For just what Pillow's `convert` gives."""
-        key = mode, mode == kind.mode == "P" and kind.format == "PNG"
+        key = mode, mode == kind.mode == "P" and kind.format == "PNG", is_strict
         if key not in self._recipes:
             indices = FieldSpec("photo", "stored", mode="unchanged", own_mode="P")
             spec = indices if key[1] else FieldSpec("photo", "stored", pillow_converts_to=mode)
-            self._recipes[key] = self._recipe_for(spec)
+            self._recipes[key] = self._recipe_for(spec._replace(is_strict=is_strict))
         return self._recipes[key]

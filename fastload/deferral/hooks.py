@@ -23,6 +23,7 @@ from fastload.deferral.arrays import RecordedArray
 from fastload.deferral.images import METHODS, Function, RecordedImage, unrecorded
 from fastload.deferral.inspection import users_code
 from fastload.deferral.standins import TYPE
+from fastload.libraries.pixels import StandIn
 from fastload.usercode.current import current
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2.functional"
@@ -183,7 +184,9 @@ def hooks_for(starts: list[Any], is_alone: bool, collates: bool) -> Hooked:
     """
     for name in ("PIL.ImageEnhance", "PIL.ImageOps"):  # which a dataset may import late
         importlib.import_module(name)
-    patches, in_c, users = [], {}, list(users_code(starts))
+    patches: list[_core.Patch] = []
+    late: list[_core.Patch] = []
+    in_c, users = {}, list(users_code(starts))
     mentioned = set[str]().union(*(code.names for _, code in users))
     is_pillow_patched = not all(_is_own(getattr(Image.Image, name), "PIL") for name in METHODS)
     for entry in () if is_pillow_patched else _table(mentioned, collates):
@@ -196,12 +199,12 @@ def hooks_for(starts: list[Any], is_alone: bool, collates: bool) -> Hooked:
             if not _is_own(function, entry.module):
                 continue
             if type(function) is types.FunctionType:
-                patches.append(
-                    _patch(function, None, functools.partial(_other_code, function, entry))
-                )
+                is_late = isinstance(entry.first, type) and issubclass(entry.first, StandIn)
+                own = late if is_late else patches
+                own.append(_patch(function, None, functools.partial(_other_code, function, entry)))
                 if entry.module.startswith("torchvision"):  # TorchScript reads a function's source
                     get = functools.partial(originals.get, id(function))
-                    patches.append(_patch(vars(function), _SCRIPTABLE, (None, get).__iter__))
+                    own.append(_patch(vars(function), _SCRIPTABLE, (None, get).__iter__))
             elif is_alone:
                 pair = in_c[id(function)] = (
                     function,
@@ -221,4 +224,5 @@ def hooks_for(starts: list[Any], is_alone: bool, collates: bool) -> Hooked:
     if compiles and guarded:  # torch.compile refuses an image's stand-in, and that would be caught
         return Hooked(_core.Hooks(()), frozenset(), "your code is compiled, and catches errors")
     why_none = "a method of Pillow's images has been replaced" if is_pillow_patched else ""
-    return Hooked(_core.Hooks(dict.fromkeys(patches)), frozenset(guarded), why_none)
+    hooks = _core.Hooks(dict.fromkeys(patches), dict.fromkeys(late))
+    return Hooked(hooks, frozenset(guarded), why_none)

@@ -72,11 +72,9 @@ def _read(original: Function, source: Any, flags: int) -> Any:
     except Exception:
         file.close()
         raise
-    is_known = file.kind.format != "PNG" or file.opencv_orientation
     tag = _orientation(file)
     tag = 1 if flags & _IGNORE_ORIENTATION else tag  # which -1 has too
-    node = _by_the_core(file, wanted) if is_known else None
-    node = node or _by_opencv(file, wanted, flags, tag)
+    node = _by_the_core(file, wanted) or _by_opencv(file, wanted, flags, tag)
     if tag > 1 and not node.call:
         node = node.moved("orient", (tag,), file.size[:: -1 if tag > 4 else 1])
     return array_of(interleaved(node))
@@ -88,7 +86,7 @@ def _header(source: Any) -> Any:
 
 
 def _plan(file: File, wanted: int) -> tuple[str, tuple[int, ...]] | None:
-    """The mode in which the core gives OpenCV's pixels, and the channels to take."""
+    """The mode in which Pillow has OpenCV's pixels, and the channels to take."""
     kind = file.kind
     if kind.has_transparency or not kind.has_final_header:
         return None
@@ -104,9 +102,9 @@ def _plan(file: File, wanted: int) -> tuple[str, tuple[int, ...]] | None:
 
 
 def _by_the_core(file: File, wanted: int) -> Node | None:
-    if not (plan := _plan(file, wanted)):
+    if not (file.kind.has_bytes and (plan := _plan(file, wanted))):
         return None
-    node: Node = current.recorder.decoded(file, plan[0])
+    node: Node = current.recorder.decoded(file, plan[0], False)
     return node.with_channels(plan[1])
 
 

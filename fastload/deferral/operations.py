@@ -32,6 +32,7 @@ from fastload.errors import Unrecordable
 from fastload.libraries.pixels import StandIn
 
 Function = Callable[..., Any]
+Edits = tuple[tuple[Function, View, tuple[Any, ...]], ...]  # each of a part, with some numbers
 
 BORDERS = ("constant", "edge", "reflect", "symmetric")  # as fl_border
 # Arguments that cannot change.
@@ -230,18 +231,51 @@ def write(library: Library, target: View, value: Any) -> None:
         patch.reshape(target.shape)[...] = library.unwrap(value)[0]
         with contextlib.suppress(Unrecordable):
             return overwrite(storage, _pasted(target, patch))
-    place = layout_of(target)
+    result = _edited(library, block, ((_assignment, layout_of(target), ()),), value)
+    if type(value) is View and (result.shape, result.order) == (block.shape, block.order):
+        with contextlib.suppress(Unrecordable):
+            result.frames[0].inset = _inset(target, value)
+    return overwrite(storage, result)
 
-    def assignment(everything: Any, part: Any) -> Any:
-        memory, dtype = library.unwrap(everything)
-        library.wrap(array_over(place, memory.reshape(-1)), dtype)[...] = part
-        return everything
 
+def _assignment(part: Any, value: Any) -> None:
+    part[...] = value
+
+
+def _inset(target: View, value: View) -> tuple[int, int, Node]:
+    """So that a crop of what was written needs no more than the value."""
+    (_, channels, rows, columns), order = target.locate()
+    given, block = copy_of(value).block, target.block
+    require((value.shape, given.dtype) == (target.shape, block.dtype) and len(block.frames) == 1)
+    require(given.shape == (1, block.shape[1], len(rows), len(columns)) and given.order == order)
+    require(channels.step == rows.step == columns.step == 1)
+    return columns[0], rows[0], given.frames[0]
+
+
+def _edit(library: Library, edits: Edits, everything: Any, *values: Any) -> Any:
+    memory, dtype = library.unwrap(everything)
+    for function, place, given in edits:
+        function(library.wrap(array_over(place, memory.reshape(-1)), dtype), *given, *values)
+    return everything
+
+
+def _edited(library: Library, block: Block, edits: Edits, *values: Any) -> Block:
+    function = functools.partial(_edit, library, edits)
+    vars(function)["__name__"] = name_of(edits[-1][0])
     stored = tuple(block.shape[AXES.index(axis)] for axis in block.order)
-    result = later(
-        library, assignment, [View.of(block, stored), value], {}, stored, storage.dtype, writes=True
-    )
-    return overwrite(storage, result.block)
+    args = [View.of(block, stored), *values]
+    return later(library, function, args, {}, stored, block.dtype, writes=True).block
+
+
+def edit(library: Library, target: View, function: Function, given: tuple[Any, ...]) -> None:
+    """`function(target, *given)` changes a part in place. A run of them shares one copy."""
+    storage, block = target.storage, target.block
+    require(all(target.strides) and len(block.frames) == 1)
+    last = storage.edits
+    start, earlier = last[2:] if last and last[:2] == (block, library) else (block, ())
+    edits = *earlier, (function, layout_of(target), given)
+    overwrite(storage, _edited(library, start, edits))
+    storage.edits = storage.block, library, start, edits
 
 
 def with_frame(block: Block, at: int, frame: Node) -> Block:

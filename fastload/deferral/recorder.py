@@ -230,11 +230,13 @@ class Recorder:
             self._recalled.append((_key(), file))
         return file
 
-    def decoded(self, file: File, mode: str) -> Node:
+    def decoded(self, file: File, mode: str, is_for_pillow: bool = True) -> Node:
+        """Pillow takes some damaged PNGs that libpng refuses in the other libraries."""
         channels, dtype = MODES[mode]
         node = Node(channels, file.size[1], file.size[0], dtype)
         file.load()
-        node.file, node.recipe = file, self.deferral.files.recipe(file.kind, mode)
+        is_strict = not is_for_pillow and file.kind.format == "PNG" and file.kind.has_bytes
+        node.file, node.recipe = file, self.deferral.files.recipe(file.kind, mode, is_strict)
         if not self.can_repeat:
             require(file.kind.soundness != "unchecked")
             if file.kind.format == "PNG":  # only all of its pixels show that it is sound

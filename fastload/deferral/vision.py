@@ -153,24 +153,22 @@ def decode(
     wanted = mode.upper() if type(mode) is str else _READ_MODES[getattr(mode, "value", mode)]
     source = io.BytesIO(input.numpy().tobytes()) if is_data else str(input)
     file = recorder.open(lambda source: Image.open(source, formats=("JPEG", "PNG")), source)
-    node = recorder.decoded(file, file.kind.mode)
+    node = recorder.decoded(file, file.kind.mode, False)
     kind = file.kind
     require(kind.has_bytes and not kind.has_transparency and kind.mode in ("L", "RGB", "P", "RGBA"))
     require({"decode_jpeg": "JPEG", "decode_png": "PNG"}.get(name, kind.format) == kind.format)
     require(not (apply_exif_orientation and kind.has_metadata))
-    # libpng refuses some files that Pillow and the core take, so it has to see a new one.
-    if kind.format != "PNG" or file.header is None:
-        if wanted == "UNCHANGED" or (wanted, kind.mode) in (("RGB", "RGB"), ("GRAY", "L")):
-            return tensor_of(_channels_first(node))
-        if (wanted, kind.mode) == ("RGB", "L"):
-            return tensor_of(_channels_first(node.with_channels((0, 0, 0))))
+    if wanted == "UNCHANGED" or (wanted, kind.mode) in (("RGB", "RGB"), ("GRAY", "L")):
+        return tensor_of(_channels_first(node))
+    if (wanted, kind.mode) == ("RGB", "L"):
+        return tensor_of(_channels_first(node.with_channels((0, 0, 0))))
     read_mode = torch.ops.image.decode_image, _READ_MODES.index(wanted)
 
     def run() -> Any:
         data = torch.frombuffer(bytearray(file.read()), dtype=torch.uint8)
         return read_mode[0](data, read_mode[1], False).numpy()
 
-    channels = MODES[{"GRAY": "L", "RGB": "RGB", "UNCHANGED": kind.mode}[wanted]][0]
+    channels = MODES[{"GRAY": "L", "RGB": "RGB"}[wanted]][0]
     node = call_node((channels, node.height, node.width, "uint8"), Call(name, run, ()))
     node.file = file
     return tensor_of(_channels_first(node))

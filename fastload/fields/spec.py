@@ -40,6 +40,7 @@ class FieldSpec(NamedTuple):
     threshold: float | None = None
     # For files that another library would open: the result is Pillow's `convert` to this mode.
     pillow_converts_to: str | None = None
+    is_strict: bool = False  # a file that the core cannot decode is refused, and not left to Pillow
     own_mode: str | None = None  # of a PIL image that is taken as it is, unless that is L or RGB
     # Of a tensor, which torchvision treats otherwise than a file, a PIL image or an array.
     tensor_form: Literal["tensor", "image"] | None = None  # the second is a tv_tensor

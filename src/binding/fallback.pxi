@@ -34,6 +34,8 @@ cdef fl_status decode_with_pillow(fl_picture *picture) noexcept with gil:
     cdef fl_image decoded
     cdef Scratch scratch
     try:
+        if (<object>picture.spec).is_strict:
+            raise ValueError("it was not asked")
         scratch = Scratch()
         scratch.arena = picture.arena
         wanted = _pillow.Wanted(

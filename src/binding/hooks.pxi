@@ -94,20 +94,37 @@ def shared_patch(patches, target, name, make):
         return patch
 
 
-cdef class Hooks:
-    cdef tuple patches
-    cdef object on_exception
+cdef int count_users(tuple patches, int change) except -1:
+    cdef Patch patch
+    with patching.mutex:
+        for patch in patches:
+            patch.users += change
+            if patch.users == 0:
+                patch.swap(patch.during, patch.before)
+            elif patch.users == change:
+                patch.swap(patch.before, patch.during)
+    return 0
 
-    def __init__(self, patches):
-        self.patches = tuple(patches)
+
+cdef class Hooks:
+    """The `late` patches go in only with the first stand-in, since they act on nothing else."""
+
+    cdef tuple patches, late
+    cdef object on_exception
+    cdef int installs
+    cdef bint has_late
+
+    def __init__(self, patches, late=()):
+        self.patches, self.late = tuple(patches), tuple(late)
 
     cdef int install(self) except -1:
-        cdef Patch patch
-        with patching.mutex:
-            for patch in self.patches:
-                patch.users += 1
-                if patch.users == 1:
-                    patch.swap(patch.before, patch.during)
+        self.installs += 1
+        return count_users(self.patches, 1)
+
+    cdef int install_late(self) except -1:
+        if self.installs and not self.has_late:
+            self.has_late = True
+            count_users(self.late, 1)
         return 0
 
     cdef int remove(self) except -1:
@@ -115,13 +132,11 @@ cdef class Hooks:
             self.on_exception = None
             if sys.gettrace() is self:  # or a debugger has taken its place
                 PyEval_SetTrace(NULL, NULL)
-        cdef Patch patch
-        with patching.mutex:
-            for patch in self.patches:
-                patch.users -= 1
-                if patch.users == 0:
-                    patch.swap(patch.during, patch.before)
-        return 0
+        self.installs -= 1
+        if self.has_late:
+            self.has_late = False
+            count_users(self.late, -1)
+        return count_users(self.patches, -1)
 
     @property
     def is_watching(self):
@@ -160,6 +175,7 @@ cdef class StandIns:
 
     def add(self, stand_in):
         cdef Call call = self.current.call
+        (<Hooks?>self.current.recorder.hooks).install_late()
         if call.key != self.key or not self.keys:
             # Most are dead by now, and would only make work for the garbage collector.
             self.alive[self.fresh :] = [one for one in self.alive[self.fresh :] if one[1]() is not None]

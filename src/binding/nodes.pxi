@@ -13,6 +13,7 @@ cdef class Node:
     cdef readonly tuple args, fill
     cdef readonly object operand
     cdef public object value, call, file
+    cdef public tuple inset
     cdef public Recipe recipe
     cdef int depth
 
@@ -57,6 +58,12 @@ cdef class Node:
         return node
 
     cpdef Node moved(self, str op, tuple args, tuple size=None):
+        cdef Node part
+        if self.inset is not None and op == "crop":
+            left, top, part = self.inset
+            left, top = args[0] - left, args[1] - top
+            if 0 <= left <= part.width - size[0] and 0 <= top <= part.height - size[1]:
+                return part.moved(op, (left, top, *size), size)
         if self.op != "lookup" or self.value is not None:
             return self.then(op, args, size)
         return self.parent.then(op, args, size).then("lookup", (), None, (), 0, self.operand)

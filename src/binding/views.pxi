@@ -62,7 +62,7 @@ cdef class Storage:
     cdef public Block block
     cdef readonly str dtype
     cdef readonly Py_ssize_t size
-    cdef public object memory, tensor, image
+    cdef public object memory, tensor, image, edits
     cdef public bint is_readonly
 
     def __init__(self, Block block, str dtype, Py_ssize_t size):
